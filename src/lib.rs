@@ -1,0 +1,52 @@
+//! Distributed locks and atomic stock over plain HTTP.
+//!
+//! The product is the `lockstock` binary and its HTTP API; this library is only its entry point.
+//!
+//! The rules live once, in the scripts under `lua/`. Rust reads input, runs a script, and waits.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `cli` | Subcommands that are HTTP clients. Never touches a store |
+//! | `server` | Listener, access, health, dashboard and shutdown |
+//! | `lock`, `stock`, `latch` | Routes and the scripts behind them. They do not import each other |
+//! | `http` | What all routes share: input, problems, idempotency keys |
+//! | `store` | Runs a script on Redis or in process. Knows no feature |
+
+mod cli;
+mod http;
+mod latch;
+mod limits;
+mod lock;
+mod metrics;
+mod server;
+mod stock;
+mod store;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(name = "lockstock", version, about)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Server(server::Command),
+    #[command(flatten)]
+    Client(cli::Command),
+}
+
+/// Runs the `lockstock` command with the arguments of this process.
+pub fn main() -> ExitCode {
+    // This fails only where a provider is installed already, which serves as well.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    match Arguments::parse().command {
+        Command::Server(command) => command.run(),
+        Command::Client(command) => command.run(),
+    }
+}

@@ -1,0 +1,7 @@
+//! Every test here drives the real binary, and real Redis servers, on free loopback ports.
+
+mod api;
+mod cli;
+mod failure;
+mod operate;
+mod support;
