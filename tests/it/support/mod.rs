@@ -1,0 +1,28 @@
+//! Real servers on loopback, and a terse client for them. Whatever is started here ends when it is dropped.
+// A toolbox keeps its symmetric halves, such as `freeze` and `thaw`, whether or not a test needs each today.
+#![allow(dead_code, unused_imports)]
+
+mod client;
+mod deployment;
+mod events;
+mod port;
+mod process;
+mod proxy;
+mod redis_server;
+mod reply;
+mod service;
+mod wait;
+
+pub use client::{Call, Client, Pending, encode};
+pub use deployment::Deployment;
+pub(crate) use deployment::on_both_stores;
+pub use events::{Event, Events};
+pub use nix::sys::signal::Signal;
+pub use port::Port;
+pub use process::Process;
+pub use proxy::Proxy;
+pub use redis_server::Redis;
+pub use reply::Reply;
+pub use serde_json::{Value, json};
+pub use service::{Launch, Service, lockstock_command};
+pub use wait::{PATIENCE, eventually, eventually_some, sleep_ms, within};
