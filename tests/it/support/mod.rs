@@ -24,5 +24,5 @@ pub use proxy::Proxy;
 pub use redis_server::Redis;
 pub use reply::Reply;
 pub use serde_json::{Value, json};
-pub use service::{Launch, Service, lockstock_command};
+pub use service::{BINARY, Launch, Service, lockstock_command};
 pub use wait::{PATIENCE, eventually, eventually_some, sleep_ms, within};

@@ -100,6 +100,12 @@ impl Redis {
         self.wait_until_up().await;
     }
 
+    /// Like `restart`, with these variables from now on.
+    pub async fn restart_with_env(&mut self, variables: &[(&str, &str)]) {
+        self.command.envs(variables.iter().copied());
+        self.restart().await;
+    }
+
     /// Like `restart`, but the data is lost. Configuration, a Cluster node's included, stays.
     pub async fn restart_empty(&mut self) {
         self.kill();

@@ -9,9 +9,15 @@ use tempfile::TempDir;
 
 use super::{Client, Port, Process, Redis, Signal, eventually, eventually_some};
 
+pub const BINARY: &str = env!("CARGO_BIN_EXE_lockstock");
+
 /// The binary, deaf to the `LOCKSTOCK_*` and proxy variables of whoever runs the tests.
 pub fn lockstock_command() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_lockstock"));
+    command_for(BINARY.as_ref())
+}
+
+fn command_for(binary: &Path) -> Command {
+    let mut command = Command::new(binary);
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
         if upper.starts_with("LOCKSTOCK_") || upper.ends_with("_PROXY") {
@@ -88,8 +94,12 @@ pub struct Service {
 impl Service {
     /// With no store flag, the service uses the embedded store in a home folder of its own.
     pub fn launch() -> Launch {
+        Self::launch_binary(BINARY.as_ref())
+    }
+
+    pub fn launch_binary(binary: &Path) -> Launch {
         let home = TempDir::new().unwrap();
-        let mut command = lockstock_command();
+        let mut command = command_for(binary);
         command.arg("serve").env("HOME", home.path()).env_remove("XDG_DATA_HOME");
         Launch { command, home, wait_until_ready: true }
     }
