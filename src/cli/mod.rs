@@ -1,8 +1,80 @@
+//! The subcommands that are clients of the HTTP API. Nothing here imports the server's modules.
+
+mod claim;
+mod client;
+mod events;
+mod failure;
+mod locks;
+mod output;
+mod run;
+mod signals;
+mod status;
+mod stock;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+
+use failure::Failure;
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Run(run::Run),
+    Acquire(locks::Acquire),
+    Renew(locks::Renew),
+    Release(locks::Release),
+    Status(status::Status),
+    Evict(locks::Evict),
+    Events(events::Events),
+    Stock(stock::Stock),
+    Ready(status::Ready),
+    /// Print a completion script for a shell
+    #[command(after_help = "Examples:
+  lockstock completions bash > ~/.local/share/bash-completion/completions/lockstock
+  lockstock completions zsh > ~/.zfunc/_lockstock
+  lockstock completions fish > ~/.config/fish/completions/lockstock.fish")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    #[command(hide = true)]
+    Guard(run::Guard),
+}
 
 impl Command {
-    pub fn run(self) -> std::process::ExitCode {
-        match self {}
+    pub fn run(self) -> ExitCode {
+        let outcome = match self {
+            Self::Run(run) => block_on(run.execute()),
+            Self::Acquire(acquire) => block_on(acquire.execute()),
+            Self::Renew(renew) => block_on(renew.execute()),
+            Self::Release(release) => block_on(release.execute()),
+            Self::Status(status) => block_on(status.execute()),
+            Self::Evict(evict) => block_on(evict.execute()),
+            Self::Events(events) => block_on(events.execute()),
+            Self::Stock(stock) => block_on(stock.execute()),
+            Self::Ready(ready) => block_on(ready.execute()),
+            Self::Completions { shell } => completions(shell),
+            Self::Guard(guard) => guard.execute(),
+        };
+        outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
     }
+}
+
+fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A name lookup that hangs must not keep the process.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    // The generator would offer hidden subcommands too.
+    let whole = crate::Arguments::command();
+    let visible = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let mut command =
+        clap::Command::new("lockstock").version(env!("CARGO_PKG_VERSION")).subcommands(visible);
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "lockstock", &mut script);
+    output::write(&script)
 }

@@ -1,0 +1,285 @@
+//! Requests to the service, and what their failures mean.
+
+use std::path::PathBuf;
+use std::process;
+use std::time::{Duration, Instant};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode};
+use serde_json::Value;
+use url::Url;
+
+use super::failure::{BUSY, FAILED, Failure, LOST, UNAVAILABLE, USAGE};
+use super::values;
+
+/// The service answers within 5 s of the end of a request's own wait.
+pub const ANSWER_TIME: Duration = Duration::from_secs(6);
+/// The longest page of a list, and the largest bulk write.
+pub const PAGE: usize = 1000;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Service")]
+pub struct Service {
+    /// Where the service listens
+    #[arg(long, global = true, env = "LOCKSTOCK_URL", hide_env_values = true)]
+    #[arg(default_value = "http://127.0.0.1:5625", value_parser = values::url)]
+    url: Url,
+    /// API key. Prefer the variable: other users of a machine can see flags
+    #[arg(long, global = true, env = "LOCKSTOCK_API_KEY", hide_env_values = true)]
+    #[arg(value_name = "KEY")]
+    api_key: Option<String>,
+    /// Trust the CA certificates in this PEM file, in place of the system's
+    #[arg(long, global = true, env = "LOCKSTOCK_CA_CERT", value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    /// How long to keep trying when the service does not answer
+    #[arg(long, global = true, env = "LOCKSTOCK_RETRY_FOR", value_name = "DURATION")]
+    #[arg(default_value = "3s", value_parser = values::duration)]
+    retry_for: Duration,
+}
+
+impl Service {
+    pub fn client(&self) -> Result<Client, Failure> {
+        let mut headers = HeaderMap::new();
+        if let Some(key) = self.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty()) {
+            let mut value = HeaderValue::from_str(&format!("Bearer {key}"))
+                .map_err(|_| Failure::new(USAGE, "the API key has a control character in it"))?;
+            value.set_sensitive(true);
+            headers.insert(AUTHORIZATION, value);
+        }
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("lockstock/", env!("CARGO_PKG_VERSION")))
+            .default_headers(headers)
+            .connect_timeout(ANSWER_TIME)
+            // A redirect would turn a POST into a GET, whose 200 is no grant.
+            .redirect(reqwest::redirect::Policy::none());
+        if let Some(path) = &self.ca_cert {
+            let unusable = |why| Failure::new(USAGE, format!("{}: {why}", path.display()));
+            let pem = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
+            let roots = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+            if roots.is_empty() {
+                return Err(unusable("no PEM certificate found".into()));
+            }
+            builder = builder.tls_certs_only(roots);
+        } else if self.url.scheme() == "http" {
+            // The system's roots are slow to load, and a small container has none.
+            builder = builder.tls_certs_only([]);
+        }
+        let http = builder.build().map_err(|error| Failure::new(USAGE, root_cause(&error)))?;
+        Ok(Client { http, base: self.url.clone(), retry_for: self.retry_for })
+    }
+
+    /// Lets a `lockstock` that `command` runs reach the same service.
+    pub fn pass_to(&self, command: &mut process::Command) {
+        command.env("LOCKSTOCK_URL", self.url.as_str());
+        command.envs(self.api_key.iter().map(|key| ("LOCKSTOCK_API_KEY", key)));
+        let ca_cert = self.ca_cert.iter().flat_map(std::path::absolute);
+        command.envs(ca_cert.map(|path| ("LOCKSTOCK_CA_CERT", path)));
+    }
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    pub retry_for: Duration,
+}
+
+impl Client {
+    /// A request for the path made of `segments`, which may hold any character.
+    pub fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
+        let mut path = self.base.path().trim_end_matches('/').to_owned();
+        for segment in segments {
+            path.push('/');
+            path.extend(utf8_percent_encode(segment, ESCAPED));
+        }
+        let mut url = self.base.clone();
+        url.set_path(&path);
+        self.http.request(method, url).timeout(ANSWER_TIME)
+    }
+
+    /// Sends `request` once, and returns a 2xx response with its body unread.
+    pub async fn open(&self, request: RequestBuilder) -> Result<Response, Error> {
+        let response = request.send().await.map_err(|error| self.no_answer(&error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body: Value = response.json().await.unwrap_or_default();
+        Err(match (body["code"].is_string(), body["detail"].as_str()) {
+            (true, Some(detail)) => {
+                Error { detail: detail.into(), kind: Kind::Problem(status, body) }
+            }
+            _ => self.foreign(status),
+        })
+    }
+
+    /// Sends `request` once.
+    pub async fn try_once(&self, request: RequestBuilder) -> Result<Value, Error> {
+        let response = self.open(request).await?;
+        let status = response.status();
+        let body = response.bytes().await.map_err(|error| self.no_answer(&error))?;
+        serde_json::from_slice(&body)
+            .ok()
+            .filter(Value::is_object)
+            .ok_or_else(|| self.foreign(status))
+    }
+
+    /// Sends a request that is safe to repeat until it is answered, or `--retry-for` has passed.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Value, Error> {
+        let mut pause = Backoff::default();
+        let mut first_failure = None;
+        loop {
+            let Some(copy) = request.try_clone() else { return self.try_once(request).await };
+            match self.try_once(copy).await {
+                Err(error) if error.is_passing() => {
+                    if first_failure.get_or_insert_with(Instant::now).elapsed() >= self.retry_for {
+                        return Err(error);
+                    }
+                    pause.wait().await;
+                }
+                answer => return answer,
+            }
+        }
+    }
+
+    /// Sends a change under an idempotency key, so that all its tries have one effect.
+    pub async fn change(&self, request: RequestBuilder) -> Result<Value, Error> {
+        self.send(request.header("Idempotency-Key", values::random_id())).await
+    }
+
+    /// Hands each page of the list at `path` to `each`.
+    pub async fn pages(
+        &self,
+        path: &str,
+        prefix: Option<&str>,
+        mut each: impl FnMut(&[Value]) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let mut cursor = None;
+        loop {
+            let request = self.request(Method::GET, &[path]).query(&[("limit", PAGE)]);
+            let query = [("prefix", prefix), ("cursor", cursor.as_deref())];
+            let page = self.send(request.query(&query)).await?;
+            each(page["items"].as_array().ok_or_else(|| self.foreign(StatusCode::OK))?)?;
+            match page["next_cursor"].as_str() {
+                Some(next) => cursor = Some(next.to_owned()),
+                None => return Ok(()),
+            }
+        }
+    }
+
+    /// The whole list at `path`.
+    pub async fn list(&self, path: &str, prefix: Option<&str>) -> Result<Value, Failure> {
+        let mut items = Vec::new();
+        self.pages(path, prefix, |page| {
+            items.extend_from_slice(page);
+            Ok(())
+        })
+        .await?;
+        Ok(serde_json::json!({ "items": items }))
+    }
+
+    /// The address without any password in it.
+    fn origin(&self) -> String {
+        self.base.origin().ascii_serialization()
+    }
+
+    fn no_answer(&self, error: &reqwest::Error) -> Error {
+        if error.is_builder() {
+            let detail = "a token or key has a character that a header cannot carry".into();
+            return Error { detail, kind: Kind::Unsendable };
+        }
+        let cause = root_cause(error);
+        let hint =
+            if cause.contains("UnknownIssuer") { "; name its CA with --ca-cert" } else { "" };
+        let kind = if error.is_connect() { Kind::NoConnection } else { Kind::NoAnswer };
+        Error { detail: format!("no answer from {}: {cause}{hint}", self.origin()), kind }
+    }
+
+    pub fn foreign(&self, status: StatusCode) -> Error {
+        let detail = format!("the answer from {} ({status}) is not Lockstock's", self.origin());
+        Error { detail, kind: Kind::Foreign(status) }
+    }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+#[derive(Debug)]
+pub struct Error {
+    pub detail: String,
+    kind: Kind,
+}
+
+#[derive(Debug)]
+enum Kind {
+    /// The service's own refusal.
+    Problem(StatusCode, Value),
+    /// The answer of a proxy, or of some other server.
+    Foreign(StatusCode),
+    NoConnection,
+    NoAnswer,
+    Unsendable,
+}
+
+impl Error {
+    pub fn problem(&self) -> Option<&Value> {
+        match &self.kind {
+            Kind::Problem(_, body) => Some(body),
+            _ => None,
+        }
+    }
+
+    pub fn is(&self, code: &str) -> bool {
+        self.problem().is_some_and(|problem| problem["code"] == code)
+    }
+
+    pub fn may_have_arrived(&self) -> bool {
+        !matches!(self.kind, Kind::NoConnection | Kind::Unsendable)
+    }
+
+    /// Whether the same request may succeed in a moment.
+    pub fn is_passing(&self) -> bool {
+        match self.kind {
+            Kind::Problem(status, _) | Kind::Foreign(status) => {
+                matches!(status.as_u16(), 408 | 429 | 500 | 502..)
+            }
+            Kind::NoConnection | Kind::NoAnswer => true,
+            Kind::Unsendable => false,
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let status = match &error.kind {
+            _ if error.is("lock_busy") => BUSY,
+            _ if error.is("not_held") => LOST,
+            _ if error.is("not_found") => UNAVAILABLE,
+            Kind::Problem(status, _) => match status.as_u16() {
+                400 | 413 | 422 => USAGE,
+                404 | 409 | 410 | 412 => FAILED,
+                _ => UNAVAILABLE,
+            },
+            Kind::Unsendable => USAGE,
+            Kind::Foreign(_) | Kind::NoConnection | Kind::NoAnswer => UNAVAILABLE,
+        };
+        Failure::new(status, error.detail)
+    }
+}
+
+/// Pauses that double up to a second, spread so that the clients of a restarted service do not
+/// all return at once.
+#[derive(Default)]
+pub struct Backoff {
+    last_ms: u64,
+}
+
+impl Backoff {
+    pub async fn wait(&mut self) {
+        self.last_ms = (self.last_ms * 2).clamp(50, 1000);
+        let ms = rand::random_range(self.last_ms / 2..=self.last_ms);
+        tokio::time::sleep(Duration::from_millis(ms)).await;
+    }
+}

@@ -1,0 +1,141 @@
+//! Results go to stdout and remarks to stderr. Text from other users never drives the terminal.
+
+use std::fmt::{Display, Write as _};
+use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::failure::Failure;
+
+const ERASE_LINE: &str = "\r\x1b[K";
+
+static LIVE_LINE_SHOWN: AtomicBool = AtomicBool::new(false);
+
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print JSON, for scripts
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Format {
+    /// Prints `answer` as it is, or what `for_people` makes of it.
+    pub fn print(
+        &self,
+        answer: &Value,
+        for_people: impl FnOnce() -> String,
+    ) -> Result<(), Failure> {
+        let text = if self.json { answer.to_string() } else { for_people() };
+        write(format!("{}\n", text.trim_end()).as_bytes())
+    }
+}
+
+pub fn write(bytes: &[u8]) -> Result<(), Failure> {
+    let mut stdout = stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
+        // The reader, `head` perhaps, has had enough: end as SIGPIPE would have.
+        ErrorKind::BrokenPipe => Failure::silent(141),
+        _ => error.into(),
+    })
+}
+
+/// One line on stderr. A closed stderr is no reason to stop looking after a lock.
+pub fn say(message: &str) {
+    erase_live_line();
+    let _ = stderr().write_all(format!("lockstock: {}\n", harmless(message)).as_bytes());
+}
+
+/// Whether a person is looking at stderr: it is a terminal, and this is no background job.
+pub fn is_watched() -> bool {
+    stderr().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+        && nix::unistd::tcgetpgrp(stderr()).ok().is_none_or(|group| group == nix::unistd::getpgrp())
+}
+
+/// A line on the terminal that is rewritten in place, and erased when this is dropped.
+pub struct LiveLine;
+
+impl LiveLine {
+    pub fn show(&self, message: &str) {
+        if is_watched() {
+            LIVE_LINE_SHOWN.store(true, Ordering::Relaxed);
+            // Wrapping is off meanwhile, since only one row could be erased.
+            let line = format!("{ERASE_LINE}\x1b[?7llockstock: {}\x1b[?7h", harmless(message));
+            let _ = stderr().write_all(line.as_bytes());
+        }
+    }
+}
+
+impl Drop for LiveLine {
+    fn drop(&mut self) {
+        erase_live_line();
+    }
+}
+
+fn erase_live_line() {
+    if LIVE_LINE_SHOWN.swap(false, Ordering::Relaxed) && is_watched() {
+        let _ = stderr().write_all(ERASE_LINE.as_bytes());
+    }
+}
+
+/// Spells out control characters, line separators and those that reverse the direction of text.
+pub fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control()
+            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut text = headings.join("\t");
+    for row in rows {
+        let _ = write!(text, "\n{}", row.map(|cell| harmless(&cell)).join("\t"));
+    }
+    let mut columns = tabwriter::TabWriter::new(Vec::new());
+    columns.write_all(text.as_bytes()).expect("memory can be written to");
+    let aligned = columns.into_inner().expect("memory can be written to");
+    String::from_utf8_lossy(&aligned).into_owned()
+}
+
+/// A field of an answer, as the text of a cell.
+pub fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => "-".into(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// The elements of a list in an answer.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// `1m 30s`: to the nearest second, unless that would be 0.
+pub fn rounded(duration: Duration) -> String {
+    let ms = duration.as_millis() as u64;
+    let ms = if ms < 1000 { ms } else { (ms + 500) / 1000 * 1000 };
+    humantime::format_duration(Duration::from_millis(ms)).to_string()
+}
+
+/// What is left of the lease of a grant or a holder.
+pub fn lease_left(hold: &Value) -> String {
+    rounded(Duration::from_millis(hold["ttl_ms"].as_u64().unwrap_or(0)))
+}
+
+pub fn plural(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}

@@ -1,0 +1,230 @@
+//! `lockstock run`: a command that runs only while its locks are held.
+//!
+//! ```text
+//! run ── guard ── command ── its children
+//! ```
+//!
+//! `run` talks to the service and passes each confirmed lease to the guard. The guard ends the
+//! command and all below it before the last of those leases ends, or at once if `run` is gone. It is
+//! a process of its own so that it acts even when `run` is killed, suspended or stuck.
+
+mod guard;
+mod job;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+
+pub use guard::Guard;
+
+use super::claim::{self, Claim, Identity, Lease, Renewer, Terms, Wanted};
+use super::client::Service;
+use super::failure::{Failure, LOST};
+use super::signals::{Received, Signals};
+use super::{output, values};
+use guard::{Ending, Order, Report};
+use job::Job;
+
+/// Caught only once the command is under way, so that it inherits what `nohup` ignores.
+const LATE_SIGNALS: [Signal; 4] =
+    [Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2];
+
+/// Run a command while holding a lock
+///
+/// Waits for the lock, renews it while the command runs, releases it, and exits with the command's
+/// status. If the lock is lost or cannot be renewed, the command and its children get SIGTERM, then
+/// SIGKILL. The command sees LOCKSTOCK_FENCE, LOCKSTOCK_TOKEN and, with --slots, LOCKSTOCK_SLOT.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lockstock run deploy --wait 20m -- ./deploy.sh
+  lockstock run db cache -- ./migrate.sh
+  lockstock run staging --slots 3 -- sh -c './test.sh staging-$LOCKSTOCK_SLOT'
+  lockstock run nightly --wait 0 --hold-at-least 5m --busy-exit 0 -- ./report.sh
+
+Exit status: the command's own, or 75 not granted in time, 74 lock lost, 69 service unreachable or \
+refusing, 2 usage.")]
+pub struct Run {
+    #[command(flatten)]
+    wanted: Wanted,
+    /// Keep the lock this long even if the command ends sooner
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    hold_at_least: Option<Duration>,
+    /// The time between SIGTERM and SIGKILL, as far as the lease allows
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = values::duration)]
+    kill_after: Duration,
+    /// The command and its arguments
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    service: Service,
+}
+
+/// What happened while the command ran.
+struct Outcome {
+    ending: Ending,
+    lease: Lease,
+    /// The service said that a lock is lost.
+    lost: Option<Failure>,
+    last_signal: Option<Received>,
+}
+
+impl Run {
+    pub async fn execute(self) -> Result<(), Failure> {
+        let client = self.service.client()?;
+        let mut signals = Signals::catch()?;
+        let at_least = self.hold_at_least.unwrap_or_default();
+        let ttl = self.wanted.ttl.unwrap_or(if at_least.is_zero() {
+            claim::DEFAULT_TTL
+        } else {
+            // Nothing shortens a lease, so the default must not outlast a short hold.
+            at_least.clamp(Duration::from_secs(1), claim::DEFAULT_TTL)
+        });
+        let identity = Identity {
+            token: values::random_id(),
+            earlier: claim::enclosing_holds(),
+            reenter: true,
+        };
+        let mut claim = Claim::new(&client, &self.wanted, identity, ttl);
+        let lease = claim.take(at_least, &mut signals).await?;
+
+        let hold_until = lease.start + at_least;
+        let terms = Terms { ttl, until: Some(hold_until) };
+        let renewer = Renewer::new(&client, claim.holds().to_vec(), terms);
+        let outcome = match self.start(&claim, &lease, &signals) {
+            Ok(job) => self.supervise(job, lease, renewer, &mut signals).await,
+            Err(error) => {
+                claim.abandon().await;
+                return Err(Failure::new(126, format!("cannot start the command: {error}")));
+            }
+        };
+        self.conclude(outcome, claim, hold_until).await
+    }
+
+    fn start(&self, claim: &Claim, lease: &Lease, signals: &Signals) -> std::io::Result<Job> {
+        let mut held = claim::enclosing_holds();
+        let mut fences = BTreeMap::new();
+        let mut variables = Vec::new();
+        for (hold, grant) in claim.holds().iter().zip(&lease.grants) {
+            held.insert(hold.name.clone(), hold.token.clone());
+            fences.insert(&hold.name, &grant["fence"]);
+            if hold.name == self.wanted.names[0] {
+                variables.push(("LOCKSTOCK_TOKEN", hold.token.clone()));
+                variables.push(("LOCKSTOCK_FENCE", grant["fence"].to_string()));
+                let slot = grant["slot"].as_u64();
+                variables.extend(slot.map(|slot| ("LOCKSTOCK_SLOT", slot.to_string())));
+            }
+        }
+        variables.push(("LOCKSTOCK_FENCES", serde_json::to_string(&fences)?));
+        variables.push((claim::HELD_VARIABLE, serde_json::to_string(&held)?));
+        let job = Job::start(&self.command, self.kill_after, |command| {
+            self.service.pass_to(command.envs(variables));
+        })?;
+        signals.also_catch(&LATE_SIGNALS)?;
+        Ok(job)
+    }
+
+    /// Renews and passes signals on until the command has ended. The renewer ends here, before any
+    /// release.
+    async fn supervise(
+        &self,
+        mut job: Job,
+        mut lease: Lease,
+        mut renewer: Renewer<'_>,
+        signals: &mut Signals,
+    ) -> Outcome {
+        let (mut lost, mut last_signal, mut ready) = (None, None, false);
+        let ending = loop {
+            tokio::select! {
+                biased;
+                received = signals.next() => {
+                    last_signal = Some(received);
+                    let delivered = received.from_keyboard && ready;
+                    job.order(&Order::Signal { number: received.signal as i32, delivered });
+                }
+                report = job.report() => match report {
+                    Report::Ready => {
+                        ready = true;
+                        job.order(&self.deadlines(&lease));
+                    }
+                    Report::Ended(ending) => break ending,
+                },
+                renewal = renewer.next(), if lost.is_none() => match renewal {
+                    Ok(renewed) if renewed.end() > lease.end() => {
+                        lease = renewed;
+                        if ready {
+                            job.order(&self.deadlines(&lease));
+                        }
+                    }
+                    Ok(_) => {}
+                    Err(failure) => {
+                        job.order(&Order::Stop);
+                        lost = Some(failure);
+                    }
+                },
+            }
+        };
+        Outcome { ending, lease, lost, last_signal }
+    }
+
+    /// SIGKILL comes with a tenth of the lease to spare, for drifting clocks and a slow machine.
+    fn deadlines(&self, lease: &Lease) -> Order {
+        let kill_at = lease.end() - lease.length / 10;
+        let term_at = kill_at - self.kill_after.min(lease.length / 5);
+        let now = Instant::now();
+        Order::Lease {
+            term_in: term_at.saturating_duration_since(now),
+            kill_in: kill_at.saturating_duration_since(now),
+        }
+    }
+
+    async fn conclude(
+        &self,
+        outcome: Outcome,
+        mut claim: Claim<'_>,
+        hold_until: Instant,
+    ) -> Result<(), Failure> {
+        let status = match outcome.ending {
+            Ending::Exited { status } => status,
+            Ending::NotStarted { status, reason } => {
+                claim.abandon().await;
+                return Err(Failure::new(status, reason));
+            }
+            Ending::Stopped { survivors } => {
+                let why = outcome.lost.map_or_else(
+                    || format!("{} could not be renewed in time", self.wanted.names.join(", ")),
+                    |lost| lost.message,
+                );
+                if survivors > 0 {
+                    let message =
+                        format!("{why}; {survivors} of the command's processes survived SIGKILL");
+                    return Err(Failure::new(LOST, message));
+                }
+                claim.abandon().await;
+                return Err(Failure::new(LOST, format!("{why}; the command was stopped")));
+            }
+        };
+        let mut lost = outcome.lost;
+        if lost.is_some() || Instant::now() >= hold_until {
+            for (name, error) in claim.release().await {
+                if !error.is("not_held") {
+                    output::say(&format!("{name} is left to expire: {}", error.detail));
+                } else if Instant::now() < outcome.lease.end() {
+                    // It did not run out, so it was taken away since the last renewal.
+                    lost = Some(Failure::new(LOST, format!("the lock {name} is lost")));
+                }
+            }
+        }
+        if let Some(lost) = lost {
+            let message = format!("{}; the command had ended with status {status}", lost.message);
+            return Err(Failure::new(LOST, message));
+        }
+        match outcome.last_signal {
+            Some(received) if status == 128 + received.signal as u8 => Err(received.obey()),
+            _ if status == 0 => Ok(()),
+            _ => Err(Failure::silent(status)),
+        }
+    }
+}

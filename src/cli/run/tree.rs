@@ -1,0 +1,210 @@
+//! The processes below this one.
+//!
+//! A process group would miss those that start their own, as `timeout`, `setsid` and shells do. So
+//! the tree is read from the system, and on Linux this process adopts orphans, which keeps them in it.
+
+use std::collections::HashSet;
+use std::io;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::{Pid, getpid, getsid};
+
+pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// What outlasts SIGKILL this long is another user's, or stuck in the kernel.
+const KILL_TIME: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub enum Reach {
+    Command,
+    /// All but daemons, and the commands of nested runs, which get their signals from those runs.
+    Session,
+    All,
+}
+
+#[derive(Clone, Copy)]
+pub struct Exit {
+    pub status: u8,
+    pub by_signal: bool,
+}
+
+pub struct Tree {
+    session: Pid,
+    /// Children from before this program, such as the `tee` of `> >(tee log)`.
+    strangers: HashSet<Pid>,
+    /// The members when last looked at. Where orphans cannot be adopted, this keeps them known.
+    known: HashSet<Pid>,
+    had_sigterm: HashSet<Pid>,
+    command: Option<Pid>,
+    exit: Option<Exit>,
+}
+
+impl Tree {
+    pub fn adopt_orphans() -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        nix::sys::prctl::set_child_subreaper(true)?;
+        let children = processes()?.into_iter().filter(|process| process.parent == getpid());
+        Ok(Self {
+            session: getsid(None)?,
+            strangers: children.map(|process| process.pid).collect(),
+            known: HashSet::new(),
+            had_sigterm: HashSet::new(),
+            command: None,
+            exit: None,
+        })
+    }
+
+    pub fn follow(&mut self, command: Pid) {
+        self.command = Some(command);
+    }
+
+    /// How the command ended, once `reap` has seen it end.
+    pub fn exit(&self) -> Option<Exit> {
+        self.exit
+    }
+
+    pub fn reap(&mut self) {
+        loop {
+            let (pid, status, by_signal) = match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+                Ok(WaitStatus::Exited(pid, code)) => (pid, code as u8, false),
+                Ok(WaitStatus::Signaled(pid, signal, _)) => (pid, 128 + signal as u8, true),
+                _ => return,
+            };
+            if Some(pid) == self.command {
+                self.exit.get_or_insert(Exit { status, by_signal });
+            }
+        }
+    }
+
+    /// Parents come first. Zombies count, so a process that forks and exits during the look cannot
+    /// make the tree seem empty.
+    pub fn members(&mut self, reach: Reach) -> Vec<Pid> {
+        let running = self.command.filter(|_| self.exit.is_none());
+        let within = |pid| match reach {
+            Reach::Command => false,
+            Reach::Session => {
+                getsid(Some(pid)).is_ok_and(|id| id == self.session || Some(id) == self.command)
+            }
+            Reach::All => true,
+        };
+        let mut rest = processes().unwrap_or_default();
+        rest.retain(|Process { pid, .. }| {
+            Some(*pid) != running && !self.strangers.contains(pid) && within(*pid)
+        });
+        let mut members = Vec::from_iter(running);
+        let mut parents: HashSet<Pid> = running.into_iter().chain([getpid()]).collect();
+        loop {
+            let is_member = |process: &mut Process| {
+                parents.contains(&process.parent)
+                    || !cfg!(target_os = "linux")
+                        && (Some(process.group) == self.command
+                            || self.known.contains(&process.pid))
+            };
+            let found: Vec<Pid> =
+                rest.extract_if(.., is_member).map(|process| process.pid).collect();
+            if found.is_empty() {
+                self.known = members.iter().copied().collect();
+                return members;
+            }
+            parents.extend(&found);
+            members.extend(found);
+        }
+    }
+
+    pub fn signal(&mut self, reach: Reach, signal: Signal) {
+        for pid in self.members(reach) {
+            let _ = kill(pid, signal);
+            if signal == Signal::SIGTERM {
+                self.had_sigterm.insert(pid);
+            }
+        }
+    }
+
+    /// Sends SIGTERM to those that have had none: many programs take a second as "skip the cleanup".
+    pub fn terminate(&mut self, reach: Reach) {
+        for pid in self.members(reach) {
+            if self.had_sigterm.insert(pid) {
+                let _ = kill(pid, Signal::SIGTERM);
+            }
+            // A suspended process acts on no signal but SIGKILL.
+            let _ = kill(pid, Signal::SIGCONT);
+        }
+    }
+
+    /// Sends SIGKILL until nobody is left, and returns how many could not be killed.
+    pub fn kill(&mut self, reach: Reach) -> usize {
+        let began = Instant::now();
+        loop {
+            self.reap();
+            let members = self.members(reach);
+            if members.is_empty() || began.elapsed() > KILL_TIME {
+                return members.len();
+            }
+            for pid in members {
+                let _ = kill(pid, Signal::SIGKILL);
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+struct Process {
+    pid: Pid,
+    parent: Pid,
+    group: Pid,
+}
+
+impl Process {
+    fn parse<'a>(fields: impl Iterator<Item = &'a str>) -> Option<Self> {
+        let mut ids = fields.map(|field| field.parse().ok().map(Pid::from_raw));
+        Some(Self { pid: ids.next()??, parent: ids.next()??, group: ids.next()?? })
+    }
+}
+
+fn processes() -> io::Result<Vec<Process>> {
+    if cfg!(target_os = "linux") { read_proc() } else { ask_ps() }
+}
+
+fn read_proc() -> io::Result<Vec<Process>> {
+    let read = |entry: std::fs::DirEntry| {
+        let pid =
+            entry.file_name().into_string().ok().filter(|name| name.parse::<u32>().is_ok())?;
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        // "pid (name) state parent group …", where the name may hold any byte.
+        let stat = String::from_utf8_lossy(&stat);
+        let after_state = stat.rsplit_once(')')?.1.split_whitespace().skip(1);
+        Process::parse([pid.as_str()].into_iter().chain(after_state))
+    };
+    Ok(std::fs::read_dir("/proc")?.flatten().filter_map(read).collect())
+}
+
+fn ask_ps() -> io::Result<Vec<Process>> {
+    let columns = ["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid="];
+    let ps = Command::new("/bin/ps")
+        .args(columns)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .spawn()?;
+    let ps_itself = Pid::from_raw(ps.id() as i32);
+    let listing = ps.wait_with_output()?.stdout;
+    let listing = String::from_utf8_lossy(&listing);
+    let all = listing.lines().filter_map(|line| Process::parse(line.split_whitespace()));
+    Ok(all.filter(|process| process.pid != ps_itself).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use nix::unistd::{getpgrp, getppid};
+
+    use super::*;
+
+    #[test]
+    fn ps_finds_what_the_native_listing_finds() {
+        let this = Process { pid: getpid(), parent: getppid(), group: getpgrp() };
+        assert!(processes().unwrap().contains(&this));
+        assert!(ask_ps().unwrap().contains(&this));
+    }
+}
