@@ -28,3 +28,15 @@ lint-shell:
 
 redis:
 	@tests/install-redis
+
+.PHONY: test-command lint-recipes
+
+# `lockstock run` on a terminal, the recipes and the README's session. Needs tmux, curl, jq and sqlite3.
+test-command: redis
+	cargo test --locked --test it cli:: -- --ignored
+
+# Needs actionlint and docker-compose. actionlint checks a local action only where it lies in a repository.
+lint-recipes:
+	rm -rf target/workflow && git init -q target/workflow && cp -R examples/github target/workflow/.github
+	cd target/workflow && actionlint
+	docker-compose config --quiet
