@@ -1,8 +1,144 @@
+//! `lockstock serve` and `lockstock keys`: everything between a socket and a feature's routes.
+//!
+//! A request passes `listener` (is there room?), `connection` (HTTP/1 and its time limits), then
+//! `gate`, the one middleware, which asks `access` who is calling and records the answer.
+
+mod access;
+mod capacity;
+mod connection;
+mod gate;
+mod keys;
+mod listener;
+mod logs;
+mod openapi;
+mod options;
+mod pages;
+mod router;
+mod socket;
+mod status;
+mod tls;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use self::access::Access;
+use self::capacity::Capacity;
+use self::connection::Site;
+use self::listener::Listener;
+use self::options::Options;
+use self::tls::Tls;
+use crate::http::Lifecycle;
+use crate::store;
+
+/// Outlasts one store call, and still ends the process within 5 s of the signal.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(4);
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Run the service
+    #[command(after_help = options::EXAMPLES)]
+    Serve(Box<Options>),
+    /// Make API keys
+    #[command(subcommand)]
+    Keys(keys::Command),
+}
 
 impl Command {
-    pub fn run(self) -> std::process::ExitCode {
-        match self {}
+    pub fn run(self) -> ExitCode {
+        let outcome = match self {
+            Self::Serve(options) => run_service(&options),
+            Self::Keys(command) => command.run(),
+        };
+        match outcome {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                eprintln!("lockstock: {error:#}");
+                ExitCode::FAILURE
+            }
+        }
+    }
+}
+
+fn run_service(options: &Options) -> anyhow::Result<()> {
+    let _logs = logs::start(options.log_format, options.log_level);
+    let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
+    let outcome = runtime.block_on(serve(options));
+    // Dropping the runtime would wait for a name look-up that hangs.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(options: &Options) -> anyhow::Result<()> {
+    let stop = stop_signal()?;
+    tokio::pin!(stop);
+    let hangups = signal(SignalKind::hangup())?;
+
+    // All that can be wrong with the flags is found before the store is touched.
+    let access = Arc::new(Access::new(options)?);
+    let tls =
+        options.tls_files().map(|(chain, key)| Tls::load(chain, key)).transpose()?.map(Arc::new);
+    let capacity = Capacity::claim(options)?;
+    let listener = Listener::bind(options.listen, capacity.connections)?;
+    let stores = tokio::select! {
+        stores = store::open(&options.store) => stores?,
+        () = &mut stop => return Ok(()),
+    };
+
+    let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.address()?);
+    let lifecycle = Lifecycle::new(capacity.waits);
+    let app = router::App::new(options, &stores, &lifecycle, access.clone());
+    capacity.report();
+    access.report(options);
+    tokio::spawn(reload_on(hangups, access, tls.clone()));
+    // A closed standard output is no reason to stop serving.
+    let _ = writeln!(
+        std::io::stdout(),
+        "Lockstock listens on {url}, store: {}, docs: {url}/docs",
+        stores.description()
+    );
+
+    let connections = listener.accept_until(stop, Site::new(app, tls)).await;
+    tracing::info!("shutting down: waiters are sent away, holds stay");
+    lifecycle.close();
+    let drained = async {
+        connections.close().await;
+        lifecycle.drained().await;
+    };
+    if tokio::time::timeout(SHUTDOWN_GRACE, drained).await.is_err() {
+        tracing::warn!("stopped without waiting for the last requests");
+    }
+    Ok(())
+}
+
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+async fn reload_on(mut hangups: Signal, access: Arc<Access>, tls: Option<Arc<Tls>>) {
+    while hangups.recv().await.is_some() {
+        if let Some(keys) = access.keys() {
+            match keys.reload() {
+                Ok(count) => tracing::info!(count, "reloaded the keys"),
+                Err(error) => tracing::error!("kept the old keys: {error:#}"),
+            }
+        }
+        if let Some(tls) = &tls {
+            match tls.reload() {
+                Ok(()) => tracing::info!("reloaded the certificate"),
+                Err(error) => tracing::error!("kept the old certificate: {error:#}"),
+            }
+        }
     }
 }

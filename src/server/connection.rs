@@ -1,0 +1,135 @@
+//! One connection, from its handshake to its close.
+//!
+//! Only HTTP/1 is spoken. A connection then carries one request at a time, so a parked wait can
+//! never hold up a release, and a caller that hangs up is noticed by itself.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use axum::response::IntoResponse;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::router::App;
+use super::socket::Socket;
+use super::tls::Tls;
+use crate::http::{Code, Problem};
+use crate::metrics;
+
+/// The request line and all headers together.
+const MAX_HEAD_BYTES: usize = 16 << 10;
+/// The time to send a request's head. It also ends a connection that is idle between requests.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(20);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a connection that is not wanted any more may take to say something, or to hear the last answer.
+const COURTESY: Duration = Duration::from_secs(1);
+
+trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
+
+/// What all connections share.
+pub struct Site {
+    app: App,
+    tls: Option<Arc<Tls>>,
+    http: http1::Builder,
+}
+
+impl Site {
+    pub fn new(app: App, tls: Option<Arc<Tls>>) -> Self {
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new())
+            .header_read_timeout(HEAD_TIMEOUT)
+            .max_header_size(MAX_HEAD_BYTES)
+            .max_buf_size(MAX_HEAD_BYTES);
+        Self { app, tls, http }
+    }
+
+    /// Answers requests until the peer leaves, or until `retire` finds none in progress.
+    pub async fn serve(&self, stream: TcpStream, peer: SocketAddr, retire: CancellationToken) {
+        let opened = Instant::now();
+        let used = AtomicBool::new(false);
+        let mut retired = pin!(async {
+            retire.cancelled().await;
+            // The first request of a new connection may be on its way.
+            if !used.load(Relaxed) {
+                sleep_until(opened + COURTESY).await;
+            }
+        });
+        let mut io = tokio::select! {
+            io = self.open(stream) => match io {
+                Ok(io) => io,
+                Err(error) => return tracing::debug!(%peer, "no handshake: {error}"),
+            },
+            () = &mut retired => return,
+        };
+
+        let service = service_fn(|request| {
+            used.store(true, Relaxed);
+            self.app.answer(request, peer)
+        });
+        let ended = {
+            let mut http = pin!(self.http.serve_connection(TokioIo::new(&mut io), service));
+            tokio::select! {
+                biased;
+                ended = &mut http => ended,
+                () = &mut retired => {
+                    if used.load(Relaxed) {
+                        http.as_mut().graceful_shutdown();
+                        let _ = http.await;
+                    }
+                    return;
+                }
+            }
+        };
+        match ended {
+            Err(error) if !error.is_parse() => tracing::debug!(%peer, "connection ended: {error}"),
+            _ => linger(io).await,
+        }
+    }
+
+    /// Tells a connection past the limit to come back later.
+    pub async fn refuse(&self, stream: TcpStream) {
+        metrics::request_refused(Code::Overloaded.as_str());
+        let service = service_fn(|_| async {
+            let detail = "This instance has as many connections as it allows (--max-connections). Try again shortly.";
+            Ok::<_, Infallible>(Problem::new(Code::Overloaded, detail).into_response())
+        });
+        let _ = timeout(COURTESY, async {
+            let mut io = self.open(stream).await.ok()?;
+            self.http
+                .clone()
+                .keep_alive(false)
+                .serve_connection(TokioIo::new(&mut io), service)
+                .await
+                .ok()
+        })
+        .await;
+    }
+
+    async fn open(&self, stream: TcpStream) -> std::io::Result<Box<dyn Io>> {
+        let socket = Socket::new(stream)?;
+        Ok(match &self.tls {
+            // Boxed, or every plain connection would carry room for a handshake.
+            Some(tls) => Box::pin(handshake(tls, socket)).await?,
+            None => Box::new(socket),
+        })
+    }
+}
+
+async fn handshake(tls: &Tls, socket: Socket) -> std::io::Result<Box<dyn Io>> {
+    Ok(Box::new(timeout(HANDSHAKE_TIMEOUT, tls.acceptor().accept(socket)).await??))
+}
+
+/// Closing on unread input resets the connection, which can cost the peer the refusal that it was sent.
+async fn linger(mut io: Box<dyn Io>) {
+    let _ = timeout(COURTESY, tokio::io::copy(&mut io, &mut tokio::io::sink())).await;
+}

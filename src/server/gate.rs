@@ -1,0 +1,175 @@
+//! The one middleware. It admits a request, and gives its answer an id, a count and a line in the log.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::body::Body;
+use axum::extract::{MatchedPath, Request};
+use axum::http::header::{CONNECTION, CONTENT_TYPE};
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::Route;
+use futures_util::StreamExt;
+use tower::Service;
+use tracing::Level;
+
+use super::access::{self, Access};
+use super::keys::Key;
+use crate::http::{Code, Problem, Role};
+use crate::metrics::{self, Endpoint};
+
+pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+const MAX_REQUEST_ID_BYTES: usize = 128;
+
+/// The address that a request came from.
+#[derive(Clone, Copy)]
+pub struct Peer(pub SocketAddr);
+
+pub struct Gate {
+    access: Arc<Access>,
+    /// The documented routes. All others share one label in the metrics.
+    routes: HashSet<Arc<str>>,
+    other_route: Arc<str>,
+}
+
+impl Gate {
+    pub fn new<'a>(access: Arc<Access>, routes: impl Iterator<Item = &'a str>) -> Self {
+        Self { access, routes: routes.map(Arc::from).collect(), other_route: "other".into() }
+    }
+
+    pub fn pass(
+        &self,
+        mut request: Request,
+        next: &mut Route,
+    ) -> impl Future<Output = Result<Response, Infallible>> + use<> {
+        let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
+        let mut exchange = Exchange {
+            started: Instant::now(),
+            id: request_id(&request),
+            peer: request.extensions().get().copied(),
+            uri: request.uri().clone(),
+            endpoint: Endpoint {
+                method: method_label(request.method()),
+                route: route
+                    .and_then(|route| self.routes.get(route))
+                    .unwrap_or(&self.other_route)
+                    .clone(),
+            },
+            needed: route.and_then(|route| access::role_needed(request.method(), route)),
+            key: None,
+        };
+        let admitted = self.admit(&mut request, &mut exchange).map(|()| next.call(request));
+        async move {
+            let response = match admitted {
+                Ok(answer) => answer.await?,
+                Err(problem) => problem.into_response(),
+            };
+            Ok(exchange.finish(response))
+        }
+    }
+
+    fn admit(&self, request: &mut Request, exchange: &mut Exchange) -> Result<(), Problem> {
+        self.access.check_site(request.headers())?;
+        if let Some(needed) = exchange.needed {
+            let (caller, key) = self.access.identify(request.headers())?;
+            exchange.key = key;
+            access::check_role(&caller, needed)?;
+            request.extensions_mut().insert(caller);
+        }
+        Ok(())
+    }
+}
+
+/// What is remembered of a request until it is answered.
+struct Exchange {
+    started: Instant,
+    id: HeaderValue,
+    peer: Option<Peer>,
+    uri: Uri,
+    endpoint: Endpoint,
+    needed: Option<Role>,
+    key: Option<Arc<Key>>,
+}
+
+impl Exchange {
+    fn finish(self, mut response: Response) -> Response {
+        let status = response.status();
+        let code = response.extensions().get::<Code>().map(|code| code.as_str());
+        self.log(status, code);
+        metrics::request_answered(self.endpoint, status.as_u16(), self.started.elapsed());
+        if let Some(code) = code {
+            metrics::request_refused(code);
+        }
+
+        let headers = response.headers_mut();
+        headers.insert(REQUEST_ID, self.id);
+        if status == StatusCode::TOO_MANY_REQUESTS {
+            // Refused waiters that stayed connected would fill the room that is kept for releases.
+            headers.insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        match self.key {
+            // A stream can stay open for days, and must not outlive the key that opened it.
+            Some(key)
+                if headers.get(CONTENT_TYPE).is_some_and(|kind| kind == "text/event-stream") =>
+            {
+                let revoked = key.revoked.clone().cancelled_owned();
+                response.map(|body| Body::from_stream(body.into_data_stream().take_until(revoked)))
+            }
+            _ => response,
+        }
+    }
+
+    /// The query, the headers and the problem's detail stay out, since each can hold a token.
+    fn log(&self, status: StatusCode, code: Option<&str>) {
+        macro_rules! log {
+            ($level:expr) => {
+                tracing::event!(
+                    $level,
+                    request_id = self.id.to_str().ok(),
+                    method = self.endpoint.method,
+                    path = self.uri.path(),
+                    status = status.as_u16(),
+                    code,
+                    key = self.key.as_ref().map(|key| key.caller.actor()),
+                    peer = self.peer.map(|peer| tracing::field::display(peer.0)),
+                    took_ms = self.started.elapsed().as_micros() as f64 / 1000.0,
+                    "request"
+                )
+            };
+        }
+        // "Busy" and "sold out" are ordinary answers, and come by the thousand.
+        let is_ordinary = !status.is_client_error() || status == StatusCode::CONFLICT;
+        if status.is_server_error() {
+            log!(Level::WARN);
+        } else if is_ordinary && self.needed != Some(Role::Admin) {
+            log!(Level::DEBUG);
+        } else {
+            log!(Level::INFO);
+        }
+    }
+}
+
+/// The id that a proxy or the caller gave, so that their logs and ours can be joined; else a new one.
+fn request_id(request: &Request) -> HeaderValue {
+    let is_usable = |id: &&HeaderValue| {
+        (1..=MAX_REQUEST_ID_BYTES).contains(&id.len())
+            && id.as_bytes().iter().all(u8::is_ascii_graphic)
+    };
+    request.headers().get(REQUEST_ID).filter(is_usable).cloned().unwrap_or_else(|| {
+        let mut digits = [0; 16];
+        hex::encode_to_slice(rand::random::<[u8; 8]>(), &mut digits)
+            .expect("two digits for each byte");
+        HeaderValue::from_bytes(&digits).expect("hex digits fit a header")
+    })
+}
+
+/// A caller can invent methods, and must not invent metrics by it.
+fn method_label(method: &Method) -> &'static str {
+    ["POST", "GET", "DELETE", "PUT", "HEAD", "OPTIONS"]
+        .into_iter()
+        .find(|known| method == known)
+        .unwrap_or("other")
+}

@@ -1,0 +1,43 @@
+//! `lockstock keys`.
+
+use std::io::Write;
+
+use anyhow::Context;
+
+use super::file::{File, Written};
+
+const EXAMPLES: &str = "\
+The entry goes to standard output and the key to standard error, so this adds the entry and shows the key:
+  lockstock keys new ci --prefix ci: >> keys.toml";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print a new API key and its entry for the keys file
+    #[command(after_help = EXAMPLES)]
+    New {
+        /// What logs and events call this key
+        #[arg(default_value = "default")]
+        name: String,
+        /// read may look, write may also lock and sell, admin may also evict
+        #[arg(long, default_value = "write", value_parser = ["read", "write", "admin"], ignore_case = true)]
+        role: String,
+        /// Confine the key to names and SKUs that start so. Repeatable
+        #[arg(long)]
+        prefix: Option<Vec<String>>,
+    },
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<()> {
+        let Self::New { name, role, prefix } = self;
+        // The mark lets secret scanners, and people, tell a key from its digest.
+        let secret = format!("lsk_{}", hex::encode(rand::random::<[u8; 24]>()));
+        let written =
+            Written { name, sha256: hex::encode(super::digest(&secret)), role, prefixes: prefix };
+        written.check()?;
+        let entry = toml::to_string(&File { keys: Some(vec![written]) })?;
+        eprintln!("The key, which is shown only now: {secret}");
+        // The empty line keeps the entry apart from a last line that lacks its end.
+        write!(std::io::stdout(), "\n{entry}").context("cannot write the entry")
+    }
+}

@@ -1,0 +1,100 @@
+//! The API keys in force. Only their digests are kept.
+
+mod command;
+mod file;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+use parking_lot::RwLock;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use tokio_util::sync::CancellationToken;
+
+pub use self::command::Command;
+use self::file::Entry;
+use crate::http::{Caller, Role};
+
+pub struct Key {
+    entry: Entry,
+    pub caller: Arc<Caller>,
+    /// Fires when a reload removes or changes this key.
+    pub revoked: CancellationToken,
+}
+
+impl Key {
+    fn new(entry: Entry) -> Arc<Self> {
+        let caller = Caller {
+            name: Some(entry.name.clone()),
+            role: entry.role,
+            prefixes: entry.prefixes.clone(),
+        };
+        Arc::new(Self { entry, caller: Arc::new(caller), revoked: CancellationToken::new() })
+    }
+}
+
+pub struct Keys {
+    from_flag: Option<Entry>,
+    file: Option<PathBuf>,
+    current: RwLock<Vec<Arc<Key>>>,
+}
+
+impl Keys {
+    /// `None` where no key is configured. A reload never leads back to that state.
+    pub fn load(api_key: Option<&str>, file: Option<PathBuf>) -> anyhow::Result<Option<Self>> {
+        if api_key.is_none() && file.is_none() {
+            return Ok(None);
+        }
+        let keys =
+            Self { from_flag: api_key.map(admin).transpose()?, file, current: RwLock::default() };
+        keys.reload()?;
+        Ok(Some(keys))
+    }
+
+    /// Reads the file again and says how many keys there are. On an error nothing changes.
+    pub fn reload(&self) -> anyhow::Result<usize> {
+        let mut entries = self.file.as_deref().map(file::read).transpose()?.unwrap_or_default();
+        if let Some(admin) = &self.from_flag {
+            if let Some(twin) = entries.iter().find(|entry| entry.sha256 == admin.sha256) {
+                bail!("--api-key is also the key {:?} of --keys-file: drop one", twin.name);
+            }
+            entries.push(admin.clone());
+        }
+        let mut current = self.current.write();
+        for key in current.extract_if(.., |key| !entries.contains(&key.entry)) {
+            key.revoked.cancel();
+        }
+        entries.retain(|entry| current.iter().all(|key| key.entry != *entry));
+        current.extend(entries.into_iter().map(Key::new));
+        Ok(current.len())
+    }
+
+    /// Compares with every key, in constant time, so that timing tells nothing of any.
+    pub fn find(&self, secret: &str) -> Option<Arc<Key>> {
+        let digest = digest(secret);
+        self.current.read().iter().fold(None, |found, key| {
+            if key.entry.sha256.ct_eq(&digest).into() { Some(key.clone()) } else { found }
+        })
+    }
+}
+
+fn admin(secret: &str) -> anyhow::Result<Entry> {
+    // A secret that comes from a file often brings its line end along.
+    let secret = secret.trim();
+    ensure!(!secret.is_empty(), "--api-key (LOCKSTOCK_API_KEY) is empty: set a key, or unset it");
+    ensure!(
+        secret.bytes().all(|byte| (b' '..=b'~').contains(&byte)),
+        "--api-key (LOCKSTOCK_API_KEY) travels in a header, so it must be printable ASCII"
+    );
+    Ok(Entry {
+        name: "admin".to_owned(),
+        sha256: digest(secret),
+        role: Role::Admin,
+        prefixes: None,
+    })
+}
+
+fn digest(secret: &str) -> [u8; 32] {
+    Sha256::digest(secret).into()
+}

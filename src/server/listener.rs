@@ -1,0 +1,110 @@
+//! Accepts connections while there is room, and refuses the rest quickly.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::connection::Site;
+use crate::metrics;
+
+/// Connections past the limit that are being told so. Further ones wait in the kernel's backlog.
+pub const REFUSAL_SLOTS: usize = 64;
+/// The kernel lowers this to its own maximum.
+const BACKLOG: u32 = 65_535;
+/// Accepting fails when the system is out of descriptors or memory; trying again at once would spin.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
+
+pub struct Listener {
+    socket: TcpListener,
+    max_connections: usize,
+}
+
+/// The connections that are open.
+pub struct Connections {
+    tasks: TaskTracker,
+    /// Asks each to close as soon as it has no request in progress.
+    retire: CancellationToken,
+}
+
+impl Listener {
+    pub fn bind(address: SocketAddr, max_connections: usize) -> anyhow::Result<Self> {
+        let listen = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            socket.listen(BACKLOG)
+        };
+        let socket = listen().with_context(|| {
+            format!("cannot listen on {address} (choose another with --listen)")
+        })?;
+        Ok(Self { socket, max_connections })
+    }
+
+    pub fn address(&self) -> std::io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
+    /// Serves until `stop`, then closes the port and hands over the connections that remain.
+    pub async fn accept_until(self, stop: impl Future<Output = ()>, site: Site) -> Connections {
+        let mut connections =
+            Connections { tasks: TaskTracker::new(), retire: CancellationToken::new() };
+        tokio::select! {
+            () = self.accept(Arc::new(site), &mut connections) => {}
+            () = stop => {}
+        }
+        connections
+    }
+
+    async fn accept(&self, site: Arc<Site>, connections: &mut Connections) {
+        let room = Arc::new(Semaphore::new(self.max_connections));
+        let refusals = Arc::new(Semaphore::new(REFUSAL_SLOTS));
+        loop {
+            let (stream, peer) = match self.socket.accept().await {
+                Ok(accepted) => accepted,
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(PAUSE_AFTER_ERROR).await;
+                    continue;
+                }
+            };
+            if room.available_permits() == 0 {
+                // Idle and dawdling connections make way, so that the refused caller's next try gets in.
+                std::mem::take(&mut connections.retire).cancel();
+            }
+            let site = site.clone();
+            tokio::select! {
+                biased;
+                Ok(place) = room.clone().acquire_owned() => {
+                    let retire = connections.retire.child_token();
+                    connections.tasks.spawn(async move {
+                        metrics::connections_changed(1);
+                        site.serve(stream, peer, retire).await;
+                        metrics::connections_changed(-1);
+                        drop(place);
+                    });
+                }
+                Ok(slot) = refusals.clone().acquire_owned() => {
+                    tokio::spawn(async move {
+                        site.refuse(stream).await;
+                        drop(slot);
+                    });
+                }
+            }
+        }
+    }
+}
+
+impl Connections {
+    /// Lets every request in progress finish, and closes each connection after it.
+    pub async fn close(self) {
+        self.retire.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+}

@@ -1,0 +1,101 @@
+//! Puts the routes of all features behind the gate.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::http::{Method, Uri};
+use axum::response::Response;
+use axum::routing::Route;
+use futures_util::future::Either;
+use hyper::body::Incoming;
+use tower::layer::layer_fn;
+use tower::{Layer, Service, service_fn};
+use tower_http::cors::{AllowHeaders, AllowOrigin, Any, Cors, CorsLayer};
+use utoipa_axum::router::OpenApiRouter;
+
+use super::access::Access;
+use super::gate::{Gate, Peer};
+use super::options::Options;
+use super::{openapi, pages, status};
+use crate::http::{Code, Lifecycle, Problem};
+use crate::store::Stores;
+
+pub struct App {
+    access: Arc<Access>,
+    router: Router,
+    /// The same routes, for requests from a `--cors-origin`. No other request pays for CORS.
+    cross_origin: Cors<Router>,
+}
+
+impl App {
+    pub fn new(
+        options: &Options,
+        stores: &Stores,
+        lifecycle: &Lifecycle,
+        access: Arc<Access>,
+    ) -> Self {
+        let (api, document) = OpenApiRouter::with_openapi(openapi::outline())
+            // FEATURE ROUTERS GO HERE, using options.idempotency_window and options.max_waiters_per_lock.get()
+            .merge(status::routes(stores, lifecycle))
+            .split_for_parts();
+
+        let gate =
+            Arc::new(Gate::new(access.clone(), document.paths.paths.keys().map(String::as_str)));
+        let router = api
+            .merge(pages::routes(openapi::publish(document)))
+            .fallback(no_route)
+            .method_not_allowed_fallback(wrong_method)
+            .layer(layer_fn(move |mut route: Route| {
+                let gate = gate.clone();
+                service_fn(move |request: Request| gate.pass(request, &mut route))
+            }))
+            // Builds each handler's service once, not for every request.
+            .with_state(());
+
+        let cors = CorsLayer::new()
+            .allow_origin(AllowOrigin::list(options.cors_origin.clone()))
+            .allow_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
+            .allow_headers(AllowHeaders::mirror_request())
+            .expose_headers(Any)
+            .max_age(Duration::from_secs(600));
+        Self { access, cross_origin: cors.layer(router.clone()), router }
+    }
+
+    pub fn answer(
+        &self,
+        mut request: Request<Incoming>,
+        peer: SocketAddr,
+    ) -> impl Future<Output = Result<Response, Infallible>> + use<> {
+        request.extensions_mut().insert(Peer(peer));
+        if self.access.is_from_cors_origin(request.headers()) {
+            Either::Left(Box::pin(self.cross_origin.clone().call(request)))
+        } else {
+            Either::Right(self.router.clone().call(request))
+        }
+    }
+}
+
+async fn no_route(uri: Uri) -> Problem {
+    let takes_name =
+        ["/locks/", "/stock/", "/latches/"].iter().find_map(|start| uri.path().strip_prefix(start));
+    let advice = match takes_name {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+            "The name in it is empty: is a variable unset?"
+        }
+        Some(_) => "If a name contains `/`, write it as `%2F`. The routes are listed at /docs.",
+        None => "The routes are listed at /docs.",
+    };
+    Problem::new(Code::NotFound, format!("No route has the path {}. {advice}", uri.path()))
+}
+
+async fn wrong_method(method: Method, uri: Uri) -> Problem {
+    let detail = format!(
+        "{} does not take {method}. The Allow header lists the methods that it takes.",
+        uri.path()
+    );
+    Problem::new(Code::MethodNotAllowed, detail)
+}

@@ -1,0 +1,95 @@
+//! The routes that tell about the service itself.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::access::role_name;
+use crate::http::{Caller, Code, Lifecycle, Problem};
+use crate::metrics;
+use crate::store::Stores;
+
+pub fn routes(stores: &Stores, lifecycle: &Lifecycle) -> OpenApiRouter {
+    OpenApiRouter::new()
+        .routes(routes!(get_health))
+        .routes(routes!(get_readiness))
+        .routes(routes!(get_metrics))
+        .routes(routes!(get_identity))
+        .with_state((stores.clone(), lifecycle.clone()))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    #[schema(example = "ok")]
+    status: &'static str,
+}
+
+/// Check that the process runs
+#[utoipa::path(get, path = "/healthz", tag = "service", responses((status = 200, description = "It runs", body = Health)))]
+async fn get_health() -> Json<Health> {
+    Json(Health { status: "ok" })
+}
+
+/// Check that the store answers
+#[utoipa::path(get, path = "/readyz", tag = "service", responses(
+    (status = 200, description = "Ready for requests", body = Health),
+    (status = 503, description = "`store_unavailable` or `shutting_down`"),
+))]
+async fn get_readiness(
+    State((stores, lifecycle)): State<(Stores, Lifecycle)>,
+) -> Result<Json<Health>, Problem> {
+    let answered = stores.check().await;
+    if lifecycle.is_closing() {
+        return Err(Problem::new(
+            Code::ShuttingDown,
+            "This instance is shutting down. Use another one.",
+        ));
+    }
+    // This route needs no key, so the cause, which may name hosts, is for the log alone.
+    answered.map_err(|error| {
+        tracing::warn!("not ready: {error}");
+        Problem::new(
+            Code::StoreUnavailable,
+            "The store cannot be used. The service's log says why.",
+        )
+    })?;
+    Ok(Json(Health { status: "ok" }))
+}
+
+/// Read this instance's Prometheus metrics
+#[utoipa::path(get, path = "/metrics", tag = "service", responses(
+    (status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text"),
+))]
+async fn get_metrics() -> impl IntoResponse {
+    ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render())
+}
+
+#[derive(Serialize, ToSchema)]
+struct Identity {
+    /// The name of the API key, or null where the service has no keys.
+    #[schema(example = "ci")]
+    name: Option<String>,
+    /// `read`, `write` or `admin`.
+    #[schema(example = "write")]
+    role: &'static str,
+    /// The key may touch the names and SKUs that start with one of these. Null means all.
+    #[schema(example = json!(["ci:"]))]
+    prefixes: Option<Vec<String>>,
+}
+
+/// See what your API key may do
+#[utoipa::path(get, path = "/whoami", tag = "service", responses((status = 200, description = "The caller", body = Identity)))]
+async fn get_identity(Extension(caller): Extension<Arc<Caller>>) -> Json<Identity> {
+    Json(Identity {
+        name: caller.name.clone(),
+        role: role_name(caller.role),
+        prefixes: caller.prefixes.clone(),
+    })
+}
