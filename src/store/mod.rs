@@ -1,1 +1,136 @@
+//! Runs a script on Redis or in process, and hears notifications. Knows no feature.
+//!
+//! Invariants:
+//! - A call is sent again only when it certainly did not run, so none is applied twice.
+//! - Once a call has been answered, even with [`StoreError::Unknown`], it can no longer start.
+//! - Calls that are queued together share one run of their script; a lone call waits for nobody.
 
+mod area;
+mod call;
+mod embedded;
+mod notices;
+mod options;
+mod queue;
+mod redis;
+mod reply;
+mod script;
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+pub use area::{Area, SHARDS};
+pub use call::Call;
+pub use notices::Notice;
+pub use options::{Options, Stores, open};
+pub use reply::Reply;
+pub(crate) use script::module;
+pub use script::{Library, Script};
+
+use crate::limits::STORE_CALL_TIME;
+use crate::metrics;
+use notices::Notices;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StoreError {
+    /// Certainly not applied.
+    Unavailable(String),
+    /// Not applied, and it will not be until an operator changes the store or the flags.
+    Refused(String),
+    /// May have been applied.
+    Unknown(String),
+}
+
+impl std::fmt::Display for StoreError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::Unavailable(why) | Self::Refused(why) | Self::Unknown(why)) = self;
+        formatter.write_str(why)
+    }
+}
+
+impl std::error::Error for StoreError {}
+
+/// What every run of a script is told about the instance that sent it.
+struct Identity {
+    key_prefix: String,
+    instance: String,
+    notices: Notices,
+}
+
+impl Identity {
+    fn new(key_prefix: &str) -> Arc<Self> {
+        let instance = hex::encode(rand::random::<[u8; 8]>());
+        Arc::new(Self { key_prefix: key_prefix.into(), instance, notices: Notices::default() })
+    }
+
+    /// Where the format version is kept: once, or in a Cluster once for each area.
+    fn format_key(&self, area: Option<Area>) -> String {
+        match area {
+            Some(area) => self.key(area, "format"),
+            None => format!("{}:format", self.key_prefix),
+        }
+    }
+
+    fn key(&self, area: Area, name: &str) -> String {
+        format!("{}:{{{}}}:{name}", self.key_prefix, area.tag())
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    identity: Arc<Identity>,
+    engine: Engine,
+}
+
+#[derive(Clone)]
+enum Engine {
+    Embedded(queue::Sender),
+    Redis(Arc<redis::Redis>),
+}
+
+static PING: Script = Script::new(module!("ping"), &[]).urgent();
+
+impl Store {
+    /// Runs `call`, again for as long as its script answers `again`.
+    pub async fn run(&self, call: Call) -> Result<Reply, StoreError> {
+        let started = Instant::now();
+        let deadline = started + STORE_CALL_TIME;
+        let call = Arc::new(call);
+        let outcome = loop {
+            let outcome = match &self.engine {
+                Engine::Embedded(queue) => queue.submit(&call, deadline).await,
+                Engine::Redis(redis) => redis.run(&call, deadline).await,
+            };
+            if !outcome.as_ref().is_ok_and(|reply| reply.tag() == "again") {
+                break outcome;
+            }
+        };
+        match &outcome {
+            Ok(_) => metrics::store_answered(started.elapsed()),
+            Err(StoreError::Unavailable(_)) => metrics::store_failed("unavailable"),
+            Err(StoreError::Refused(_)) => metrics::store_failed("refused"),
+            Err(StoreError::Unknown(_)) => metrics::store_failed("unknown"),
+        }
+        match outcome {
+            // A call that only reads has no outcome to doubt.
+            Err(StoreError::Unknown(why)) if !call.script.is_change => {
+                Err(StoreError::Unavailable(why))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Calls `listener` with every notice from now on, for as long as it returns true.
+    pub fn listen(&self, listener: impl Fn(&Notice) -> bool + Send + Sync + 'static) {
+        self.identity.notices.listen(Box::new(listener));
+    }
+
+    async fn check(&self) -> Result<(), StoreError> {
+        let areas = match &self.engine {
+            Engine::Embedded(_) => vec![Area::STOCK],
+            Engine::Redis(redis) => redis.one_area_per_node(),
+        };
+        let pings = areas.into_iter().map(|area| self.run(PING.call(area)));
+        futures_util::future::try_join_all(pings).await.map(drop)
+    }
+}

@@ -1,0 +1,7 @@
+#!lua flags=allow-oom
+-- Shows that the store runs scripts and holds a format that this release reads.
+--
+-- Answers: ok
+return require('lib.batch').serve(function()
+  return { 'ok' }
+end)

@@ -1,0 +1,47 @@
+//! Reads a request body within the limits of size, time and memory.
+
+use axum::body::{Body, HttpBody};
+use http_body_util::BodyExt;
+use tokio::sync::Semaphore;
+
+use super::{Code, Problem};
+use crate::limits::{BODY_BYTES, BODY_BYTES_IN_FLIGHT, BODY_TIME, SMALL_BODY_BYTES};
+
+static BUDGET: Semaphore = Semaphore::const_new(BODY_BYTES_IN_FLIGHT);
+
+pub async fn read(body: Body) -> Result<Vec<u8>, Problem> {
+    if body.is_end_stream() {
+        return Ok(Vec::new());
+    }
+    tokio::time::timeout(BODY_TIME, collect(body)).await.unwrap_or_else(|_| {
+        let detail = format!("The body did not arrive within {} s.", BODY_TIME.as_secs());
+        Err(Problem::new(Code::RequestTimeout, detail))
+    })
+}
+
+async fn collect(mut body: Body) -> Result<Vec<u8>, Problem> {
+    let too_large = || Problem::new(Code::TooLarge, "The body is over 1 MiB: send less at once.");
+    let announced = body.size_hint().lower();
+    if announced > BODY_BYTES as u64 {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    let mut charged = BUDGET.try_acquire_many(0).expect("the budget is never closed");
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|_| Problem::invalid("The body was cut short or malformed."))?;
+        let Some(chunk) = frame.data_ref() else { continue };
+        let length = bytes.len() + chunk.len();
+        if length > BODY_BYTES {
+            return Err(too_large());
+        }
+        // Only bytes that have arrived are charged: announcing a large body takes no room.
+        if length > SMALL_BODY_BYTES {
+            charged.merge(BUDGET.try_acquire_many(chunk.len() as u32).map_err(|_| {
+                let detail = "Too many large bodies are arriving at once. Try again shortly.";
+                Problem::new(Code::Overloaded, detail)
+            })?);
+        }
+        bytes.extend_from_slice(chunk);
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,73 @@
+//! The one extractor. It reads a request's fields and checks every name against the caller's key.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequest, FromRequestParts, MatchedPath, RawPathParams, Request};
+use axum::http::request::Parts;
+
+use super::{Caller, Code, Fields, Name, Problem, body, fields, invalid_field};
+
+/// The input of a route that has no name in its path.
+pub struct Input<T> {
+    pub fields: T,
+    pub caller: Arc<Caller>,
+    pub(super) parts: Parts,
+}
+
+/// The input of a route whose path holds the name of a lock, SKU or latch.
+pub struct Named<T>(pub Name, pub Input<T>);
+
+impl<T> Input<T> {
+    /// A single-valued header. Like a field, it may not be empty or given twice.
+    pub fn header(&self, name: &'static str) -> Result<Option<&str>, Problem> {
+        let mut values = self.parts.headers.get_all(name).iter();
+        let Some(value) = values.next() else { return Ok(None) };
+        match str::from_utf8(value.as_bytes()) {
+            _ if values.next().is_some() => Err(invalid_field(name, "is given twice: give it once")),
+            Ok("") => Err(invalid_field(name, "is empty (an unset variable?)")),
+            Ok(text) => Ok(Some(text)),
+            Err(_) => Err(invalid_field(name, "is not UTF-8")),
+        }
+    }
+
+    pub fn wants_event_stream(&self) -> bool {
+        let accepted = self.parts.headers.get_all(axum::http::header::ACCEPT).iter();
+        accepted
+            .filter_map(|value| value.to_str().ok())
+            .any(|value| value.to_ascii_lowercase().contains("text/event-stream"))
+    }
+
+    pub(super) fn route(&self) -> &str {
+        self.parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str)
+    }
+}
+
+impl<T: Fields, S: Sync> FromRequest<S> for Input<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let (mut parts, body) = request.into_parts();
+        let caller: Arc<Caller> = parts.extensions.remove().ok_or_else(|| {
+            Problem::new(Code::Unauthenticated, "This route needs an authenticated caller.")
+        })?;
+        let body = body::read(body).await?;
+        let fields: T = fields::parse(parts.uri.query().unwrap_or_default(), &body)?;
+        fields.names().try_for_each(|name| caller.admit(name))?;
+        Ok(Self { fields, caller, parts })
+    }
+}
+
+impl<T: Fields, S: Send + Sync> FromRequest<S> for Named<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let mut input = Input::<T>::from_request(request, state).await?;
+        let params = RawPathParams::from_request_parts(&mut input.parts, state).await.ok();
+        let name = params.and_then(|params| Name::new(params.iter().next()?.1)).ok_or_else(|| {
+            let field = if input.route().contains("{sku}") { "sku" } else { "name" };
+            invalid_field(field, format_args!("in the path must be {}", Name::RULE))
+        })?;
+        input.caller.admit(&name)?;
+        Ok(Self(name, input))
+    }
+}

@@ -1,0 +1,112 @@
+//! Admission of waits and streams, and their part in shutdown.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use super::{Code, Problem};
+
+#[derive(Clone)]
+pub struct Lifecycle(Arc<Shared>);
+
+struct Shared {
+    max_waits: usize,
+    waits: Arc<Semaphore>,
+    closing: CancellationToken,
+    clean_ups: TaskTracker,
+}
+
+impl Lifecycle {
+    pub fn new(max_waits: usize) -> Self {
+        Self(Arc::new(Shared {
+            max_waits,
+            waits: Arc::new(Semaphore::new(max_waits)),
+            closing: CancellationToken::new(),
+            clean_ups: TaskTracker::new(),
+        }))
+    }
+
+    /// Counts one open wait or stream until the permit is dropped.
+    pub fn admit_wait(&self) -> Result<OwnedSemaphorePermit, Problem> {
+        if self.is_closing() {
+            return Err(Self::shutting_down());
+        }
+        self.0.waits.clone().try_acquire_owned().map_err(|_| {
+            let detail = format!(
+                "This instance is at its limit of {} open waits and streams (--max-waits). \
+                 Try again shortly.",
+                self.0.max_waits
+            );
+            Problem::new(Code::Overloaded, detail)
+        })
+    }
+
+    pub fn shutting_down() -> Problem {
+        let detail = "This instance is shutting down. Nothing was changed; try again.";
+        Problem::new(Code::ShuttingDown, detail)
+    }
+
+    pub fn close(&self) {
+        self.0.closing.cancel();
+        self.0.clean_ups.close();
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.0.closing.is_cancelled()
+    }
+
+    pub async fn closing(&self) {
+        self.0.closing.cancelled().await;
+    }
+
+    /// Ends once [`close`](Self::close) was called and no clean-up is left.
+    pub async fn drained(&self) {
+        self.0.clean_ups.wait().await;
+    }
+
+    /// Runs `work` in the background; shutdown gives it time to finish.
+    pub fn clean_up(&self, work: impl Future<Output: Send> + Send + 'static) {
+        // Futures dropped with the runtime itself have nowhere left to run.
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            self.0.clean_ups.spawn_on(work, &runtime);
+        }
+    }
+
+    /// Runs `work` to its end even if the caller hangs up, which cancels the token it is given.
+    ///
+    /// It is polled in place and becomes a task only when dropped, so most requests spawn nothing.
+    pub async fn see_through<W>(&self, work: impl FnOnce(CancellationToken) -> W) -> W::Output
+    where
+        W: Future<Output: Send> + Send + 'static,
+    {
+        let hung_up = CancellationToken::new();
+        let work = Some(Box::pin(work(hung_up.clone())));
+        let mut unfinished =
+            Unfinished { lifecycle: self, work, hang_up: Some(hung_up.drop_guard()) };
+        let output = unfinished.work.as_mut().expect("set above").await;
+        unfinished.work = None;
+        unfinished.hang_up.take().map(DropGuard::disarm);
+        output
+    }
+}
+
+struct Unfinished<'a, W: Future<Output: Send> + Send + 'static> {
+    lifecycle: &'a Lifecycle,
+    work: Option<Pin<Box<W>>>,
+    hang_up: Option<DropGuard>,
+}
+
+impl<W: Future<Output: Send> + Send + 'static> Drop for Unfinished<'_, W> {
+    fn drop(&mut self) {
+        // First, so that the work cannot resume and believe that its caller is still there.
+        drop(self.hang_up.take());
+        if let Some(work) = self.work.take()
+            && !std::thread::panicking()
+        {
+            self.lifecycle.clean_up(work);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The fields and cursors of lists. `lua/lib/page.lua` reads the page from an index.
+
+use base64::Engine;
+use serde::{Deserialize, Deserializer};
+use utoipa::IntoParams;
+
+use super::{Caller, Fields, Integer, Name, Text, URL_SAFE_NO_PAD, base64, scalar};
+use crate::limits::{DEFAULT_PAGE, MAX_PAGE};
+use crate::store::Call;
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PageFields {
+    /// Only names that start with this.
+    #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
+    prefix: Option<Text>,
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 1000, default = 100)]
+    limit: Option<Integer<1, MAX_PAGE>>,
+    /// The `next_cursor` of the page before.
+    #[param(value_type = Option<String>)]
+    cursor: Option<Cursor>,
+}
+
+impl Fields for PageFields {}
+
+/// The last name of a page, encoded so that it can be pasted into a URL as it is.
+struct Cursor(Name);
+
+impl<'de> Deserialize<'de> for Cursor {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |text: &str| {
+            Name::new(str::from_utf8(&URL_SAFE_NO_PAD.decode(text).ok()?).ok()?).map(Self)
+        };
+        scalar(deserializer, || "the next_cursor of an earlier page".into(), parse)
+    }
+}
+
+/// The part of a list that was asked for and that the caller may see.
+pub struct Page {
+    pub after: String,
+    pub limit: usize,
+    prefixes: Vec<String>,
+}
+
+impl Page {
+    pub fn new(fields: &PageFields, caller: &Caller) -> Self {
+        Self {
+            after: fields.cursor.as_ref().map_or_else(String::new, |last| last.0.to_string()),
+            limit: fields.limit.map_or(DEFAULT_PAGE, |limit| limit.0) as usize,
+            prefixes: caller.narrow(Text::or_empty(&fields.prefix)),
+        }
+    }
+
+    /// Asks for one name more than the page holds, which shows whether another page follows.
+    pub fn arguments(&self, call: Call) -> Call {
+        let call = call.text(&self.after).number(self.limit as u64 + 1);
+        self.prefixes.iter().fold(call, |call, prefix| call.text(prefix))
+    }
+
+    /// Cuts sorted `items` to the page, and gives the cursor of the next if there is one.
+    pub fn cut<T>(&self, items: &mut Vec<T>, name: impl Fn(&T) -> &str) -> Option<String> {
+        let more = items.len() > self.limit;
+        items.truncate(self.limit);
+        items.last().filter(|_| more).map(|last| Self::cursor(name(last)))
+    }
+
+    pub fn cursor(last_name: &str) -> String {
+        base64(last_name)
+    }
+}

@@ -1,0 +1,78 @@
+//! Idempotency keys. The record itself is read and written by `lua/lib/replay.lua`.
+
+use std::time::Duration;
+
+use axum::http::HeaderValue;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use super::{Code, Input, Problem, base64, digest, invalid_field};
+use crate::limits::SECRET_CHARS;
+
+/// What a script needs to recognise a copy of a request; empty without an `Idempotency-Key`.
+#[derive(Clone, Default)]
+pub struct Memo(String);
+
+impl Memo {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn mismatch() -> Problem {
+        let detail = "This Idempotency-Key was used with other fields. Repeat the first request \
+                      exactly, or use a new key for a new request.";
+        Problem::new(Code::IdempotencyMismatch, detail)
+    }
+}
+
+impl<T> Input<T> {
+    pub fn idempotency_key(&self) -> Result<Option<&str>, Problem> {
+        let Some(written) = self.header("Idempotency-Key")? else { return Ok(None) };
+        let quoted = written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        let key = quoted.unwrap_or(written);
+        if (1..=SECRET_CHARS).contains(&key.chars().count()) {
+            Ok(Some(key))
+        } else {
+            let fault = format_args!("must be 1 to {SECRET_CHARS} characters");
+            Err(invalid_field("Idempotency-Key", fault))
+        }
+    }
+
+    /// `scope` is what the path names, and for locks the token. `meaning` is the fields with their
+    /// defaults filled in; records outlive a release, so its JSON form must never change.
+    pub fn memo(
+        &self,
+        scope: [&str; 2],
+        meaning: impl Serialize,
+        window: Duration,
+    ) -> Result<Memo, Problem> {
+        let Some(key) = self.idempotency_key()? else { return Ok(Memo::default()) };
+        let method = self.parts.method.as_str();
+        let identity = [self.caller.actor(), method, self.route(), scope[0], scope[1], key];
+        let record = base64(digest(&identity.map(str::as_bytes)));
+        let fingerprint = base64(digest(&[serde_json::json!(meaning).to_string().as_bytes()]));
+        Ok(Memo(format!("{record} {fingerprint} {}", window.as_millis())))
+    }
+}
+
+/// A success that may be a copy of an earlier one.
+pub struct Answer<T> {
+    pub value: T,
+    pub replayed: bool,
+}
+
+impl<T> Answer<T> {
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Answer<U> {
+        Answer { value: change(self.value), replayed: self.replayed }
+    }
+}
+
+impl<T: IntoResponse> IntoResponse for Answer<T> {
+    fn into_response(self) -> Response {
+        let mut response = self.value.into_response();
+        if self.replayed {
+            response.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
+        }
+        response
+    }
+}

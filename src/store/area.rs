@@ -1,0 +1,69 @@
+//! Which keys stay together. This layout is stored data: it must never change.
+
+use std::sync::LazyLock;
+
+pub const SHARDS: usize = 64;
+const CLUSTER_SLOTS: u16 = 16_384;
+
+/// Keys under one hash tag, and so in one Cluster slot: a shard of locks and latches, or all stock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Area(u8);
+
+/// Shard `i` takes the lowest number whose slot lies in the `i`th 64th of the slots, so any even
+/// split of the slots gives every primary its share.
+static TAGS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let width = CLUSTER_SLOTS / SHARDS as u16;
+    let tag = |shard| (0u32..).map(|n| n.to_string()).find(|tag| slot(tag) / width == shard);
+    (0..SHARDS as u16).filter_map(tag).chain(["stock".to_owned()]).collect()
+});
+
+fn checksum(text: &str) -> u16 {
+    crc16::State::<crc16::XMODEM>::calculate(text.as_bytes())
+}
+
+fn slot(tag: &str) -> u16 {
+    checksum(tag) % CLUSTER_SLOTS
+}
+
+impl Area {
+    /// One area for all stock, so that any basket is one script.
+    pub const STOCK: Self = Self(SHARDS as u8);
+
+    /// The whole name is hashed: braces in it choose nothing.
+    pub fn of(name: &str) -> Self {
+        Self((checksum(name) % SHARDS as u16) as u8)
+    }
+
+    pub fn shards() -> impl Iterator<Item = Self> {
+        (0..SHARDS as u8).map(Self)
+    }
+
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        Self::shards().chain([Self::STOCK])
+    }
+
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+
+    pub fn tag(self) -> &'static str {
+        &TAGS[self.index()]
+    }
+
+    pub(super) fn slot(self) -> u16 {
+        slot(self.tag())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shards_spread_evenly_over_the_slots() {
+        assert_eq!(slot("123456789"), 0x31C3, "the check value of the Cluster specification");
+        for area in Area::shards() {
+            assert_eq!(usize::from(area.slot()) / 256, area.index());
+        }
+    }
+}

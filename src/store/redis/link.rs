@@ -1,0 +1,159 @@
+//! Sends a batch down one connection, and sorts each reply into applied, not applied or unknown.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use redis::aio::MultiplexedConnection;
+use redis::{Cmd, ServerError, Value};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::node::Node;
+use super::replicas::Replicas;
+use super::{Failure, cluster};
+use crate::store::call::write_arguments;
+use crate::store::queue::{Group, Job};
+use crate::store::reply::Run;
+use crate::store::{Reply, StoreError};
+
+/// How long after it was sent a run may still start. A release stuck in a proxy could otherwise
+/// land after its caller had retried and acquired again, and free the new hold.
+const VALID_FOR: Duration = Duration::from_secs(1);
+/// Between a run's last start and its callers being told that the outcome is unknown.
+const MARGIN: Duration = Duration::from_millis(50);
+
+pub struct Link {
+    node: Arc<Node>,
+    connection: MultiplexedConnection,
+    replicas: Option<Replicas>,
+    /// The store's clock in milliseconds, and when that reading arrived. Counting from the arrival
+    /// can only make a deadline early, which is the safe side.
+    clock: Mutex<(u64, Instant)>,
+    /// Scripts that this server has been sent whole.
+    loaded: Mutex<HashSet<&'static str>>,
+    pub broken: CancellationToken,
+}
+
+impl Link {
+    pub fn new(
+        node: Arc<Node>,
+        connection: MultiplexedConnection,
+        for_replicas: Option<MultiplexedConnection>,
+        now_ms: u64,
+    ) -> Arc<Self> {
+        let broken = CancellationToken::new();
+        let replicas = for_replicas.map(|its| Replicas::start(node.clone(), its, broken.clone()));
+        let clock = Mutex::new((now_ms, Instant::now()));
+        Arc::new(Self { node, connection, replicas, clock, loaded: Mutex::default(), broken })
+    }
+
+    pub async fn send(self: Arc<Self>, jobs: Vec<Job<Failure>>, flight: OwnedSemaphorePermit) {
+        let groups = Group::claim(jobs, self.node.context.is_cluster);
+        if groups.is_empty() {
+            return;
+        }
+        let valid_until = Instant::now() + VALID_FOR;
+        let mut pipeline = redis::Pipeline::with_capacity(groups.len());
+        for group in &groups {
+            pipeline.add_command(self.command(group, valid_until.min(group.deadline() - MARGIN)));
+        }
+        let mut connection = self.connection.clone();
+        match connection.send_packed_commands(&pipeline, 0, groups.len()).await {
+            Ok(replies) => {
+                drop(flight);
+                groups.into_iter().zip(replies).for_each(|(group, reply)| self.settle(group, reply));
+            }
+            Err(error) => {
+                self.broken.cancel();
+                let why = format!("lost the connection to Redis at {}: {error}", self.node.endpoint);
+                tokio::time::sleep_until(valid_until + MARGIN).await;
+                let failure = StoreError::Unknown(why).into();
+                groups.into_iter().for_each(|group| group.fail(&failure));
+            }
+        }
+    }
+
+    fn command(&self, group: &Group<Failure>, valid_until: Instant) -> Cmd {
+        let (script, identity) = (group.script(), &self.node.context.identity);
+        let mut command = Cmd::with_capacity(8 + 12 * group.0.len(), 128 + 160 * group.0.len());
+        if self.loaded.lock().insert(script.name()) {
+            command.arg("EVAL").arg(script.source());
+        } else {
+            command.arg("EVALSHA").arg(script.sha1());
+        }
+        if self.node.context.is_cluster {
+            // The second key never exists. While the slot migrates, Redis therefore turns the run
+            // away whole, where it would otherwise fail midway on a key that had moved.
+            let area = group.0[0].call.area;
+            command.arg(2).arg(identity.format_key(Some(area))).arg(identity.key(area, "absent"));
+        } else {
+            command.arg(1).arg(identity.format_key(None));
+        }
+        let (read_ms, read_at) = *self.clock.lock();
+        let deadline_ms = read_ms + valid_until.duration_since(read_at).as_millis() as u64;
+        write_arguments(identity, deadline_ms, group.calls(), |argument| {
+            command.arg(argument);
+        });
+        command
+    }
+
+    fn settle(&self, group: Group<Failure>, reply: Value) {
+        let context = &self.node.context;
+        let run = match reply {
+            Value::ServerError(error) => return group.fail(&self.classify(&error)),
+            // A primary that Sentinel has replaced still acknowledges writes, and loses them.
+            _ if !context.is_cluster && self.node.retired.is_cancelled() => {
+                Err(StoreError::Unknown("its primary changed meanwhile".into()))
+            }
+            reply => Run::read(reply, &context.identity),
+        };
+        match run {
+            Ok(Run::Ran { now_ms, outcomes }) => {
+                *self.clock.lock() = (now_ms, Instant::now());
+                group.0.into_iter().zip(outcomes).for_each(|(job, each)| self.answer(job, each));
+            }
+            Ok(Run::Late { now_ms }) => {
+                *self.clock.lock() = (now_ms, Instant::now());
+                group.fail(&Failure::Retry("it is too slow to answer".into()));
+            }
+            Err(error) => group.fail(&error.into()),
+        }
+    }
+
+    fn answer(&self, job: Job<Failure>, outcome: Result<Reply, StoreError>) {
+        match (&self.replicas, outcome) {
+            (Some(replicas), Ok(reply)) if job.call.script.is_change && reply.is_success() => {
+                replicas.answer_once_copied(job, reply);
+            }
+            (_, outcome) => job.answer(outcome.map_err(Failure::Final)),
+        }
+    }
+
+    fn classify(&self, error: &ServerError) -> Failure {
+        let details = error.details().unwrap_or_default();
+        let why = format!("Redis at {} says {} {details}", self.node.endpoint, error.code());
+        match error.code() {
+            // Redis adds the script's digest to an error that was raised inside it.
+            _ if details.contains(" script: ") => StoreError::Unknown(why).into(),
+            "NOSCRIPT" => {
+                self.loaded.lock().clear();
+                Failure::Retry(why)
+            }
+            "MOVED" => cluster::moved_to(details, &self.node.endpoint)
+                .map_or(Failure::Retry(why), Failure::Moved),
+            "ASK" | "TRYAGAIN" => Failure::Retry(why),
+            "READONLY" | "MASTERDOWN" | "NOAUTH" => {
+                self.broken.cancel();
+                Failure::Retry(why)
+            }
+            "NOPERM" => StoreError::Refused(format!("{why}: widen this user's ACL")).into(),
+            "OOM" | "LOADING" | "BUSY" | "CLUSTERDOWN" | "MISCONF" | "NOREPLICAS" => {
+                StoreError::Unavailable(why).into()
+            }
+            _ => StoreError::Unknown(why).into(),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! One primary: its queue, and the task that keeps a checked connection to it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deadpool_redis::{Connection, Pool};
+use redis::InfoDict;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::endpoint::{CONNECT_TIME, Endpoint};
+use super::link::Link;
+use super::{Context, Failure};
+use crate::store::queue::{self, Receiver};
+use crate::store::{Notice, StoreError};
+
+/// With two, Redis runs one batch while the replies to the other are being served.
+const BATCHES_IN_FLIGHT: usize = 2;
+const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
+
+pub struct Node {
+    pub endpoint: Endpoint,
+    pub queue: queue::Sender<Failure>,
+    /// Cancelled when no area is routed here any more.
+    pub retired: CancellationToken,
+    pub context: Arc<Context>,
+}
+
+impl Node {
+    pub fn start(endpoint: Endpoint, context: Arc<Context>) -> Arc<Self> {
+        let (queue, mut receiver) = queue::channel();
+        let node = Arc::new(Self { endpoint, queue, retired: CancellationToken::new(), context });
+        let served = node.clone();
+        tokio::spawn(async move {
+            served.retired.run_until_cancelled(served.stay_connected(&mut receiver)).await;
+            drop(served);
+            refuse(&mut receiver, Failure::Retry("its primary is changing".into())).await;
+        });
+        node
+    }
+
+    async fn stay_connected(self: &Arc<Self>, receiver: &mut Receiver<Failure>) {
+        let pool = self.endpoint.pool();
+        let mut down: Option<StoreError> = None;
+        loop {
+            // Calls wait for one try at connecting. After that they fail at once.
+            let connected = match &down {
+                None => self.connect(&pool).await,
+                Some(error) => tokio::select! {
+                    connected = async {
+                        tokio::time::sleep(RECONNECT_PAUSE).await;
+                        self.connect(&pool).await
+                    } => connected,
+                    () = refuse(receiver, error.clone().into()) => return,
+                },
+            };
+            match connected {
+                Ok(link) => {
+                    if down.take().is_some() {
+                        tracing::info!(address = %self.endpoint, "Redis answers again");
+                    }
+                    self.context.identity.notices.tell(&Notice::Reconnected);
+                    link.broken.run_until_cancelled(serve(&link, receiver)).await;
+                }
+                Err(error) => {
+                    // At start a refusal ends the process, which says why itself.
+                    if down.as_ref() != Some(&error) && !matches!(error, StoreError::Refused(_)) {
+                        tracing::warn!(%error, "the store is unavailable");
+                    }
+                    down = Some(error);
+                }
+            }
+            self.context.suspicion.notify_one();
+        }
+    }
+
+    async fn connect(self: &Arc<Self>, pool: &Pool) -> Result<Arc<Link>, StoreError> {
+        // Taken for good: one that failed must never be handed out again.
+        let take = async || match pool.get().await {
+            Ok(connection) => Ok(Connection::take(connection)),
+            Err(error) => Err(self.endpoint.no_connection(error)),
+        };
+        let open = async {
+            // Made first, so that while it lives it is to the process that runs the scripts.
+            let for_replicas =
+                if self.context.access.min_replicas > 0 { Some(take().await?) } else { None };
+            let mut connection = take().await?;
+            let (info, time): (InfoDict, (u64, u64)) = redis::pipe()
+                .cmd("INFO")
+                .cmd("TIME")
+                .query_async(&mut connection)
+                .await
+                .map_err(|error| self.endpoint.unusable(error))?;
+            self.check(&info)?;
+            Ok(Link::new(self.clone(), connection, for_replicas, time.0 * 1000 + time.1 / 1000))
+        };
+        tokio::time::timeout(CONNECT_TIME, open).await.map_err(|_| self.endpoint.silent())?
+    }
+
+    /// Reads `INFO`, since managed services block `CONFIG`.
+    fn check(&self, info: &InfoDict) -> Result<(), StoreError> {
+        let field = |name| info.get::<String>(name).unwrap_or_default();
+        let address = &self.endpoint;
+        let refuse = |why: String| Err(StoreError::Refused(format!("Redis at {address} {why}")));
+        let (version, policy) = (field("redis_version"), field("maxmemory_policy"));
+        if version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0) < 7 {
+            return refuse(format!("is version {version}: upgrade to Redis 7.0 or later, or Valkey"));
+        }
+        if [field("redis_mode"), field("server_mode")].contains(&"sentinel".to_owned()) {
+            return refuse("is a Sentinel: use --sentinel-url and --sentinel-master".into());
+        }
+        if field("cluster_enabled") == "1" && !self.context.is_cluster {
+            return refuse("is part of a Cluster: use --cluster-url".into());
+        }
+        let is_capped = info.get::<u64>("maxmemory").unwrap_or(0) > 0;
+        if is_capped && policy != "noeviction" && !self.context.access.allow_eviction {
+            return refuse(format!(
+                "can evict locks and stock (maxmemory-policy {policy}): set maxmemory-policy \
+                 noeviction, or accept the risk with --allow-eviction"
+            ));
+        }
+        if field("role") != "master" || field("loading") == "1" {
+            let why = format!("Redis at {address} is a replica, or is still loading its data");
+            return Err(StoreError::Unavailable(why));
+        }
+        if field("aof_enabled") != "1" {
+            tracing::warn!(
+                %address,
+                "Redis has no AOF persistence: a restart forgets locks and stock, and empties its \
+                 replicas too. Set appendonly yes"
+            );
+        }
+        Ok(())
+    }
+}
+
+async fn serve(link: &Arc<Link>, receiver: &mut Receiver<Failure>) {
+    let flights = Arc::new(Semaphore::new(BATCHES_IN_FLIGHT));
+    while let Ok(flight) = flights.clone().acquire_owned().await
+        && let Some(jobs) = receiver.batch().await
+    {
+        tokio::spawn(link.clone().send(jobs, flight));
+    }
+}
+
+async fn refuse(receiver: &mut Receiver<Failure>, failure: Failure) {
+    while let Some(jobs) = receiver.batch().await {
+        jobs.into_iter().for_each(|job| job.answer(Err(failure.clone())));
+    }
+}
