@@ -14,6 +14,7 @@ mod queue;
 mod redis;
 mod reply;
 mod script;
+mod watchers;
 
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ pub use options::{Options, Stores, open};
 pub use reply::Reply;
 pub(crate) use script::module;
 pub use script::{Library, Script};
+pub use watchers::Watchers;
 
 use crate::limits::STORE_CALL_TIME;
 use crate::metrics;
@@ -120,8 +122,8 @@ impl Store {
         }
     }
 
-    /// Calls `listener` with every notice from now on, for as long as it returns true.
-    pub fn listen(&self, listener: impl Fn(&Notice) -> bool + Send + Sync + 'static) {
+    /// Calls `listener` with every notice from now on.
+    pub fn listen(&self, listener: impl Fn(&Notice) + Send + Sync + 'static) {
         self.identity.notices.listen(Box::new(listener));
     }
 

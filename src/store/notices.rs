@@ -9,7 +9,7 @@ pub enum Notice<'a> {
     Reconnected,
 }
 
-type Listener = Box<dyn Fn(&Notice) -> bool + Send + Sync>;
+type Listener = Box<dyn Fn(&Notice) + Send + Sync>;
 
 #[derive(Default)]
 pub struct Notices(Mutex<Vec<Listener>>);
@@ -26,6 +26,6 @@ impl Notices {
     }
 
     pub fn tell(&self, notice: &Notice) {
-        self.0.lock().retain(|listener| listener(notice));
+        self.0.lock().iter().for_each(|listener| listener(notice));
     }
 }

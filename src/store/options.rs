@@ -155,7 +155,7 @@ impl Options {
     }
 
     fn open_redis(&self, topology: Topology) -> anyhow::Result<Stores> {
-        let open = |topology, access| -> anyhow::Result<_> {
+        let open = |topology: Topology, access| -> anyhow::Result<_> {
             let identity = Identity::new(&self.key_prefix);
             let redis = Redis::open(topology, access, identity.clone())?;
             let description = redis.description.clone();

@@ -33,8 +33,8 @@ pub struct Script {
 
 impl Script {
     pub const fn new(main: Module, library: Library) -> Self {
-        let (is_change, is_urgent, joined) = (false, false, OnceLock::new());
-        Self { main, library, is_change, is_urgent, calls_per_run: CALLS_PER_RUN, joined }
+        let calls_per_run = CALLS_PER_RUN;
+        Self { main, library, is_change: false, is_urgent: false, calls_per_run, joined: OnceLock::new() }
     }
 
     /// Its `ok` and `replayed` answers promise a change, so they wait for `--min-replicas`.
