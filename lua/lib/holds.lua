@@ -1,0 +1,123 @@
+-- Starting, changing and ending holds. The exclusive holder is named in the header; the others are in:
+--
+-- leases:NAME  zset  id -> deadline
+-- fences:NAME  zset  id -> fence
+-- slots:NAME   zset  slot numbers below `next_slot` that are free again
+
+local batch = require('lib.batch')
+local history = require('lib.history')
+local state = require('lib.state')
+
+local digits = batch.digits
+local holds = {}
+
+local function take_slot(lock)
+  local free = state.set(lock, 'slots')
+  local slot = lock.next_slot > 0 and batch.read('ZRANGE', free, '0', '0')[1]
+  if slot then
+    batch.write('ZREM', free, slot)
+    return slot
+  end
+  lock.next_slot = lock.next_slot + 1
+  return digits(lock.next_slot - 1)
+end
+
+local function stop_sharing(lock, hold)
+  lock.sharers = lock.sharers - 1
+  if hold.slot ~= '-' then
+    batch.write('ZADD', state.set(lock, 'slots'), hold.slot, hold.slot)
+    hold.slot = '-'
+  end
+end
+
+function holds.save(lock, hold)
+  if hold.writes > 0 then
+    lock.writer = hold.id
+  else
+    lock.writer = '-'
+    batch.write('ZADD', state.set(lock, 'leases'), digits(hold.deadline), hold.id)
+    batch.write('ZADD', state.set(lock, 'fences'), digits(hold.fence), hold.id)
+  end
+  lock.due = math.min(lock.due, hold.deadline)
+  state.store_hold(lock, hold)
+end
+
+function holds.add(lock, hold, mode, slots)
+  if mode == 'exclusive' then
+    hold.writes = hold.writes + 1
+    return
+  end
+  if hold.reads == 0 then
+    lock.sharers, lock.slots = lock.sharers + 1, slots
+    hold.slot = slots > 0 and take_slot(lock) or '-'
+  end
+  hold.reads = hold.reads + 1
+end
+
+-- Until another request is told of the hold, the one that made it may still undo it.
+function holds.grant(lock, ask)
+  local hold = {
+    is_hold = true, id = ask.id, writes = 0, reads = 0, slot = '-', fence = ask.fence,
+    deadline = batch.now_ms + ask.ttl_ms, ttl = ask.ttl_ms, since = batch.now_ms,
+    request = ask.request, added = 'grant', owner = ask.owner, record = '',
+  }
+  holds.add(lock, hold, ask.mode, ask.slots)
+  history.note('granted', lock, hold, ask.actor)
+  lock.holders = lock.holders + 1
+  holds.save(lock, hold)
+  return hold
+end
+
+-- Call when a request is told that its token holds. It never shortens the lease.
+function holds.confirm(lock, hold, request, ttl_ms)
+  local deadline = math.max(hold.deadline, batch.now_ms + ttl_ms)
+  local is_news = hold.request ~= request and hold.request ~= '-'
+  if is_news then
+    hold.request, hold.added = '-', '-'
+  end
+  if is_news or deadline > hold.deadline then
+    hold.deadline = deadline
+    holds.save(lock, hold)
+  end
+end
+
+-- The one way that a hold ends; `kind` is its event's type.
+function holds.finish(lock, hold, kind, actor)
+  if hold.writes > 0 then
+    lock.writer = '-'
+  else
+    batch.write('ZREM', state.set(lock, 'leases'), hold.id)
+    batch.write('ZREM', state.set(lock, 'fences'), hold.id)
+  end
+  if hold.reads > 0 then
+    stop_sharing(lock, hold)
+  end
+  batch.write('HDEL', lock.key, hold.id)
+  lock.holders = lock.holders - 1
+  if lock.holders == 0 and lock.next_slot > 0 then
+    batch.write('UNLINK', state.set(lock, 'slots'))
+    lock.next_slot = 0
+  end
+  history.note(kind, lock, hold, actor)
+  local held_ms = math.max(0, math.min(batch.now_ms, hold.deadline) - hold.since)
+  batch.notify(batch.instance, kind .. ' ' .. digits(held_ms))
+  if lock.watched_until > batch.now_ms then
+    batch.notify('all', 'lock ' .. lock.name)
+  end
+end
+
+-- Takes counts off a hold, and returns how many are left.
+function holds.subtract(lock, hold, writes, reads, actor)
+  if writes == hold.writes and reads == hold.reads then
+    holds.finish(lock, hold, 'released', actor)
+    return 0
+  end
+  if reads > 0 and reads == hold.reads then
+    stop_sharing(lock, hold)
+  end
+  hold.writes, hold.reads, hold.request, hold.added = hold.writes - writes, hold.reads - reads, '-', '-'
+  holds.save(lock, hold)
+  return hold.writes + hold.reads
+end
+
+return holds

@@ -1,0 +1,122 @@
+-- How a SKU is stored. Each is read once and written once in a run, however many calls touch it.
+--
+-- sku:SKU     string  'quantity reserved per_buyer version capped_at due'
+-- skus        zset    every SKU
+-- version     string  the last version given to any SKU, so that none repeats after a delete
+-- lines:SKU   zset    'reservation amount stamp buyer' -> deadline; `reserved` is their sum
+-- buyers:SKU  hash    buyer -> units bought or reserved since the version `capped_at`
+
+local batch = require('lib.batch')
+
+local digits = batch.digits
+local skus = { NEVER = 2 ^ 52, MAX_QUANTITY = 1e15 }
+local loaded, version = {}, nil
+
+local function write_changes()
+  for name, sku in pairs(loaded) do
+    if sku.is_changed then
+      batch.write('SET', batch.area .. 'sku:' .. name,
+        skus.view(sku) .. string.format(' %d %d', sku.capped_at, sku.due))
+    end
+  end
+  batch.write('SET', batch.area .. 'version', digits(version))
+end
+
+local function last_version()
+  if not version then
+    version = tonumber(batch.read('GET', batch.area .. 'version') or '0')
+    batch.at_end(write_changes)
+  end
+  return version
+end
+
+function skus.next_version()
+  version = math.max(last_version() + 1, batch.now_us)
+  return version
+end
+
+-- Has the SKU written, for a change that callers cannot see.
+function skus.keep(sku)
+  last_version()
+  sku.is_changed = true
+end
+
+function skus.touch(sku)
+  sku.version, sku.is_changed = skus.next_version(), true
+end
+
+function skus.view(sku)
+  return string.format('%d %d %d %d', sku.quantity, sku.reserved, sku.per_buyer, sku.version)
+end
+
+function skus.available(sku)
+  return math.max(0, sku.quantity - sku.reserved)
+end
+
+function skus.key(sku, kind)
+  return batch.area .. kind .. ':' .. sku.name
+end
+
+function skus.bought(sku, buyer)
+  return tonumber(batch.read('HGET', skus.key(sku, 'buyers'), buyer) or '0')
+end
+
+-- Moves a buyer's count, if the SKU has a cap.
+function skus.count(sku, buyer, units)
+  if sku.per_buyer > 0 and buyer ~= '' then
+    local total = skus.bought(sku, buyer) + units
+    if total > 0 then
+      batch.write('HSET', skus.key(sku, 'buyers'), buyer, digits(total))
+    else
+      batch.write('HDEL', skus.key(sku, 'buyers'), buyer)
+    end
+  end
+end
+
+-- Why `amount` cannot be taken, as an answer; nil if it can.
+function skus.refusal(sku, amount, buyer)
+  if sku.per_buyer > 0 and buyer == '' then
+    return { 'buyer_needed', sku.name }
+  end
+  local allowance = sku.per_buyer > 0 and sku.per_buyer - skus.bought(sku, buyer)
+  if allowance and amount > allowance then
+    return { 'buyer_limit', sku.name, sku.per_buyer, math.max(0, allowance), amount }
+  elseif amount > skus.available(sku) then
+    return { 'insufficient', sku.name, skus.available(sku), amount }
+  end
+end
+
+-- As stored: reservations that have run out still count. See `lines.current`.
+function skus.load(name)
+  local record = not loaded[name] and batch.read('GET', batch.area .. 'sku:' .. name)
+  if record then
+    local quantity, reserved, per_buyer, its_version, capped_at, due =
+      string.match(record, '^(%d+) (%d+) (%d+) (%d+) (%d+) (%d+)$')
+    loaded[name] = {
+      name = name, quantity = quantity + 0, reserved = reserved + 0, per_buyer = per_buyer + 0,
+      version = its_version + 0, capped_at = capped_at + 0, due = due + 0, is_changed = false,
+    }
+  end
+  return loaded[name]
+end
+
+function skus.create(name)
+  batch.write('ZADD', batch.area .. 'skus', '0', name)
+  loaded[name] = { name = name, quantity = 0, reserved = 0, per_buyer = 0, capped_at = 0, due = skus.NEVER }
+  return loaded[name]
+end
+
+function skus.delete(sku)
+  batch.write('UNLINK', skus.key(sku, 'sku'))
+  batch.write('UNLINK', skus.key(sku, 'buyers'))
+  batch.write('ZREM', batch.area .. 'skus', sku.name)
+  loaded[sku.name] = nil
+end
+
+-- Whether an If-Match list ('*', versions between spaces, or empty for none) lets a write go on.
+function skus.matches(sku, versions)
+  return versions == ''
+    or sku and (versions == '*' or string.find(versions, ' ' .. digits(sku.version) .. ' ', 1, true))
+end
+
+return skus
