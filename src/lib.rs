@@ -44,6 +44,7 @@ enum Command {
 /// Runs the `lockstock` command with the arguments of this process.
 pub fn main() -> ExitCode {
     // This fails only where a provider is installed already, which serves as well.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     match Arguments::parse().command {
         Command::Server(command) => command.run(),

@@ -27,6 +27,7 @@ pub const MIN_TTL_MS: u64 = 100;
 pub const MAX_TTL_MS: u64 = 30 * DAY_MS;
 /// One wait or keepalive stream.
 pub const MAX_WAIT_MS: u64 = DAY_MS;
+pub const DEFAULT_TIMEOUT_MS: u64 = 30 * SECOND_MS;
 /// Others wait behind a kept place, so it is short.
 pub const MAX_KEEP_PLACE_MS: u64 = MINUTE_MS;
 /// Lock tokens are reused by later jobs, so their replay records must not linger.

@@ -2,7 +2,7 @@
 -- A page of SKUs.
 --
 -- Arguments: after, limit, prefixes
--- Answers: ok, then the name and view of each
+-- Answers: ok, then the name and view of each; the view is empty if another program broke its key
 
 local batch = require('lib.batch')
 local lines = require('lib.lines')
@@ -15,10 +15,9 @@ return batch.serve(function(...)
     local ok, sku, is_behind = pcall(lines.current, name)
     if is_behind then
       return { 'again' }
-    elseif ok and sku then
-      answer[#answer + 1] = name
-      answer[#answer + 1] = skus.view(sku)
     end
+    answer[#answer + 1] = name
+    answer[#answer + 1] = ok and sku and skus.view(sku) or ''
   end
   return answer
 end)

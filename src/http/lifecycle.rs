@@ -44,6 +44,15 @@ impl Lifecycle {
         })
     }
 
+    /// Runs a wait that changes nothing, so that shutdown can simply cut it off.
+    pub async fn as_wait<T>(
+        &self,
+        wait: impl Future<Output = Result<T, Problem>>,
+    ) -> Result<T, Problem> {
+        let _permit = self.admit_wait()?;
+        self.0.closing.run_until_cancelled(wait).await.ok_or_else(Self::shutting_down)?
+    }
+
     pub fn shutting_down() -> Problem {
         let detail = "This instance is shutting down. Nothing was changed; try again.";
         Problem::new(Code::ShuttingDown, detail)

@@ -20,9 +20,9 @@ pub use caller::{Caller, Role};
 pub use fields::{Fields, Lines, NoFields, invalid_field};
 pub use input::{Input, Named};
 pub use lifecycle::Lifecycle;
-pub use page::{Page, PageFields};
+pub use page::{Cursor, Limit, Page, PageFields};
 pub use problem::{Code, Problem, ProblemBody};
-pub use replay::{Answer, Memo};
+pub use replay::{Answer, KeyHeader, Memo};
 pub use values::{Flag, Integer, Name, Span, Text, Ttl, Wait, scalar};
 
 /// A moment on the store's clock in Unix milliseconds, which is written as RFC 3339.

@@ -8,24 +8,26 @@ use super::{Caller, Fields, Integer, Name, Text, URL_SAFE_NO_PAD, base64, scalar
 use crate::limits::{DEFAULT_PAGE, MAX_PAGE};
 use crate::store::Call;
 
+pub type Limit = Integer<1, MAX_PAGE>;
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct PageFields {
     /// Only names that start with this.
     #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
-    prefix: Option<Text>,
+    pub prefix: Option<Text>,
     #[param(value_type = Option<u32>, minimum = 1, maximum = 1000, default = 100)]
-    limit: Option<Integer<1, MAX_PAGE>>,
+    pub limit: Option<Limit>,
     /// The `next_cursor` of the page before.
     #[param(value_type = Option<String>)]
-    cursor: Option<Cursor>,
+    pub cursor: Option<Cursor>,
 }
 
 impl Fields for PageFields {}
 
 /// The last name of a page, encoded so that it can be pasted into a URL as it is.
-struct Cursor(Name);
+pub struct Cursor(Name);
 
 impl<'de> Deserialize<'de> for Cursor {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -37,6 +39,7 @@ impl<'de> Deserialize<'de> for Cursor {
 }
 
 /// The part of a list that was asked for and that the caller may see.
+#[derive(Clone)]
 pub struct Page {
     pub after: String,
     pub limit: usize,
@@ -62,10 +65,6 @@ impl Page {
     pub fn cut<T>(&self, items: &mut Vec<T>, name: impl Fn(&T) -> &str) -> Option<String> {
         let more = items.len() > self.limit;
         items.truncate(self.limit);
-        items.last().filter(|_| more).map(|last| Self::cursor(name(last)))
-    }
-
-    pub fn cursor(last_name: &str) -> String {
-        base64(last_name)
+        items.last().filter(|_| more).map(|last| base64(name(last)))
     }
 }

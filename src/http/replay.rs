@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{Code, Input, Problem, base64, digest, invalid_field};
 use crate::limits::SECRET_CHARS;
+use crate::store::Reply;
 
 /// What a script needs to recognise a copy of a request; empty without an `Idempotency-Key`.
 #[derive(Clone, Default)]
@@ -55,13 +56,28 @@ impl<T> Input<T> {
     }
 }
 
+/// Documents the header on the routes that take it.
+#[derive(utoipa::IntoParams)]
+#[into_params(parameter_in = Header)]
+#[allow(dead_code, reason = "only its description is used")]
+pub struct KeyHeader {
+    /// Makes a retry safe: copies of the request have one effect, and get the first answer.
+    #[param(rename = "Idempotency-Key", nullable = false, min_length = 1, max_length = 255)]
+    key: Option<String>,
+}
+
 /// A success that may be a copy of an earlier one.
+#[derive(Clone, Debug)]
 pub struct Answer<T> {
     pub value: T,
     pub replayed: bool,
 }
 
 impl<T> Answer<T> {
+    pub fn of(reply: &Reply, value: T) -> Self {
+        Self { value, replayed: reply.is_replay() }
+    }
+
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Answer<U> {
         Answer { value: change(self.value), replayed: self.replayed }
     }

@@ -23,6 +23,7 @@ use super::options::Options;
 use super::{openapi, pages, status};
 use crate::http::{Code, Lifecycle, Problem};
 use crate::store::Stores;
+use crate::{latch, lock, stock};
 
 pub struct App {
     access: Arc<Access>,
@@ -38,8 +39,11 @@ impl App {
         lifecycle: &Lifecycle,
         access: Arc<Access>,
     ) -> Self {
+        let window = options.idempotency_window;
         let (api, document) = OpenApiRouter::with_openapi(openapi::outline())
-            // FEATURE ROUTERS GO HERE, using options.idempotency_window and options.max_waiters_per_lock.get()
+            .merge(lock::routes(stores, lifecycle, window, options.max_waiters_per_lock.get()))
+            .merge(stock::routes(stores, window))
+            .merge(latch::routes(stores, lifecycle, window))
             .merge(status::routes(stores, lifecycle))
             .split_for_parts();
 

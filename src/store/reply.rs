@@ -63,6 +63,17 @@ impl Reply {
         Ok(items)
     }
 
+    /// Splits a record of the scripts into exactly `N` parts; the last takes the rest.
+    pub fn parts<const N: usize>(record: &str, separator: char) -> Result<[&str; N], StoreError> {
+        let mut parts = record.splitn(N, separator);
+        let found: [_; N] = std::array::from_fn(|_| parts.next());
+        found[N - 1].map(|_| found.map(Option::unwrap_or_default)).ok_or_else(Self::malformed)
+    }
+
+    pub fn digits(part: &str) -> Result<u64, StoreError> {
+        part.parse().map_err(|_| Self::malformed())
+    }
+
     pub fn malformed() -> StoreError {
         StoreError::Unknown("it holds data that this release cannot read".into())
     }

@@ -55,7 +55,7 @@ impl<T: Send + Sync + 'static> Watchers<T> {
     /// `look` reads the thing, and says in how many milliseconds time alone will change it.
     pub fn watch<F>(self: &Arc<Self>, name: &str, look: impl Fn() -> F + Send + 'static) -> Watch<T>
     where
-        F: Future<Output = Result<(T, Option<u64>), StoreError>> + Send,
+        F: Future<Output = Result<(T, Option<u64>), StoreError>> + Send + 'static,
     {
         let mut topics = self.0.lock();
         let topic = topics.entry(name.to_owned()).or_insert_with(|| {

@@ -1,0 +1,155 @@
+//! `/latches`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::Latches;
+use super::scripts::LatchView;
+use crate::http::{Answer, Fields, Integer, KeyHeader, Named, NoFields, Problem, Text, Ttl, Wait};
+use crate::limits::{DEFAULT_TIMEOUT_MS, MAX_LATCH_COUNT};
+
+const DEFAULT_TTL_MS: u64 = 60 * 60 * 1000;
+
+pub fn routes() -> OpenApiRouter<Arc<Latches>> {
+    OpenApiRouter::new()
+        .routes(routes!(create_latch, get_latch, delete_latch))
+        .routes(routes!(count_down_latch))
+        .routes(routes!(wait_for_latch))
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Path)]
+#[allow(dead_code, reason = "only its description is used")]
+struct NamePath {
+    /// Any text of up to 256 bytes, without control characters.
+    #[param(example = "shards", min_length = 1, max_length = 256)]
+    name: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"count": 8}))]
+struct CreateLatchRequest {
+    #[schema(value_type = u32, minimum = 1, maximum = 10000)]
+    count: Integer<1, MAX_LATCH_COUNT>,
+    /// Until it disappears: 100ms to 30d, 1h if omitted.
+    #[schema(value_type = Option<String>)]
+    ttl: Option<Ttl>,
+}
+
+impl Fields for CreateLatchRequest {}
+
+/// Create a latch
+#[utoipa::path(
+    put, path = "/latches/{name}", tag = "Latches", request_body = CreateLatchRequest,
+    params(NamePath, KeyHeader),
+    responses(
+        (status = 200, description = "It exists, closed and with this count, and is unchanged.", body = LatchView),
+        (status = 201, description = "Created.", body = LatchView),
+        (status = 409, description = "`latch_exists`"),
+    )
+)]
+async fn create_latch(
+    State(latches): State<Arc<Latches>>,
+    Named(name, input): Named<CreateLatchRequest>,
+) -> Result<Answer<(StatusCode, Json<LatchView>)>, Problem> {
+    let (count, ttl_ms) = (input.fields.count.0, Ttl::ms_or(input.fields.ttl, DEFAULT_TTL_MS));
+    let memo = input.memo([&name, ""], (count, ttl_ms), latches.replay_window)?;
+    Ok(latches.create(&name, count, ttl_ms, &memo).await?.map(|(is_new, view)| {
+        (if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(view))
+    }))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"party": "shard-1"}))]
+struct CountDownRequest {
+    /// Each party counts once, so that a job which runs again is harmless.
+    #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
+    party: Option<Text>,
+}
+
+impl Fields for CountDownRequest {}
+
+/// Count a latch down
+#[utoipa::path(
+    post, path = "/latches/{name}/count-down", tag = "Latches",
+    request_body = Option<CountDownRequest>, params(NamePath, KeyHeader),
+    responses(
+        (status = 200, description = "Counted; never below zero.", body = LatchView),
+        (status = 404, description = "`unknown_latch`"),
+    )
+)]
+async fn count_down_latch(
+    State(latches): State<Arc<Latches>>,
+    Named(name, input): Named<CountDownRequest>,
+) -> Result<Answer<Json<LatchView>>, Problem> {
+    let party = Text::or_empty(&input.fields.party);
+    let memo = input.memo([&name, ""], party, latches.replay_window)?;
+    Ok(latches.count_down(&name, party, &memo).await?.map(Json))
+}
+
+/// Read a latch
+#[utoipa::path(
+    get, path = "/latches/{name}", tag = "Latches", params(NamePath),
+    responses(
+        (status = 200, description = "The latch.", body = LatchView),
+        (status = 404, description = "`unknown_latch`"),
+    )
+)]
+async fn get_latch(
+    State(latches): State<Arc<Latches>>,
+    Named(name, _): Named<NoFields>,
+) -> Result<Json<LatchView>, Problem> {
+    latches.read(&name).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct WaitFields {
+    /// Up to 24h; 30s if omitted.
+    #[param(value_type = Option<String>)]
+    timeout: Option<Wait>,
+}
+
+impl Fields for WaitFields {}
+
+/// Wait for a latch to open
+#[utoipa::path(
+    get, path = "/latches/{name}/wait", tag = "Latches", params(NamePath, WaitFields),
+    responses(
+        (status = 200, description = "It is open.", body = LatchView),
+        (status = 404, description = "`unknown_latch`: it is absent, or went meanwhile."),
+        (status = 409, description = "`latch_closed`: the time ran out."),
+    )
+)]
+async fn wait_for_latch(
+    State(latches): State<Arc<Latches>>,
+    Named(name, input): Named<WaitFields>,
+) -> Result<Json<LatchView>, Problem> {
+    let wait = Duration::from_millis(Wait::ms_or(input.fields.timeout, DEFAULT_TIMEOUT_MS));
+    drop(input);
+    latches.lifecycle.as_wait(latches.clone().wait(&name, wait)).await.map(Json)
+}
+
+/// Delete a latch
+#[utoipa::path(
+    delete, path = "/latches/{name}", tag = "Latches", params(NamePath, KeyHeader),
+    responses((status = 204, description = "It is gone, or was already."))
+)]
+async fn delete_latch(
+    State(latches): State<Arc<Latches>>,
+    Named(name, input): Named<NoFields>,
+) -> Result<Answer<StatusCode>, Problem> {
+    let memo = input.memo([&name, ""], (), latches.replay_window)?;
+    Ok(latches.remove(&name, &memo).await?.map(|()| StatusCode::NO_CONTENT))
+}

@@ -1,0 +1,213 @@
+//! Lock history: the recent events, and a live feed of them.
+//!
+//! The feed reads the shards' rings while anyone listens. So a grant pays nothing for it, and a
+//! reconnect loses nothing that a ring still holds.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{join_all, try_join_all};
+use serde::Serialize;
+use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::time::{Instant, sleep, timeout};
+use utoipa::ToSchema;
+
+use super::Locks;
+use super::node::Node;
+use super::quorum::{Poll, majority};
+use super::types::label;
+use crate::http::Moment;
+use crate::store::{Area, Reply, SHARDS, StoreError};
+
+/// Events that a shard keeps, as in `lua/lib/history.lua`.
+pub const RING: u64 = 256;
+const QUIET_PAUSE: Duration = Duration::from_millis(50);
+const BUSY_PAUSE: Duration = Duration::from_millis(10);
+/// A silent node may delay the others' events by this much.
+const READ_TIME: Duration = Duration::from_millis(500);
+/// A listener this many reads behind is dropped, not buffered for.
+const BACKLOG: usize = 256;
+const VOTE_LIFE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct LockEvent {
+    pub id: String,
+    /// `granted`, `released`, `expired` or `evicted`. Later releases may add types.
+    #[serde(rename = "type")]
+    kind: String,
+    pub name: String,
+    #[schema(required)]
+    owner: Option<String>,
+    mode: String,
+    fence: u64,
+    /// The name of the API key that did it.
+    #[schema(required)]
+    actor: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    at: Moment,
+    /// Rises with every event of a shard.
+    #[serde(skip)]
+    stamp: u64,
+}
+
+impl LockEvent {
+    fn parse(shard: Area, record: &str) -> Result<Self, StoreError> {
+        let [head, name, actor, owner] = Reply::parts(record, '\n')?;
+        let [stamp, kind, mode, fence] = Reply::parts(head, ' ')?;
+        let stamp = Reply::digits(stamp)?;
+        Ok(Self {
+            id: format!("{stamp}-{}", shard.index()),
+            kind: kind.into(),
+            name: name.into(),
+            owner: label(owner),
+            mode: mode.into(),
+            fence: Reply::digits(fence)?,
+            actor: label(actor),
+            at: Moment(stamp / 1000),
+            stamp,
+        })
+    }
+}
+
+/// Passes an event on when a majority of the nodes has reported it.
+struct Votes {
+    needed: usize,
+    cast: HashMap<(String, String, u64), (usize, Instant)>,
+}
+
+impl Votes {
+    fn new(nodes: usize) -> Self {
+        Self { needed: majority(nodes), cast: HashMap::new() }
+    }
+
+    fn carries(&mut self, event: &LockEvent) -> bool {
+        if self.needed == 1 {
+            return true;
+        }
+        let subject = (event.kind.clone(), event.name.clone(), event.fence);
+        let (votes, _) = self.cast.entry(subject).or_insert((0, Instant::now()));
+        *votes += 1;
+        *votes == self.needed
+    }
+}
+
+async fn read(
+    node: &Node,
+    shard: Area,
+    seen: u64,
+    most: u64,
+) -> Result<(u64, Vec<LockEvent>), StoreError> {
+    let (count, records) = node.events(shard, seen, most).await?;
+    let events = records.iter().map(|record| LockEvent::parse(shard, record));
+    Ok((count, events.collect::<Result<_, _>>()?))
+}
+
+impl Locks {
+    /// Up to `depth` events from each of `shards`, newest first.
+    pub async fn recent_events(
+        &self,
+        shards: Vec<Area>,
+        depth: u64,
+    ) -> Result<Vec<LockEvent>, StoreError> {
+        // Nodes' rings differ, so their votes are found only by reading them whole.
+        let depth = if self.single().is_some() { depth } else { RING };
+        let poll = Poll::of_any_majority(&self.nodes, |node| {
+            let shards = shards.clone();
+            async move { try_join_all(shards.iter().map(|&at| read(&node, at, 0, depth))).await }
+        });
+        let rings = poll.await.answered()?.answers.into_iter().flatten();
+        let mut events: Vec<_> = rings.flat_map(|(_, events)| events).collect();
+        events.sort_by_key(|event| event.stamp);
+        let mut votes = Votes::new(self.nodes.len());
+        events.retain(|event| votes.carries(event));
+        events.reverse();
+        Ok(events)
+    }
+}
+
+/// What one read of all shards found.
+pub struct News {
+    /// Oldest first.
+    pub events: Vec<LockEvent>,
+    /// Whether a ring had been overwritten before it was read.
+    pub has_gap: bool,
+}
+
+pub type Subscription = broadcast::Receiver<Arc<News>>;
+type Joiner = oneshot::Sender<Result<Subscription, StoreError>>;
+
+pub struct Feed(mpsc::UnboundedSender<Joiner>);
+
+impl Feed {
+    pub fn start(nodes: Vec<Arc<Node>>) -> Self {
+        let (joiners, mut queue) = mpsc::unbounded_channel();
+        tokio::spawn(async move {
+            let mut waiting = Vec::new();
+            while queue.recv_many(&mut waiting, usize::MAX).await > 0 {
+                let (news, mut reader) = (broadcast::Sender::new(BACKLOG), Reader::new(&nodes));
+                while !waiting.is_empty() || news.receiver_count() > 0 {
+                    let found = reader.read_all().await;
+                    let is_busy = !found.events.is_empty();
+                    if is_busy {
+                        let _ = news.send(Arc::new(found));
+                    }
+                    // They join after a read, so they get all that follows and nothing older.
+                    for joiner in waiting.drain(..) {
+                        let _ = joiner.send(reader.health().map(|()| news.subscribe()));
+                    }
+                    sleep(if is_busy { BUSY_PAUSE } else { QUIET_PAUSE }).await;
+                    waiting.extend(std::iter::from_fn(|| queue.try_recv().ok()));
+                }
+            }
+        });
+        Self(joiners)
+    }
+
+    pub async fn subscribe(&self) -> Result<Subscription, StoreError> {
+        let (joiner, joined) = oneshot::channel();
+        let _ = self.0.send(joiner);
+        joined.await.map_err(|_| StoreError::Unavailable("the feed has stopped".into()))?
+    }
+}
+
+struct Reader<'a> {
+    /// How many events of each shard have been seen; none before its first read.
+    cursors: Vec<(&'a Node, Area, Option<u64>)>,
+    votes: Votes,
+    answered: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn new(nodes: &'a [Arc<Node>]) -> Self {
+        let cursors = nodes.iter().flat_map(|node| Area::shards().map(|at| (&**node, at, None)));
+        Self { cursors: cursors.collect(), votes: Votes::new(nodes.len()), answered: 0 }
+    }
+
+    async fn read_all(&mut self) -> News {
+        let reads = self.cursors.iter().map(|&(node, shard, seen)| {
+            timeout(READ_TIME, read(node, shard, seen.unwrap_or(0), seen.map_or(0, |_| RING)))
+        });
+        let reads = join_all(reads.collect::<Vec<_>>()).await;
+        let mut news = News { events: Vec::new(), has_gap: false };
+        self.answered = 0;
+        for ((.., seen), read) in self.cursors.iter_mut().zip(reads) {
+            let Ok(Ok((count, events))) = read else { continue };
+            news.has_gap |= seen.replace(count).is_some_and(|seen| count > seen + RING);
+            news.events.extend(events);
+            self.answered += 1;
+        }
+        news.events.sort_by_key(|event| event.stamp);
+        news.events.retain(|event| self.votes.carries(event));
+        self.votes.cast.retain(|_, (_, first)| first.elapsed() < VOTE_LIFE);
+        news
+    }
+
+    fn health(&self) -> Result<(), StoreError> {
+        if self.answered >= self.votes.needed * SHARDS {
+            Ok(())
+        } else {
+            Err(StoreError::Unavailable("its history cannot be read".into()))
+        }
+    }
+}

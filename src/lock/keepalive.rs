@@ -1,0 +1,108 @@
+//! The watchdog: renews a hold for as long as its stream is open.
+//!
+//! It never releases. A cut connection does not prove that the job has stopped.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use super::Locks;
+use super::acquire::not_held;
+use super::scripts::Renewal;
+use super::types::{Hold, Party};
+use crate::http::Problem;
+
+/// How soon the end of a hold is noticed between renewals.
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+/// A reader this many events behind is dropped, not buffered for.
+const BACKLOG: usize = 64;
+
+pub enum Beat {
+    Renewed(Hold),
+    /// With the reason.
+    Ended(&'static str),
+}
+
+/// The lease as last confirmed, counted from when that request was sent.
+struct Lease {
+    renew_at: Instant,
+    /// Early enough that the holder hears of it while it still holds.
+    give_up_at: Instant,
+}
+
+impl Lease {
+    fn new(hold: &Hold, sent: Instant) -> Self {
+        let left = Duration::from_millis(hold.ttl_ms);
+        let period = Duration::from_millis(hold.asked_ttl_ms).min(left) / 3;
+        Self { renew_at: sent + period, give_up_at: sent + left - (period / 2).min(CHECK_EVERY) }
+    }
+}
+
+impl Locks {
+    pub async fn keep_alive(
+        self: Arc<Self>,
+        party: Party,
+        max: Duration,
+    ) -> Result<mpsc::Receiver<Beat>, Problem> {
+        let (permit, sent) = (self.lifecycle.admit_wait()?, Instant::now());
+        let hold = self.renew(&party, Renewal::Extend(None)).await?;
+        let hold = hold.ok_or_else(|| not_held(&party.name))?;
+        let (beats, stream) = mpsc::channel(BACKLOG);
+        let _ = beats.try_send(Beat::Renewed(hold.clone()));
+        tokio::spawn(async move {
+            let _permit = permit;
+            let reason = tokio::select! {
+                biased;
+                () = beats.closed() => None,
+                () = self.lifecycle.closing() => Some("shutting_down"),
+                () = sleep_until(sent + max) => Some("max"),
+                reason = self.renew_until_lost(&party, &hold, sent, &beats) => reason,
+            };
+            if let Some(reason) = reason {
+                let _ = beats.try_send(Beat::Ended(reason));
+            }
+        });
+        Ok(stream)
+    }
+
+    /// None if the reader has stopped reading.
+    async fn renew_until_lost(
+        &self,
+        party: &Party,
+        first: &Hold,
+        sent: Instant,
+        beats: &mpsc::Sender<Beat>,
+    ) -> Option<&'static str> {
+        let mut lease = Lease::new(first, sent);
+        let mut next = lease.renew_at.min(sent + CHECK_EVERY);
+        loop {
+            sleep_until(next.min(lease.give_up_at)).await;
+            let sent = Instant::now();
+            if sent >= lease.give_up_at {
+                return Some("store_unavailable");
+            }
+            let is_due = sent >= lease.renew_at;
+            // A check that hangs must not hold up the renewal.
+            let (renewal, limit) = match is_due {
+                true => (Renewal::Extend(None), lease.give_up_at),
+                false => (Renewal::CheckOnly, lease.renew_at),
+            };
+            match timeout_at(limit, self.renew(party, renewal)).await {
+                Ok(Ok(Some(hold))) if hold.fence == first.fence => {
+                    if is_due {
+                        lease = Lease::new(&hold, sent);
+                        beats.try_send(Beat::Renewed(hold)).ok()?;
+                    }
+                    next = lease.renew_at.min(sent + CHECK_EVERY);
+                }
+                // Another fence is another hold: this one ended in between.
+                Ok(Ok(_)) => return Some("not_held"),
+                _ if is_due => next = Instant::now() + RETRY_PAUSE,
+                _ => next = lease.renew_at.min(sent + CHECK_EVERY),
+            }
+        }
+    }
+}
