@@ -111,7 +111,10 @@ fn explain(error: &serde_json::Error, within: &str, path: &str) -> Problem {
             Some((_, list)) => list.trim_start_matches("one of "),
             None => "no fields",
         };
-        (&path[..path.floor_char_boundary(64)], format!("is not a field here. Accepted: {accepted}"))
+        (
+            &path[..path.floor_char_boundary(64)],
+            format!("is not a field here. Accepted: {accepted}"),
+        )
     } else {
         (path, fault.to_owned())
     };

@@ -23,7 +23,9 @@ impl<T> Input<T> {
         let mut values = self.parts.headers.get_all(name).iter();
         let Some(value) = values.next() else { return Ok(None) };
         match str::from_utf8(value.as_bytes()) {
-            _ if values.next().is_some() => Err(invalid_field(name, "is given twice: give it once")),
+            _ if values.next().is_some() => {
+                Err(invalid_field(name, "is given twice: give it once"))
+            }
             Ok("") => Err(invalid_field(name, "is empty (an unset variable?)")),
             Ok(text) => Ok(Some(text)),
             Err(_) => Err(invalid_field(name, "is not UTF-8")),
@@ -63,10 +65,11 @@ impl<T: Fields, S: Send + Sync> FromRequest<S> for Named<T> {
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let mut input = Input::<T>::from_request(request, state).await?;
         let params = RawPathParams::from_request_parts(&mut input.parts, state).await.ok();
-        let name = params.and_then(|params| Name::new(params.iter().next()?.1)).ok_or_else(|| {
-            let field = if input.route().contains("{sku}") { "sku" } else { "name" };
-            invalid_field(field, format_args!("in the path must be {}", Name::RULE))
-        })?;
+        let name =
+            params.and_then(|params| Name::new(params.iter().next()?.1)).ok_or_else(|| {
+                let field = if input.route().contains("{sku}") { "sku" } else { "name" };
+                invalid_field(field, format_args!("in the path must be {}", Name::RULE))
+            })?;
         input.caller.admit(&name)?;
         Ok(Self(name, input))
     }

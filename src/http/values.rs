@@ -156,7 +156,8 @@ mod tests {
 
     #[test]
     fn whole_numbers_are_exact() {
-        for (text, number) in [("3", 3), ("3.0", 3), ("30.00", 30), ("1.5e3", 1500), ("1E+2", 100)] {
+        for (text, number) in [("3", 3), ("3.0", 3), ("30.00", 30), ("1.5e3", 1500), ("1E+2", 100)]
+        {
             assert_eq!(whole_number(text), Some(number), "{text}");
         }
         for text in ["999999999999999.01", "-1", "1.5", "1e30", "1,000", ".", "e3", "0x10"] {

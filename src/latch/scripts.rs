@@ -130,7 +130,9 @@ impl Latches {
             "unknown_latch" => Err(unknown(name)),
             "exists" => Err(Problem::new(
                 Code::LatchExists,
-                format!("{name:?} exists, open or with another count: delete it, or use a new name."),
+                format!(
+                    "{name:?} exists, open or with another count: delete it, or use a new name."
+                ),
             )),
             _ => Err(Reply::malformed().into()),
         }

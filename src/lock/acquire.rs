@@ -90,9 +90,10 @@ impl Patience {
                      {name:?}. Give each job a token of its own."
                 ),
             ),
-            Refusal::Evicted => {
-                (Code::Evicted, format!("An admin removed this request from the queue of {name:?}."))
-            }
+            Refusal::Evicted => (
+                Code::Evicted,
+                format!("An admin removed this request from the queue of {name:?}."),
+            ),
             Refusal::QueueFull => (
                 Code::Overloaded,
                 format!("The queue of {name:?} is full (--max-waiters-per-lock). Try again later."),
@@ -186,7 +187,9 @@ async fn one(
             }
             Ok(Attempt::Ready { .. }) => return Err(Reply::malformed().into()),
             // Sent again, a re-entry could count twice.
-            Err(error @ StoreError::Unknown(_)) if goal == Goal::Reenter => return Err(error.into()),
+            Err(error @ StoreError::Unknown(_)) if goal == Goal::Reenter => {
+                return Err(error.into());
+            }
             Err(error) => {
                 if matches!(error, StoreError::Unknown(_)) && !ticket.has_had_place() {
                     doubt = Some(error.clone());

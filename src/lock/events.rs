@@ -141,7 +141,7 @@ pub struct Feed(mpsc::UnboundedSender<Joiner>);
 
 impl Feed {
     pub fn start(nodes: Vec<Arc<Node>>) -> Self {
-        let (joiners, mut queue) = mpsc::unbounded_channel();
+        let (joiners, mut queue) = mpsc::unbounded_channel::<Joiner>();
         tokio::spawn(async move {
             let mut waiting = Vec::new();
             while queue.recv_many(&mut waiting, usize::MAX).await > 0 {

@@ -107,11 +107,15 @@ impl Node {
     /// heartbeat would keep that turn for ever.
     fn hear_of(self: &Arc<Self>, entry: &str, is_news: bool) {
         let mut parts = entry.splitn(3, ' ').map(str::to_owned);
-        let (Some(request), Some(id), Some(name)) = (parts.next(), parts.next(), parts.next()) else {
+        let (Some(request), Some(id), Some(name)) = (parts.next(), parts.next(), parts.next())
+        else {
             return;
         };
-        let is_parked =
-            if is_news { self.ring(&request) } else { self.parked.lock().bells.contains_key(&request) };
+        let is_parked = if is_news {
+            self.ring(&request)
+        } else {
+            self.parked.lock().bells.contains_key(&request)
+        };
         if !is_parked {
             let orphan = Request { party: Party { name, id }, id: request, memo: Memo::default() };
             let node = self.clone();

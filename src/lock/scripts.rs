@@ -69,7 +69,10 @@ pub enum Goal {
 pub enum Attempt {
     Granted(Answer<Hold>),
     /// The turn is this request's, or the token has `hold` already.
-    Ready { next_fence: u64, hold: Option<Hold> },
+    Ready {
+        next_fence: u64,
+        hold: Option<Hold>,
+    },
     Queued,
     Refused(Refusal),
 }

@@ -70,7 +70,8 @@ impl Locks {
             let page = page.clone();
             async move { try_join_all(Area::shards().map(|shard| node.names(shard, &page))).await }
         });
-        let names: BTreeSet<_> = poll.await.answered()?.answers.into_iter().flatten().flatten().collect();
+        let names: BTreeSet<_> =
+            poll.await.answered()?.answers.into_iter().flatten().flatten().collect();
         Ok(names.into_iter().take(page.limit + 1).collect())
     }
 

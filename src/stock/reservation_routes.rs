@@ -125,7 +125,11 @@ async fn create_reservation(
     let answer = stock.reserve(&random_id(), &basket, &memo).await;
     let answer = answer.map_err(|problem| at_line(problem, lines.iter().map(|it| &*it.sku)))?;
     Ok(answer.map(|made| {
-        (StatusCode::CREATED, [(header::LOCATION, format!("/reservations/{}", made.id))], Json(made))
+        (
+            StatusCode::CREATED,
+            [(header::LOCATION, format!("/reservations/{}", made.id))],
+            Json(made),
+        )
     }))
 }
 

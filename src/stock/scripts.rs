@@ -206,14 +206,16 @@ fn refusal_of_sku(sku: &str, mut reply: Reply) -> Result<Problem, StoreError> {
         }
         "insufficient" => {
             let (available, requested) = (reply.number()?, reply.number()?);
-            let detail = format!("{sku:?} has {available} available, and {requested} were asked for.");
+            let detail =
+                format!("{sku:?} has {available} available, and {requested} were asked for.");
             let problem = Problem::new(Code::InsufficientStock, detail);
             problem.with("available", available).with("requested", requested)
         }
         "buyer_limit" => {
             let (cap, left, requested) = (reply.number()?, reply.number()?, reply.number()?);
-            let detail =
-                format!("{sku:?} is limited to {cap} for each buyer; this one may take {left} more.");
+            let detail = format!(
+                "{sku:?} is limited to {cap} for each buyer; this one may take {left} more."
+            );
             let problem = Problem::new(Code::BuyerLimit, detail).with("per_buyer", cap);
             problem.with("allowance", left).with("requested", requested)
         }
@@ -229,7 +231,9 @@ fn refusal_of_sku(sku: &str, mut reply: Reply) -> Result<Problem, StoreError> {
             Code::VersionMismatch,
             format!("{sku:?} is not in the state that this write expected: read it again."),
         ),
-        "buyer_needed" => invalid_field("buyer", format!("is required, since {sku:?} has per_buyer")),
+        "buyer_needed" => {
+            invalid_field("buyer", format!("is required, since {sku:?} has per_buyer"))
+        }
         "quantity_needed" => invalid_field("quantity", format!("is required to create {sku:?}")),
         "too_many" => invalid_field("amount", format!("would take {sku:?} past {MAX_QUANTITY}")),
         _ => return Err(Reply::malformed()),

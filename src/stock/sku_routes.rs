@@ -56,7 +56,8 @@ struct IfMatchHeader {
 impl<T> Input<T> {
     /// Takes tags bare, as people type them, and weak, as compressing proxies rewrite them.
     fn versions(&self, header: &'static str) -> Result<Versions, Problem> {
-        let version = |tag: &str| tag.trim().trim_start_matches("W/").trim_matches('"').parse().ok();
+        let version =
+            |tag: &str| tag.trim().trim_start_matches("W/").trim_matches('"').parse().ok();
         Ok(match self.header(header)? {
             None => Versions::default(),
             Some("*") => Versions::any(),
@@ -327,5 +328,6 @@ async fn set_stock_in_bulk(
     let memo = input.memo(["", ""], (&settings, allow_shortfall), stock.replay_window)?;
     let answer = stock.set(&settings, allow_shortfall, &Versions::default(), &memo).await;
     let answer = answer.map_err(|problem| at_line(problem, settings.iter().map(|it| it.sku)))?;
-    Ok(answer.map(|all| Json(StockViews { items: all.into_iter().map(|(_, view)| view).collect() })))
+    Ok(answer
+        .map(|all| Json(StockViews { items: all.into_iter().map(|(_, view)| view).collect() })))
 }

@@ -27,7 +27,8 @@ pub struct StockView {
 
 impl StockView {
     pub fn parse(sku: &str, record: &str) -> Result<Self, StoreError> {
-        let [quantity, reserved, per_buyer, version] = Reply::parts(record, ' ')?.map(Reply::digits);
+        let [quantity, reserved, per_buyer, version] =
+            Reply::parts(record, ' ')?.map(Reply::digits);
         let (quantity, reserved) = (quantity?, reserved?);
         Ok(Self {
             sku: sku.to_owned(),

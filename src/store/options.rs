@@ -123,7 +123,8 @@ pub async fn open(options: &Options) -> anyhow::Result<Stores> {
 impl Options {
     fn access(&self) -> anyhow::Result<Access> {
         let read = |path: &PathBuf| {
-            std::fs::read(path).with_context(|| format!("cannot read --redis-ca {}", path.display()))
+            std::fs::read(path)
+                .with_context(|| format!("cannot read --redis-ca {}", path.display()))
         };
         Ok(Access {
             username: self.redis_username.clone(),

@@ -34,7 +34,14 @@ pub struct Script {
 impl Script {
     pub const fn new(main: Module, library: Library) -> Self {
         let calls_per_run = CALLS_PER_RUN;
-        Self { main, library, is_change: false, is_urgent: false, calls_per_run, joined: OnceLock::new() }
+        Self {
+            main,
+            library,
+            is_change: false,
+            is_urgent: false,
+            calls_per_run,
+            joined: OnceLock::new(),
+        }
     }
 
     /// Its `ok` and `replayed` answers promise a change, so they wait for `--min-replicas`.

@@ -109,7 +109,8 @@ impl<T> Watch<T> {
         // An older sight could report as busy what is really an outage.
         self.topic.poke.notify_one();
         let last = timeout_at(deadline + REQUEST_OVERTIME, self.next_since(deadline)).await;
-        let seen = last.map_err(|_| StoreError::Unavailable("it did not answer in time".into()))??;
+        let seen =
+            last.map_err(|_| StoreError::Unavailable("it did not answer in time".into()))??;
         Ok(judge(&seen).ok_or(seen))
     }
 

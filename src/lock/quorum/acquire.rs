@@ -128,7 +128,12 @@ fn choose_fence(turns: &Round) -> u64 {
 }
 
 /// Gives everything back, and says why the round at `failed` fell short.
-async fn retreat(mut rounds: Vec<Round>, failed: usize, request: &Request, claimed: bool) -> Setback {
+async fn retreat(
+    mut rounds: Vec<Round>,
+    failed: usize,
+    request: &Request,
+    claimed: bool,
+) -> Setback {
     let answers = rounds.iter_mut().flat_map(|round| &mut round.answers);
     // A ticket that cannot be given back now goes on trying once it is dropped.
     let _ = timeout(UNSETTLED_GRACE, join_all(answers.map(|(ticket, _)| ticket.give_back()))).await;

@@ -234,7 +234,11 @@ pub async fn inspect(
         slots: None,
         holder_count: if is_cut { fullest.holder_count } else { holders.len() as u64 },
         waiter_count: 0,
-        fences: if is_cut { fullest.fences } else { (fence(holders.first()), fence(holders.last())) },
+        fences: if is_cut {
+            fullest.fences
+        } else {
+            (fence(holders.first()), fence(holders.last()))
+        },
         holders,
         waiters: Vec::new(),
     })

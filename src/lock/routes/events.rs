@@ -68,7 +68,8 @@ impl Filter {
 
     async fn recent(&self, locks: &Locks, limit: u64) -> Result<Vec<LockEvent>, Problem> {
         let EventFields { name, prefix, .. } = &self.fields;
-        let shards = name.as_deref().map_or_else(|| Area::shards().collect(), |it| vec![Area::of(it)]);
+        let shards =
+            name.as_deref().map_or_else(|| Area::shards().collect(), |it| vec![Area::of(it)]);
         let passes_all = name.is_none() && prefix.is_none() && self.caller.prefixes.is_none();
         let events = locks.recent_events(shards, if passes_all { limit } else { RING }).await?;
         Ok(events.into_iter().filter(|event| self.passes(event)).take(limit as usize).collect())
@@ -105,7 +106,10 @@ async fn list_events(
         Some(limit) => filter.recent(&locks, limit).await?,
         None => Vec::new(),
     };
-    let first: Vec<_> = [Event::default().comment("live")].into_iter().chain(recent.iter().rev().map(message)).collect();
+    let first: Vec<_> = [Event::default().comment("live")]
+        .into_iter()
+        .chain(recent.iter().rev().map(message))
+        .collect();
     let sent: HashSet<_> = recent.into_iter().map(|event| event.id).collect();
     // Lagging is an error too, so a slow reader's stream ends.
     let news = stream::unfold((subscription, permit), |(mut subscription, permit)| async move {

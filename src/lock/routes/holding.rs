@@ -227,7 +227,9 @@ async fn release_lock(
     let what = (input.fields.mode, Flag::is_set(input.fields.all));
     let (party, release) = locks.plan_release(&input, (&name, &[]), &token, what)?;
     let left = locks.release(&party, &release).await?.or_refusal(&name)?;
-    Ok(left.ok_or_else(|| not_held(&name))?.map(|count| Json(HoldsLeft { name: party.name, count })))
+    Ok(left
+        .ok_or_else(|| not_held(&name))?
+        .map(|count| Json(HoldsLeft { name: party.name, count })))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -44,7 +44,12 @@ struct NamePath {
 #[allow(dead_code, reason = "only its description is used")]
 struct TokenHeader {
     /// Identifies the holder; also taken as the field `token`. Unique to one job.
-    #[param(rename = "Lock-Token", nullable = false, example = "my-job-1", pattern = "^[!-~]{1,255}$")]
+    #[param(
+        rename = "Lock-Token",
+        nullable = false,
+        example = "my-job-1",
+        pattern = "^[!-~]{1,255}$"
+    )]
     token: Option<String>,
 }
 
@@ -112,20 +117,25 @@ impl Locks {
         ask: Ask,
         wait_ms: u64,
     ) -> Result<Acquisition, Problem> {
-        let beyond_redlock =
-            [("keep_place", ask.keep_place_ms > 0), ("reenter", ask.reenter), ("slots", ask.slots > 0)];
+        let beyond_redlock = [
+            ("keep_place", ask.keep_place_ms > 0),
+            ("reenter", ask.reenter),
+            ("slots", ask.slots > 0),
+        ];
         if let (None, Some((field, _))) = (self.single(), beyond_redlock.iter().find(|it| it.1)) {
             let detail = format!("RedLock's majority cannot keep `{field}`: leave it out.");
             return Err(Problem::new(Code::Unsupported, detail));
         }
-        let bring = "needs a token of your own: bring one as the header Lock-Token or the field token";
+        let bring =
+            "needs a token of your own: bring one as the header Lock-Token or the field token";
         let token = match (input.token(token)?, input.idempotency_key()?) {
             (Some(token), _) => token,
             (None, Some(_)) => return Err(invalid_field("Idempotency-Key", bring)),
             (None, _) if ask.keep_place_ms > 0 => return Err(invalid_field("keep_place", bring)),
             (None, _) => Token::random(),
         };
-        let meaning = (names, ask.mode, ask.slots, ask.ttl_ms, wait_ms, ask.keep_place_ms, &ask.owner);
+        let meaning =
+            (names, ask.mode, ask.slots, ask.ttl_ms, wait_ms, ask.keep_place_ms, &ask.owner);
         let request = |name: &Name| {
             // Any other acquire is safe to repeat, and so runs afresh.
             let memo = match ask.reenter {

@@ -66,7 +66,8 @@ impl IntoResponse for Grants {
 
 impl Grants {
     fn new(names: &Names, token: Token, holds: impl IntoIterator<Item = Hold>) -> Self {
-        let grant = |(name, hold): (&Name, _)| Grant { name: name.to_string(), token: token.clone(), hold };
+        let grant =
+            |(name, hold): (&Name, _)| Grant { name: name.to_string(), token: token.clone(), hold };
         Self { locks: names.0.iter().zip(holds).map(grant).collect(), token }
     }
 }
@@ -89,7 +90,8 @@ fn all_answered<T>(outcomes: Vec<Result<T, StoreError>>) -> Result<Vec<T>, Store
     let none_applied =
         outcomes.iter().all(|it| it.as_ref().is_err_and(|e| !matches!(e, StoreError::Unknown(_))));
     let outcomes: Result<_, _> = outcomes.into_iter().collect();
-    outcomes.map_err(|error| if none_applied { error } else { StoreError::Unknown(error.to_string()) })
+    outcomes
+        .map_err(|error| if none_applied { error } else { StoreError::Unknown(error.to_string()) })
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -251,7 +253,10 @@ async fn release_locks(
     refusals_of(names, rehearsal)?;
     let outcomes = refusals_of(names, all_answered(release_each(&locks, &releases, false).await)?)?;
     let left = unless_lost(names, outcomes, "released")?;
-    let entry = |(name, left): (&Name, &Answer<u64>)| HoldsLeft { name: name.to_string(), count: left.value };
+    let entry = |(name, left): (&Name, &Answer<u64>)| HoldsLeft {
+        name: name.to_string(),
+        count: left.value,
+    };
     let value = Json(MultiHoldsLeft { locks: names.0.iter().zip(&left).map(entry).collect() });
     Ok(Answer { value, replayed: left.iter().all(|left| left.replayed) })
 }
@@ -267,6 +272,9 @@ async fn release_each(
     join_all(each.collect::<Vec<_>>()).await
 }
 
-fn refusals_of(names: &Names, outcomes: Vec<Released>) -> Result<Vec<Option<Answer<u64>>>, Problem> {
+fn refusals_of(
+    names: &Names,
+    outcomes: Vec<Released>,
+) -> Result<Vec<Option<Answer<u64>>>, Problem> {
     names.0.iter().zip(outcomes).map(|(name, outcome)| outcome.or_refusal(name)).collect()
 }

@@ -94,8 +94,15 @@ impl Data {
                 (key, integer(min)?, integer(max)?, integer(count)?),
                 1,
             )?,
-            [b"ZRANGEBYLEX", key, [kind @ (b'[' | b'('), min @ ..], [b'(', max @ ..], b"LIMIT", b"0", count] =>
-            {
+            [
+                b"ZRANGEBYLEX",
+                key,
+                [kind @ (b'[' | b'('), min @ ..],
+                [b'(', max @ ..],
+                b"LIMIT",
+                b"0",
+                count,
+            ] => {
                 // Appending a zero byte gives the very next string.
                 let min = [min, if *kind == b'(' { b"\0" } else { b"" }].concat();
                 self.rows(

@@ -43,7 +43,9 @@ impl Interpreter {
             let command: Vec<&[u8]> = words.iter().map(|word| &**word).collect();
             match served.borrow_mut().execute(&command) {
                 Ok(reply) => to_lua(lua, reply),
-                Err(Error::Usage) => Err(mlua::Error::runtime("the embedded store lacks this command")),
+                Err(Error::Usage) => {
+                    Err(mlua::Error::runtime("the embedded store lacks this command"))
+                }
                 Err(Error::Database(error)) => {
                     noted.set(Some(error));
                     Err(mlua::Error::runtime("the file failed"))
@@ -125,7 +127,8 @@ impl Interpreter {
 
 /// Numbers are refused: each Redis version would write them in its own way.
 fn word(argument: &LuaValue) -> mlua::Result<BorrowedBytes> {
-    let text = argument.as_string().ok_or_else(|| mlua::Error::runtime("arguments must be text"))?;
+    let text =
+        argument.as_string().ok_or_else(|| mlua::Error::runtime("arguments must be text"))?;
     Ok(text.as_bytes())
 }
 

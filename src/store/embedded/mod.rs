@@ -8,7 +8,6 @@ mod interpreter;
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
-use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -28,7 +27,7 @@ pub enum Clock {
     System,
     /// Unix microseconds that a test moves.
     #[cfg(test)]
-    Virtual(Arc<std::sync::atomic::AtomicU64>),
+    Virtual(std::sync::Arc<std::sync::atomic::AtomicU64>),
 }
 
 impl Clock {
@@ -125,7 +124,7 @@ fn serve(
 #[cfg(test)]
 impl Store {
     /// A store in memory whose clock, in Unix microseconds, only the test moves.
-    pub fn on_virtual_clock(now_us: Arc<std::sync::atomic::AtomicU64>) -> Self {
+    pub fn on_virtual_clock(now_us: std::sync::Arc<std::sync::atomic::AtomicU64>) -> Self {
         let database = prepare(Connection::open_in_memory().unwrap()).unwrap();
         start(database, None, "test", Clock::Virtual(now_us)).unwrap()
     }

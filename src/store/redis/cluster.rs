@@ -39,7 +39,8 @@ pub async fn follow(redis: Arc<Redis>, seeds: Vec<Endpoint>) {
             Ok(map) => {
                 redis.reroute(|area| {
                     let range = map.ranges.iter().find(|(slots, _)| slots.contains(&area.slot()));
-                    let unserved = || StoreError::Unavailable("a slot has no primary".into()).into();
+                    let unserved =
+                        || StoreError::Unavailable("a slot has no primary".into()).into();
                     Some(range.and_then(|(_, nodes)| nodes.first().cloned()).ok_or_else(unserved))
                 });
                 let mut before = std::mem::replace(&mut known, seeds.clone());
@@ -98,7 +99,11 @@ fn read_map(info: &InfoDict, slots: Vec<Vec<Value>>, asked: &Endpoint) -> RedisR
         for node in nodes {
             let Some([host, port, ..]) = node.as_sequence() else { continue };
             let host: Option<String> = from_redis_value_ref(host)?;
-            addresses.extend(address(&host.unwrap_or_default(), from_redis_value_ref(port)?, asked));
+            addresses.extend(address(
+                &host.unwrap_or_default(),
+                from_redis_value_ref(port)?,
+                asked,
+            ));
         }
         ranges.push((from_redis_value_ref(first)?..=from_redis_value_ref(last)?, addresses));
     }

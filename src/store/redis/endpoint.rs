@@ -48,7 +48,10 @@ impl Endpoint {
         })?;
         if let (Some(pem), ConnectionAddr::TcpTls { .. }) = (&access.authority, info.addr()) {
             use rustls::pki_types::{CertificateDer, pem::PemObject};
-            ensure!(CertificateDer::from_pem_slice(pem).is_ok(), "--redis-ca has no PEM certificate");
+            ensure!(
+                CertificateDer::from_pem_slice(pem).is_ok(),
+                "--redis-ca has no PEM certificate"
+            );
             let trust = TlsCertificates { client_tls: None, root_cert: Some(pem.clone()) };
             let client = Client::build_with_tls(info, trust)
                 .map_err(|error| anyhow!("cannot use --redis-ca: {error}"))?;

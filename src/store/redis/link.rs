@@ -64,11 +64,15 @@ impl Link {
         match connection.send_packed_commands(&pipeline, 0, groups.len()).await {
             Ok(replies) => {
                 drop(flight);
-                groups.into_iter().zip(replies).for_each(|(group, reply)| self.settle(group, reply));
+                groups
+                    .into_iter()
+                    .zip(replies)
+                    .for_each(|(group, reply)| self.settle(group, reply));
             }
             Err(error) => {
                 self.broken.cancel();
-                let why = format!("lost the connection to Redis at {}: {error}", self.node.endpoint);
+                let why =
+                    format!("lost the connection to Redis at {}: {error}", self.node.endpoint);
                 tokio::time::sleep_until(valid_until + MARGIN).await;
                 let failure = StoreError::Unknown(why).into();
                 groups.into_iter().for_each(|group| group.fail(&failure));

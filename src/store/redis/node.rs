@@ -104,7 +104,9 @@ impl Node {
         let refuse = |why: String| Err(StoreError::Refused(format!("Redis at {address} {why}")));
         let (version, policy) = (field("redis_version"), field("maxmemory_policy"));
         if version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0) < 7 {
-            return refuse(format!("is version {version}: upgrade to Redis 7.0 or later, or Valkey"));
+            return refuse(format!(
+                "is version {version}: upgrade to Redis 7.0 or later, or Valkey"
+            ));
         }
         if [field("redis_mode"), field("server_mode")].contains(&"sentinel".to_owned()) {
             return refuse("is a Sentinel: use --sentinel-url and --sentinel-master".into());
