@@ -10,6 +10,8 @@ lock() {
 }
 # Frees the lock, or the place in its queue.
 trap 'lock -X DELETE --retry 3 >/dev/null' EXIT
+# A trapped signal waits for the deploy to end, so the lock is never freed under it.
+trap 'exit 1' INT TERM HUP
 
 # With its own token and keep_place, a request that a proxy cuts costs nothing: the next one resumes its place.
 while status=$(lock -d ttl=30m -d wait=20s -d keep_place=30s --data-urlencode "owner=$HOSTNAME"); do

@@ -87,6 +87,9 @@ impl Events {
             unread.extend_from_slice(&chunk);
             while let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
                 let line: Vec<u8> = unread.drain(..=end).collect();
+                if line.strip_prefix(b"event:").is_some_and(|name| name.trim_ascii() == b"gap") {
+                    output::say("some events were missed");
+                }
                 let data = line.strip_prefix(b"data:").unwrap_or_default();
                 let event: Value = serde_json::from_slice(data).unwrap_or_default();
                 if event.get("type").is_some() {

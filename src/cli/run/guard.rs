@@ -173,7 +173,7 @@ struct Watch {
     kill_at: Instant,
     /// Somebody asked the command to end.
     interrupted: bool,
-    /// Who has had SIGTERM, and when they get SIGKILL.
+    /// Who must end, and when they get SIGKILL.
     ending: Option<(Reach, Instant)>,
 }
 
@@ -190,7 +190,6 @@ impl Watch {
                 if !self.interrupted && !exit.by_signal {
                     return Ending::Exited { status: exit.status };
                 }
-                self.tree.terminate(Reach::Session);
                 self.ending = Some((Reach::Session, Instant::now() + self.kill_after));
             }
             let mut wake_at = self.term_at;
@@ -201,6 +200,10 @@ impl Watch {
                         (Reach::Session, Some(exit)) => Ending::Exited { status: exit.status },
                         _ => Ending::Stopped { survivors },
                     };
+                }
+                // Left alone at first: they are likely cleaning up after the same signal.
+                if reach == Reach::Session && Instant::now() + self.kill_after / 2 >= kill_at {
+                    self.tree.terminate(reach);
                 }
                 wake_at = kill_at.min(Instant::now() + tree::POLL_INTERVAL);
             }

@@ -16,7 +16,7 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// What outlasts SIGKILL this long is another user's, or stuck in the kernel.
 const KILL_TIME: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
     Command,
     /// All but daemons, and the commands of nested runs, which get their signals from those runs.

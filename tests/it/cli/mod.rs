@@ -1,1 +1,14 @@
+//! The client subcommands and the recipes, typed into a shell as a user would.
+//!
+//! Tests that need tmux, curl, jq or sqlite3 are ignored by default: `make test-command` runs them.
 
+mod commands;
+mod import;
+mod readme;
+mod recipes;
+mod run;
+mod run_faults;
+mod run_nested;
+mod run_waiting;
+mod shell;
+mod terminal;

@@ -1,0 +1,98 @@
+//! `lockstock stock export` and `import`.
+
+use super::shell::*;
+use crate::support::*;
+
+const CLEAN: &str =
+    "{\"sku\":\"café\",\"quantity\":3}\n{\"sku\":\"mug\",\"quantity\":10,\"per_buyer\":2}\n";
+
+#[tokio::test]
+async fn counts_move_from_the_embedded_store_to_redis() {
+    let (shell, embedded) = Shell::start().await;
+    let redis = Redis::start().await;
+    let target = Service::on(&redis).await;
+    let mut lines = CLEAN.to_owned();
+    for n in 0..2100u64 {
+        lines += &format!(
+            "{}\n",
+            json!({ "sku": format!("z/\"{n:04}"), "quantity": 10u64.pow(15) - n })
+        );
+    }
+    shell.write("stock.jsonl", &lines);
+    assert_eq!(shell.run("lockstock stock import stock.jsonl").await.ok(), "imported 2102 SKUs\n");
+    embedded
+        .post("/reservations")
+        .json(json!({ "items": [{ "sku": "café", "amount": 1 }] }))
+        .await
+        .expect(201);
+
+    let to_target = format!("--url {}", target.url());
+    let moved = shell
+        .run(&format!("lockstock stock export | lockstock stock import {to_target} --json"))
+        .await;
+    assert_eq!(moved.says("reserved units of 1 SKU").json(), json!({ "imported": 2102 }));
+    assert!(shell.run(&format!("lockstock stock export {to_target}")).await.ok() == lines);
+}
+
+#[tokio::test]
+async fn files_as_people_save_them_give_the_same_counts() {
+    let utf16 = "\u{feff}".encode_utf16().chain(CLEAN.encode_utf16()).flat_map(u16::to_le_bytes);
+    let (shell, _service) = Shell::start().await;
+    for saved in [
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into_bytes(),
+        format!("\n  {}\n\n", CLEAN.replace('\n', " \n\n")).into_bytes(),
+        CLEAN.trim_end().replace(":3", ":\"3\"").replace(":10", ": 10.0").into_bytes(),
+        CLEAN.replace(":3", ":3,\"per_buyer\":null").into_bytes(),
+        utf16.collect(),
+    ] {
+        shell.write("saved", saved);
+        let line = "(lockstock stock set café 0 && lockstock stock set mug 0 && lockstock stock import saved) >&2";
+        assert_eq!(shell.run(&format!("{line} && lockstock stock export")).await.ok(), CLEAN);
+    }
+}
+
+#[tokio::test]
+async fn a_bad_line_is_named_before_anything_is_written() {
+    let (shell, service) = Shell::start().await;
+    let good: String =
+        (0..1500).map(|n| format!("{{\"sku\":\"s{n}\",\"quantity\":1}}\n")).collect();
+    for (line, words) in [
+        (&br#"{"sku":"x","quantity":-1}"#[..], "quantity is -1"),
+        (br#"{"sku":"x","quantity":999999999999999.01}"#, "whole number"),
+        (br#"{"sku":"x","quantity":"1.000"}"#, "whole number"),
+        (br#"{"sku":"x","quantity":1000000000000001}"#, "10^15"),
+        (br#"{"sku":"x"}"#, "quantity"),
+        (br#"{"sku":"x","quantity":1,"qty":2}"#, "qty"),
+        (br#"{"sku":"x","quantity":1,"quantity":2}"#, "duplicate"),
+        (br#"{"sku":"","quantity":1}"#, "sku"),
+        (br#"{"sku":"s6","quantity":1}"#, "on line 7 too"),
+        (br#"{"sku":"x","quan"#, "one object"),
+        (b"x,1", "one object"),
+        (b"{\"sku\":\"caf\xe9\",\"quantity\":1}", "not UTF-8"),
+    ] {
+        shell.write("bad", [good.as_bytes(), line].concat());
+        shell.run("lockstock stock import bad").await.exits(2).says("line 1501").says(words);
+    }
+    shell.run("true | lockstock stock import").await.exits(2).says("empty");
+    shell.write("good", good);
+    assert_eq!(
+        shell.run("lockstock stock import good --dry-run").await.ok(),
+        "checked 1500 SKUs\n"
+    );
+    service.get("/stock").await.has(json!({ "items": [] }));
+}
+
+#[tokio::test]
+async fn a_count_below_what_is_reserved_needs_a_flag() {
+    let (shell, service) = Shell::start().await;
+    service.put("/stock/mug").form("quantity=50").await.expect(201);
+    service
+        .post("/reservations")
+        .json(json!({ "items": [{ "sku": "mug", "amount": 20 }] }))
+        .await
+        .expect(201);
+    shell.write("stock.jsonl", CLEAN);
+    shell.run("lockstock stock import stock.jsonl").await.exits(1).says("after importing 0 SKUs");
+    shell.run("lockstock stock import stock.jsonl --allow-shortfall").await.ok();
+    service.get("/stock/mug").await.has(json!({ "quantity": 10, "reserved": 20 }));
+}
