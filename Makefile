@@ -40,3 +40,47 @@ lint-recipes:
 	rm -rf target/workflow && git init -q target/workflow && cp -R examples/github target/workflow/.github
 	cd target/workflow && actionlint
 	docker-compose config --quiet
+
+.PHONY: debug openapi screenshot test-browser test-memory test-openapi lint-web lint-python
+node_tools := tests/browser/node_modules
+python_tools := target/tools/python
+
+debug:
+	cargo build --locked
+
+# Rewrites openapi/openapi.json from the handlers.
+openapi:
+	UPDATE_OPENAPI=1 cargo test --locked --test it the_committed_document
+
+# Schemathesis and a generated client, against the committed document. Needs Python.
+test-openapi: debug $(python_tools)
+	tests/openapi/run
+
+# The dashboard and Swagger UI. Needs Node.js, and chromium on PATH or in CHROMIUM.
+test-browser: debug $(node_tools)
+	node --test --test-concurrency=1 tests/browser/*.test.js
+
+# Floods a service under a memory cap. Needs Linux, and a hard limit of 13,000 open files.
+test-memory:
+	cargo test --locked --test it operate::memory -- --ignored --nocapture
+
+screenshot: debug $(node_tools)
+	node tests/browser/screenshot.js
+
+lint: lint-web lint-python
+
+lint-web: $(node_tools)
+	$(node_tools)/.bin/biome ci --error-on-warnings
+	$(node_tools)/.bin/tsc --project tests/browser
+
+lint-python: $(python_tools)
+	$(python_tools)/bin/ruff check --no-cache tests/openapi
+
+$(node_tools): tests/browser/package-lock.json
+	npm ci --prefix tests/browser
+	touch $@
+
+$(python_tools): tests/openapi/requirements.txt
+	python3 -m venv $@
+	$@/bin/pip install --quiet --requirement $<
+	touch $@

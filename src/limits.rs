@@ -6,6 +6,14 @@ const SECOND_MS: u64 = 1000;
 const MINUTE_MS: u64 = 60 * SECOND_MS;
 const DAY_MS: u64 = 24 * 60 * MINUTE_MS;
 
+/// The request line and all headers together. Every connection may buffer this much.
+pub const HEAD_BYTES: usize = 16 << 10;
+/// The time to send them. It also ends a connection that is idle between requests.
+pub const HEAD_TIME: Duration = Duration::from_secs(20);
+pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// A peer that takes none of its answer for this long is dropped.
+pub const STALLED_WRITE_TIME: Duration = Duration::from_secs(10);
+
 /// A request body. The largest bulk write fits several times.
 pub const BODY_BYTES: usize = 1 << 20;
 /// All bodies that one instance is reading at once, so that many large ones cannot exhaust memory.

@@ -66,6 +66,7 @@ codes! {
     TooLarge = 413 "too_large",
     IdempotencyMismatch = 422 "idempotency_mismatch",
     Overloaded = 429 "overloaded",
+    HeadTooLarge = 431 "too_large",
     Unsupported = 501 "unsupported",
     StoreUnavailable = 503 "store_unavailable",
     ShuttingDown = 503 "shutting_down",

@@ -22,14 +22,11 @@ use tokio_util::sync::CancellationToken;
 use super::router::App;
 use super::socket::Socket;
 use super::tls::Tls;
+use super::unreadable::Explaining;
 use crate::http::{Code, Problem};
+use crate::limits::{HANDSHAKE_TIME, HEAD_BYTES, HEAD_TIME};
 use crate::metrics;
 
-/// The request line and all headers together.
-const MAX_HEAD_BYTES: usize = 16 << 10;
-/// The time to send a request's head. It also ends a connection that is idle between requests.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(20);
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a connection that is not wanted any more may take to say something, or to hear the last answer.
 const COURTESY: Duration = Duration::from_secs(1);
 
@@ -47,9 +44,9 @@ impl Site {
     pub fn new(app: App, tls: Option<Arc<Tls>>) -> Self {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
-            .header_read_timeout(HEAD_TIMEOUT)
-            .max_header_size(MAX_HEAD_BYTES)
-            .max_buf_size(MAX_HEAD_BYTES);
+            .header_read_timeout(HEAD_TIME)
+            .max_header_size(HEAD_BYTES)
+            .max_buf_size(HEAD_BYTES);
         Self { app, tls, http }
     }
 
@@ -66,7 +63,7 @@ impl Site {
         });
         let mut io = tokio::select! {
             io = self.open(stream) => match io {
-                Ok(io) => io,
+                Ok(io) => Explaining::new(io),
                 Err(error) => return tracing::debug!(%peer, "no handshake: {error}"),
             },
             () = &mut retired => return,
@@ -90,10 +87,13 @@ impl Site {
                 }
             }
         };
-        match ended {
-            Err(error) if !error.is_parse() => tracing::debug!(%peer, "connection ended: {error}"),
-            _ => linger(io).await,
+        if let Err(error) = ended {
+            tracing::debug!(%peer, "connection ended: {error}");
+            if !error.is_parse() || io.explain(&error).await.is_err() {
+                return;
+            }
         }
+        linger(io).await;
     }
 
     /// Tells a connection past the limit to come back later.
@@ -126,10 +126,10 @@ impl Site {
 }
 
 async fn handshake(tls: &Tls, socket: Socket) -> std::io::Result<Box<dyn Io>> {
-    Ok(Box::new(timeout(HANDSHAKE_TIMEOUT, tls.acceptor().accept(socket)).await??))
+    Ok(Box::new(timeout(HANDSHAKE_TIME, tls.acceptor().accept(socket)).await??))
 }
 
 /// Closing on unread input resets the connection, which can cost the peer the refusal that it was sent.
-async fn linger(mut io: Box<dyn Io>) {
+async fn linger(mut io: impl Io) {
     let _ = timeout(COURTESY, tokio::io::copy(&mut io, &mut tokio::io::sink())).await;
 }

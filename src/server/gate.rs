@@ -140,8 +140,9 @@ impl Exchange {
                 )
             };
         }
-        // "Busy" and "sold out" are ordinary answers, and come by the thousand.
-        let is_ordinary = !status.is_client_error() || status == StatusCode::CONFLICT;
+        // "Busy", "sold out" and the like are ordinary answers, and come by the thousand.
+        let is_ordinary =
+            !status.is_client_error() || matches!(status.as_u16(), 404 | 409 | 410 | 412);
         if status.is_server_error() {
             log!(Level::WARN);
         } else if is_ordinary && self.needed != Some(Role::Admin) {

@@ -17,6 +17,7 @@ mod router;
 mod socket;
 mod status;
 mod tls;
+mod unreadable;
 
 use std::io::Write;
 use std::process::ExitCode;

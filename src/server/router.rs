@@ -50,7 +50,7 @@ impl App {
         let gate =
             Arc::new(Gate::new(access.clone(), document.paths.paths.keys().map(String::as_str)));
         let router = api
-            .merge(pages::routes(openapi::publish(document)))
+            .merge(pages::routes(openapi::publish(&document)))
             .fallback(no_route)
             .method_not_allowed_fallback(wrong_method)
             .layer(layer_fn(move |mut route: Route| {

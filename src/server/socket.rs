@@ -10,8 +10,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::Sleep;
 
-/// A peer that takes none of its answer for this long is dropped.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::limits::STALLED_WRITE_TIME;
+
 /// A waiter whose host vanished sends nothing; probes find that out within 30 s.
 const PROBES: TcpKeepalive = TcpKeepalive::new()
     .with_time(Duration::from_secs(15))
@@ -70,7 +70,7 @@ impl AsyncWrite for Socket {
         }
         ready!(
             self.stall
-                .get_or_insert_with(|| Box::pin(tokio::time::sleep(WRITE_TIMEOUT)))
+                .get_or_insert_with(|| Box::pin(tokio::time::sleep(STALLED_WRITE_TIME)))
                 .as_mut()
                 .poll(cx)
         );

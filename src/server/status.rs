@@ -32,13 +32,13 @@ struct Health {
 }
 
 /// Check that the process runs
-#[utoipa::path(get, path = "/healthz", tag = "service", responses((status = 200, description = "It runs", body = Health)))]
+#[utoipa::path(get, path = "/healthz", tag = "Service", responses((status = 200, description = "It runs", body = Health)))]
 async fn get_health() -> Json<Health> {
     Json(Health { status: "ok" })
 }
 
 /// Check that the store answers
-#[utoipa::path(get, path = "/readyz", tag = "service", responses(
+#[utoipa::path(get, path = "/readyz", tag = "Service", responses(
     (status = 200, description = "Ready for requests", body = Health),
     (status = 503, description = "`store_unavailable` or `shutting_down`"),
 ))]
@@ -64,7 +64,7 @@ async fn get_readiness(
 }
 
 /// Read this instance's Prometheus metrics
-#[utoipa::path(get, path = "/metrics", tag = "service", responses(
+#[utoipa::path(get, path = "/metrics", tag = "Service", responses(
     (status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text"),
 ))]
 async fn get_metrics() -> impl IntoResponse {
@@ -85,7 +85,7 @@ struct Identity {
 }
 
 /// See what your API key may do
-#[utoipa::path(get, path = "/whoami", tag = "service", responses((status = 200, description = "The caller", body = Identity)))]
+#[utoipa::path(get, path = "/whoami", tag = "Service", responses((status = 200, description = "The caller", body = Identity)))]
 async fn get_identity(Extension(caller): Extension<Arc<Caller>>) -> Json<Identity> {
     Json(Identity {
         name: caller.name.clone(),

@@ -38,7 +38,7 @@ pub fn routes() -> OpenApiRouter<Arc<Stock>> {
 #[allow(dead_code, reason = "only its description is used")]
 struct IdPath {
     /// From the answer that made the reservation.
-    #[param(min_length = 1)]
+    #[param(example = "5f0c6d1e9a7b4c32b8e1d4a6f3927c05", min_length = 1)]
     id: String,
 }
 

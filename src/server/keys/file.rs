@@ -28,6 +28,7 @@ pub struct File<K> {
 /// An entry as it is written.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
+#[serde(expecting = "a [[keys]] table with name, sha256 and role")]
 pub struct Written {
     pub name: String,
     pub sha256: String,
@@ -70,7 +71,17 @@ fn parse(text: &str) -> anyhow::Result<Vec<Entry>> {
     let line = |offset: usize| 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
     // The parser's own rendering quotes the line, and someone may have pasted a key there.
     let file: File<Spanned<Written>> = toml::from_str(text).map_err(|error| {
-        anyhow!("line {}: {}", line(error.span().unwrap_or_default().start), error.message())
+        let quotes_value = error.message().starts_with("invalid type");
+        let expected = error
+            .message()
+            .rfind("expected")
+            .map(|at| &error.message()[at..])
+            .filter(|_| quotes_value);
+        anyhow!(
+            "line {}: {}",
+            line(error.span().unwrap_or_default().start),
+            expected.unwrap_or(error.message())
+        )
     })?;
     // An editor or a deploy may leave the file empty for a moment; that must not revoke every key.
     let keys = file

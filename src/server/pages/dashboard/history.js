@@ -57,25 +57,37 @@ function drawTimeline(holds, start, spanMs) {
   const lanes = busiest.slice(0, LANES).sort(([a], [b]) => (a < b ? -1 : 1));
   const position = (/** @type {number} */ time) => Math.min(100, Math.max(0, (100 * (time - start)) / spanMs));
 
-  drawRows(find("#lanes"), "#lane-row", lanes, ([name]) => name, (lane, [name, own]) => {
-    write(".name", name, lane).title = name;
-    const track = find(".track", lane);
-    track.ariaLabel = `${counted(own.length, "hold")} in ${duration(spanMs)}`;
-    /** @type {number[]} */
-    const levelEnds = [];
-    drawRows(track, "#hold-bar", own, (hold) => hold.key, (bar, hold) => {
-      const free = levelEnds.findIndex((end) => end <= hold.from);
-      const level = free >= 0 ? free : Math.min(levelEnds.length, LEVELS - 1);
-      levelEnds[level] = hold.to;
-      const heldMs = Math.max(0, Math.min(hold.to, now()) - hold.from);
-      bar.dataset.state = hold.state;
-      bar.title = `${ownerOf(hold)}: ${hold.state}, ${heldMs < 1000 ? `${Math.round(heldMs)}ms` : duration(heldMs)}`;
-      bar.style.right = `${100 - position(hold.to)}%`;
-      bar.style.width = `${position(hold.to) - position(hold.from)}%`;
-      bar.style.setProperty("--level", `${level}`);
-    });
-    track.style.setProperty("--levels", `${levelEnds.length}`);
-  });
+  drawRows(
+    find("#lanes"),
+    "#lane-row",
+    lanes,
+    ([name]) => name,
+    (lane, [name, own]) => {
+      write(".name", name, lane).title = name;
+      const track = find(".track", lane);
+      track.ariaLabel = `${counted(own.length, "hold")} in ${duration(spanMs)}`;
+      /** @type {number[]} */
+      const levelEnds = [];
+      drawRows(
+        track,
+        "#hold-bar",
+        own,
+        (hold) => hold.key,
+        (bar, hold) => {
+          const free = levelEnds.findIndex((end) => end <= hold.from);
+          const level = free >= 0 ? free : Math.min(levelEnds.length, LEVELS - 1);
+          levelEnds[level] = hold.to;
+          const heldMs = Math.max(0, Math.min(hold.to, now()) - hold.from);
+          bar.dataset.state = hold.state;
+          bar.title = `${ownerOf(hold)}: ${hold.state}, ${heldMs < 1000 ? `${Math.round(heldMs)}ms` : duration(heldMs)}`;
+          bar.style.right = `${100 - position(hold.to)}%`;
+          bar.style.width = `${position(hold.to) - position(hold.from)}%`;
+          bar.style.setProperty("--level", `${level}`);
+        },
+      );
+      track.style.setProperty("--levels", `${levelEnds.length}`);
+    },
+  );
 
   [4, 3, 2, 1, 0].forEach((quarters, index) => {
     write(`#axis > :nth-child(${index + 1})`, quarters ? `−${duration((spanMs * quarters) / 4)}` : "now");

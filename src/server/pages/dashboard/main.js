@@ -70,13 +70,17 @@ async function poll() {
 function draw() {
   if (!seen || document.body.dataset.state !== "live") return;
   const wanted = search.value.trim().toLowerCase();
-  const matches = (/** @type {(string | null)[]} */ ...texts) => texts.some((text) => text?.toLowerCase().includes(wanted));
+  const matches = (/** @type {(string | null)[]} */ ...texts) =>
+    texts.some((text) => text?.toLowerCase().includes(wanted));
   const ownersOf = (/** @type {Lock} */ lock) => [...lock.holders, ...lock.waiters].map((party) => party.owner);
   const locks = seen.locks.items.filter((lock) => matches(lock.name, ...ownersOf(lock)));
   const stock = seen.stock.items.filter((item) => matches(item.sku));
   drawLocks(locks, seen.locks.isPartial);
   drawStock(stock, seen.stock.isPartial);
-  drawHistory(locks, seen.events.items.filter((event) => matches(event.name, event.owner)));
+  drawHistory(
+    locks,
+    seen.events.items.filter((event) => matches(event.name, event.owner)),
+  );
 
   find("#no-locks").hidden = locks.length > 0 || wanted !== "";
   find("#no-lock-matches").hidden = locks.length > 0 || wanted === "";
@@ -85,7 +89,11 @@ function draw() {
   for (const kind of /** @type {const} */ (["locks", "stock"])) {
     const footer = find(`#more-${kind}`);
     footer.hidden = !seen[kind].isPartial;
-    write("span", `The first ${number(pageSizes[kind])} by name. Search finds others by how their name starts.`, footer);
+    write(
+      "span",
+      `The first ${number(pageSizes[kind])} by name. Search finds others by how their name starts.`,
+      footer,
+    );
     find("button", footer).hidden = pageSizes[kind] === MAX_PAGE;
   }
 }

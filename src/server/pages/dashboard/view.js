@@ -62,7 +62,12 @@ export function duration(ms) {
   ];
   const isSome = (/** @type {string} */ part) => !part.startsWith("0");
   const first = parts.findIndex(isSome);
-  return first < 0 ? "0s" : parts.slice(first, first + 2).filter(isSome).join(" ");
+  return first < 0
+    ? "0s"
+    : parts
+        .slice(first, first + 2)
+        .filter(isSome)
+        .join(" ");
 }
 
 /** @param {{owner: string | null}} party */

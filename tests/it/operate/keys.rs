@@ -1,0 +1,140 @@
+//! Making, loading and reloading API keys.
+
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+use super::{logged, refused_with};
+use crate::support::*;
+
+fn secret(name: &str) -> String {
+    format!("secret-of-{name}")
+}
+
+fn digest(secret: &str) -> String {
+    hex::encode(Sha256::digest(secret))
+}
+
+pub fn entry(name: &str, role: &str) -> String {
+    format!(
+        "[[keys]]\nname = \"{name}\"\nsha256 = \"{}\"\nrole = \"{role}\"\n",
+        digest(&secret(name))
+    )
+}
+
+fn launch(text: &str) -> (NamedTempFile, Launch) {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    let launch = Service::launch().env("LOCKSTOCK_KEYS_FILE", file.path());
+    (file, launch)
+}
+
+/// A service with a keys file.
+pub struct Keyed {
+    pub service: Service,
+    file: NamedTempFile,
+}
+
+impl Keyed {
+    pub async fn start(text: &str) -> Self {
+        let (file, launch) = launch(text);
+        Self { service: launch.start().await, file }
+    }
+
+    pub fn client(&self, name: &str) -> Client {
+        self.service.with_api_key(&secret(name))
+    }
+
+    async fn reload(&mut self, text: &str, outcome: &str) {
+        std::fs::write(&self.file, text).unwrap();
+        self.service.signal(Signal::SIGHUP);
+        logged(&self.service, outcome).await;
+    }
+}
+
+#[tokio::test]
+async fn a_new_key_works_with_the_entry_printed_for_it() {
+    let arguments =
+        ["keys", "new", "night \"shift\"", "--role", "Read", "--prefix", "a\\b", "--prefix", "c"];
+    let output = lockstock_command().args(arguments).output().unwrap();
+    let [printed, told] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    let key = told.split_whitespace().last().unwrap();
+    assert!(!printed.contains(key));
+
+    let keyed = Keyed::start(&(entry("ops", "admin").trim_end().to_owned() + &printed)).await;
+    let identity = json!({"name": "night \"shift\"", "role": "read", "prefixes": ["a\\b", "c"]});
+    keyed.service.with_api_key(key).get("/whoami").await.has(identity);
+    keyed.service.with_api_key(&digest(key)).get("/whoami").await.problem(401, "unauthenticated");
+}
+
+#[tokio::test]
+async fn the_flag_sets_an_admin_key_beside_the_file() {
+    let (_file, launch) = launch(&entry("viewer", "read"));
+    let service = launch.env("LOCKSTOCK_API_KEY", "s3cret\n").start().await;
+    service
+        .get("/whoami")
+        .header("authorization", "bearer  s3cret")
+        .await
+        .has(json!({"role": "admin"}));
+    service.with_api_key(&secret("viewer")).get("/whoami").await.has(json!({"role": "read"}));
+    for wrong in ["s3cret", "Bearer", "Bearer s3cre", "Basic s3cret"] {
+        service.get("/whoami").header("authorization", wrong).await.problem(401, "unauthenticated");
+    }
+    refused_with(Service::launch().env("LOCKSTOCK_API_KEY", ""), &["--api-key", "empty"]).await;
+}
+
+#[tokio::test]
+async fn a_file_from_a_windows_editor_reads_the_same() {
+    let shouted =
+        entry("ci", "Write").replace(&digest(&secret("ci")), &digest(&secret("ci")).to_uppercase());
+    let keyed = Keyed::start(&format!("\u{feff}{}", shouted.replace('\n', "\r\n"))).await;
+    keyed.client("ci").get("/whoami").await.has(json!({"name": "ci", "role": "write"}));
+}
+
+#[tokio::test]
+async fn a_doubtful_file_stops_the_start_and_shows_no_key() {
+    let good = entry("ci", "write");
+    let pasted = |text: &str| good.replace(&format!("\"{}\"", digest(&secret("ci"))), text);
+    for (text, words) in [
+        (String::new(), ["no [[keys]]", "keys = []"]),
+        (good.replace("write", "root"), ["line 1", "read, write or admin"]),
+        (good.replace("role = \"write\"\n", ""), ["line 1", "role"]),
+        (good.clone() + "prefix = [\"ci:\"]\n", ["line 5", "prefixes"]),
+        (good.clone() + "prefixes = []\n", ["line 1", "empty"]),
+        (good.clone() + "prefixes = [\"\"]\n", ["line 1", "empty"]),
+        (good.clone() + &good.replace("\"ci\"", "\"twin\""), ["line 5", "same sha256"]),
+        (pasted(&format!("\"{}\"", digest(""))), ["line 1", "empty key"]),
+        (pasted("\"lsk_pasted\""), ["line 1", "64 hex digits"]),
+        (pasted("lsk_pasted"), ["line 3", "--keys-file"]),
+        ("keys = [\"lsk_pasted\"]".to_owned(), ["line 1", "--keys-file"]),
+    ] {
+        let (_file, launch) = launch(&text);
+        assert!(!refused_with(launch, &words).await.contains("lsk_pasted"));
+    }
+}
+
+#[tokio::test]
+async fn a_reload_swaps_the_keys_and_ends_the_streams_of_those_removed() {
+    let mut keyed = Keyed::start(&(entry("old", "write") + &entry("kept", "write"))).await;
+    let mut revoked = keyed.client("old").get("/events").events().await;
+    let mut kept = keyed.client("kept").get("/events").events().await;
+
+    keyed.reload(&(entry("kept", "write") + &entry("new", "write")), "reloaded the keys").await;
+    keyed.client("old").get("/locks").await.problem(401, "unauthenticated");
+    keyed.client("new").post("/locks/a").await.ok();
+    assert_eq!(kept.next().await.unwrap().data["actor"], "new");
+    assert!(revoked.next().await.is_none());
+}
+
+#[tokio::test]
+async fn a_bad_file_keeps_the_old_keys_and_no_file_opens_the_service() {
+    let mut keyed = Keyed::start(&entry("old", "write")).await;
+    keyed.reload(&(entry("new", "write") + "[[keys"), "line 5").await;
+    keyed.reload("", "no [[keys]]").await;
+    keyed.client("old").get("/locks").await.ok();
+    keyed.client("new").get("/locks").await.problem(401, "unauthenticated");
+
+    keyed.reload("keys = []", "reloaded the keys").await;
+    keyed.service.get("/locks").await.problem(401, "unauthenticated");
+    keyed.client("old").get("/locks").await.problem(401, "unauthenticated");
+}
