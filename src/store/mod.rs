@@ -17,6 +17,7 @@ mod script;
 mod watchers;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -90,6 +91,8 @@ enum Engine {
     Redis(Arc<redis::Redis>),
 }
 
+const HEALTH_CHECK_EVERY: Duration = Duration::from_secs(1);
+
 static PING: Script = Script::new(module!("ping"), &[]).urgent();
 
 impl Store {
@@ -128,11 +131,26 @@ impl Store {
     }
 
     async fn check(&self) -> Result<(), StoreError> {
-        let areas = match &self.engine {
-            Engine::Embedded(_) => vec![Area::STOCK],
-            Engine::Redis(redis) => redis.one_area_per_node(),
-        };
-        let pings = areas.into_iter().map(|area| self.run(PING.call(area)));
+        // This one waits until the nodes of a Cluster are known.
+        self.run(PING.call(Area::STOCK)).await?;
+        let Engine::Redis(redis) = &self.engine else { return Ok(()) };
+        let pings = redis.areas_of_other_nodes().into_iter().map(|area| self.run(PING.call(area)));
         futures_util::future::try_join_all(pings).await.map(drop)
+    }
+
+    /// Logs each change between serving and not, or in the reason why not.
+    async fn report_health(self) {
+        let Engine::Redis(redis) = &self.engine else { return };
+        let (store, mut reported) = (&redis.description, Ok(()));
+        loop {
+            let health = self.check().await;
+            match &health {
+                _ if health == reported => {}
+                Ok(()) => tracing::info!(store, "the store answers again"),
+                Err(error) => tracing::warn!(store, %error, "the store is unavailable"),
+            }
+            reported = health;
+            tokio::time::sleep(HEALTH_CHECK_EVERY).await;
+        }
     }
 }

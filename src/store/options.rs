@@ -117,6 +117,9 @@ pub async fn open(options: &Options) -> anyhow::Result<Stores> {
             bail!("cannot use the store: {why}");
         }
     }
+    for store in stores.redlock.iter().chain([&stores.main]) {
+        tokio::spawn(store.clone().report_health());
+    }
     Ok(stores)
 }
 

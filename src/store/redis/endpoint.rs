@@ -1,15 +1,18 @@
 //! Where a Redis server is, and how to log in to it.
 
+use std::convert::Infallible;
 use std::fmt;
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
-use deadpool_redis::{Manager, Pool, PoolError, Runtime};
+use deadpool_redis::{Connection, Manager, Pool, PoolError, Runtime};
+use redis::aio::MultiplexedConnection;
 use redis::io::tcp::TcpSettings;
 use redis::{
     AsyncConnectionConfig, Client, ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo,
-    RedisConnectionInfo, RedisError, TlsCertificates,
+    ProtocolVersion, PushInfo, PushKind, RedisConnectionInfo, RedisError, TlsCertificates,
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::limits::STORE_CALL_TIME;
 use crate::store::StoreError;
@@ -105,12 +108,36 @@ impl Endpoint {
         Client::open(self.0.clone()).expect("the URL was parsed already")
     }
 
-    /// Makes and checks connections. Requests share them: a checkout would cost a round trip.
+    /// For questions about the topology.
     pub fn pool(&self) -> Pool {
-        let config = AsyncConnectionConfig::new()
+        Self::pool_of(self.0.clone(), AsyncConnectionConfig::new())
+    }
+
+    /// A connection for requests to share: a checkout would cost each a round trip.
+    ///
+    /// Cancels `closed` when the server hangs up. Otherwise only the next script would find that
+    /// out, and its outcome would be unknown though it never left. The crate tells only in RESP3.
+    pub async fn connect(
+        &self,
+        closed: &CancellationToken,
+    ) -> Result<MultiplexedConnection, StoreError> {
+        let settings = self.0.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
+        let closed = closed.clone();
+        let config = AsyncConnectionConfig::new().set_push_sender(move |push: PushInfo| {
+            if push.kind == PushKind::Disconnection {
+                closed.cancel();
+            }
+            Ok::<_, Infallible>(())
+        });
+        let pool = Self::pool_of(self.0.clone().set_redis_settings(settings), config);
+        pool.get().await.map(Connection::take).map_err(|error| self.no_connection(error))
+    }
+
+    fn pool_of(server: ConnectionInfo, config: AsyncConnectionConfig) -> Pool {
+        let config = config
             .set_connection_timeout(Some(CONNECT_TIME))
             .set_response_timeout(Some(STORE_CALL_TIME));
-        let manager = Manager::new_with_config(self.0.clone(), config);
+        let manager = Manager::new_with_config(server, config);
         Pool::builder(manager.expect("the URL was parsed already"))
             .runtime(Runtime::Tokio1)
             .max_size(2)
@@ -135,7 +162,12 @@ impl Endpoint {
     /// For an error before any script was sent.
     pub fn unusable(&self, error: RedisError) -> StoreError {
         let bad_login = error.kind() == ErrorKind::AuthenticationFailed;
-        match error.code() {
+        // A pipeline wraps the errors of its commands.
+        let first = error.clone().into_server_errors().and_then(|all| all.first().cloned());
+        match first.as_ref().map(|(_, error)| error.code()) {
+            _ if error.kind() == ErrorKind::RESP3NotSupported => StoreError::Refused(format!(
+                "Redis at {self} is older than version 6: upgrade to Redis 7.0 or later, or Valkey"
+            )),
             Some("NOPERM") => StoreError::Refused(format!(
                 "Redis at {self} denies this user a command: widen its ACL ({error})"
             )),

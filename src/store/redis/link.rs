@@ -43,8 +43,8 @@ impl Link {
         connection: MultiplexedConnection,
         for_replicas: Option<MultiplexedConnection>,
         now_ms: u64,
+        broken: CancellationToken,
     ) -> Arc<Self> {
-        let broken = CancellationToken::new();
         let replicas = for_replicas.map(|its| Replicas::start(node.clone(), its, broken.clone()));
         let clock = Mutex::new((now_ms, Instant::now()));
         Arc::new(Self { node, connection, replicas, clock, loaded: Mutex::default(), broken })

@@ -152,11 +152,12 @@ impl Redis {
         nodes.iter().for_each(|node| node.retired.cancel());
     }
 
-    /// Enough areas to reach every node, and one that has no node if there is such.
-    pub fn one_area_per_node(&self) -> Vec<Area> {
+    /// An area of each node but the stock's, and one that has no node if there is such.
+    pub fn areas_of_other_nodes(&self) -> Vec<Area> {
         let routes = self.routes.read();
         let node = |area: &Area| routes[area.index()].as_ref().ok().map(Arc::as_ptr);
-        let mut areas: Vec<_> = Area::all().collect();
+        let mut areas: Vec<_> =
+            Area::all().filter(|area| node(area) != node(&Area::STOCK)).collect();
         areas.sort_by_key(node);
         areas.dedup_by_key(|area| node(area));
         areas

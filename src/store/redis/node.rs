@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_redis::{Connection, Pool};
 use redis::InfoDict;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -40,59 +39,44 @@ impl Node {
     }
 
     async fn stay_connected(self: &Arc<Self>, receiver: &mut Receiver<Failure>) {
-        let pool = self.endpoint.pool();
         let mut down: Option<StoreError> = None;
         loop {
             // Calls wait for one try at connecting. After that they fail at once.
-            let connected = match &down {
-                None => self.connect(&pool).await,
+            let connected = match down.take() {
+                None => self.connect().await,
                 Some(error) => tokio::select! {
                     connected = async {
                         tokio::time::sleep(RECONNECT_PAUSE).await;
-                        self.connect(&pool).await
+                        self.connect().await
                     } => connected,
-                    () = refuse(receiver, error.clone().into()) => return,
+                    () = refuse(receiver, error.into()) => return,
                 },
             };
             match connected {
                 Ok(link) => {
-                    if down.take().is_some() {
-                        tracing::info!(address = %self.endpoint, "Redis answers again");
-                    }
                     self.context.identity.notices.tell(&Notice::Reconnected);
                     link.broken.run_until_cancelled(serve(&link, receiver)).await;
                 }
-                Err(error) => {
-                    // At start a refusal ends the process, which says why itself.
-                    if down.as_ref() != Some(&error) && !matches!(error, StoreError::Refused(_)) {
-                        tracing::warn!(%error, "the store is unavailable");
-                    }
-                    down = Some(error);
-                }
+                Err(error) => down = Some(error),
             }
             self.context.suspicion.notify_one();
         }
     }
 
-    async fn connect(self: &Arc<Self>, pool: &Pool) -> Result<Arc<Link>, StoreError> {
-        // Taken for good: one that failed must never be handed out again.
-        let take = async || match pool.get().await {
-            Ok(connection) => Ok(Connection::take(connection)),
-            Err(error) => Err(self.endpoint.no_connection(error)),
-        };
+    async fn connect(self: &Arc<Self>) -> Result<Arc<Link>, StoreError> {
+        let (broken, unusable) = (CancellationToken::new(), |error| self.endpoint.unusable(error));
         let open = async {
             // Made first, so that while it lives it is to the process that runs the scripts.
-            let for_replicas =
-                if self.context.access.min_replicas > 0 { Some(take().await?) } else { None };
-            let mut connection = take().await?;
-            let (info, time): (InfoDict, (u64, u64)) = redis::pipe()
-                .cmd("INFO")
-                .cmd("TIME")
-                .query_async(&mut connection)
-                .await
-                .map_err(|error| self.endpoint.unusable(error))?;
-            self.check(&info)?;
-            Ok(Link::new(self.clone(), connection, for_replicas, time.0 * 1000 + time.1 / 1000))
+            let for_replicas = match self.context.access.min_replicas {
+                0 => None,
+                _ => Some(self.endpoint.connect(&broken).await?),
+            };
+            let mut connection = self.endpoint.connect(&broken).await?;
+            self.check(&redis::cmd("INFO").query_async(&mut connection).await.map_err(unusable)?)?;
+            let (seconds, micros): (u64, u64) =
+                redis::cmd("TIME").query_async(&mut connection).await.map_err(unusable)?;
+            let now_ms = seconds * 1000 + micros / 1000;
+            Ok(Link::new(self.clone(), connection, for_replicas, now_ms, broken))
         };
         tokio::time::timeout(CONNECT_TIME, open).await.map_err(|_| self.endpoint.silent())?
     }

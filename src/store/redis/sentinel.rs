@@ -80,6 +80,10 @@ impl Panel {
                             "the Sentinel at {sentinel} watches no {:?}: check --sentinel-master",
                             self.master
                         ))
+                    } else if error.to_string().contains("unknown command") {
+                        StoreError::Refused(format!(
+                            "Redis at {sentinel} is not a Sentinel: use --redis-url"
+                        ))
                     } else {
                         sentinel.unusable(error)
                     }
@@ -110,10 +114,13 @@ impl Panel {
             }
             *followed = Some((newest.epoch, newest.primary.clone()));
         }
+        // What a Sentinel that lags behind is about to do concerns a primary that is gone.
+        let is_changing = heard.iter().any(|opinion| {
+            opinion.is_about_to_promote
+                && followed.as_ref().is_some_and(|(_, primary)| *primary == opinion.primary)
+        });
         let route = match (&*followed, &opinions[seat]) {
-            _ if heard.iter().any(|opinion| opinion.is_about_to_promote) => {
-                Err(Failure::Retry("a failover is under way".into()))
-            }
+            _ if is_changing => Err(Failure::Retry("a failover is under way".into())),
             (Some((_, primary)), _) => Ok(primary.clone()),
             (None, Some(Err(error))) if opinions.iter().all(Option::is_some) => {
                 Err(error.clone().into())
