@@ -10,17 +10,19 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout};
 
-use super::{Poll, SETTLED_GRACE, UNSETTLED_GRACE, agreed};
+use super::{Poll, UNSETTLED_GRACE, agreed};
 use crate::http::{Answer, Memo, Problem};
 use crate::lock::acquire::{Patience, Undelivered};
 use crate::lock::node::Node;
 use crate::lock::scripts::{Ask, Attempt, Goal, Refusal, Request, Undo};
 use crate::lock::ticket::Ticket;
-use crate::lock::types::{Hold, Party};
+use crate::lock::types::Party;
 use crate::store::StoreError;
 
 /// Random, so that requests which split the nodes between them do not do so again.
 const RETRY_PAUSE_MS: std::ops::Range<u64> = 2..40;
+/// Pauses grow to this many times that, so that a crowd behind a long hold does not swamp the nodes.
+const MOST_BACK_OFF: u32 = 12;
 /// Further tries, even without `wait`, while nobody holds the lock and others only contend.
 const CONTENTION_TRIES: u32 = 8;
 
@@ -37,7 +39,7 @@ pub async fn acquire(
     ask: &Arc<Ask>,
     patience: &Patience,
 ) -> Result<Undelivered, Problem> {
-    let mut spare_tries = CONTENTION_TRIES;
+    let (mut spare_tries, mut refusals) = (CONTENTION_TRIES, 0);
     loop {
         match try_all(nodes, &requests, ask).await {
             Ok(granted) => return Ok(granted),
@@ -45,7 +47,8 @@ pub async fn acquire(
             Err(Setback::Refused(name, Refusal::Busy(mut view))) => {
                 let pause = Duration::from_millis(rand::random_range(RETRY_PAUSE_MS));
                 if patience.lasts() {
-                    patience.pause(pause).await?;
+                    refusals += 1;
+                    patience.pause(pause * (refusals / 4).clamp(1, MOST_BACK_OFF)).await?;
                 } else if view.holders.is_empty() && spare_tries > 0 {
                     spare_tries -= 1;
                     tokio::time::sleep(pause).await;
@@ -73,6 +76,12 @@ async fn try_all(
         return Err(retreat(rounds, failed, &requests[failed], false).await);
     }
 
+    if let Some(doubtful) = rounds.iter().position(may_be_a_repeat) {
+        let outage = rounds[doubtful].outage(false);
+        give_back(&mut rounds).await;
+        return Err(Setback::Outage(outage));
+    }
+
     let began = Instant::now();
     let second_round = |turns: Round| {
         let goal = Goal::Fenced(choose_fence(&turns));
@@ -96,7 +105,7 @@ async fn try_all(
 }
 
 /// Every try is a new request, so that a late leave of one cannot undo the next.
-fn new_ticket(node: &Arc<Node>, party: &Party, ask: &Arc<Ask>) -> Ticket {
+pub(super) fn new_ticket(node: &Arc<Node>, party: &Party, ask: &Arc<Ask>) -> Ticket {
     let request = Request::new(party.clone(), Memo::default());
     Ticket::new(node, request, ask, Undo::Grant, Some(&Arc::default()))
 }
@@ -106,8 +115,10 @@ async fn round(nodes: usize, tickets: Vec<Ticket>, goal: Goal) -> Round {
     let calls = tickets.into_iter().map(|mut ticket| async move {
         ticket.attempt(goal, false).await.map(|attempt| (ticket, attempt))
     });
-    let is_settled =
-        |poll: &Round| poll.has_majority(is_success) || !poll.may_have_majority(is_success);
+    let is_settled = |poll: &Round| {
+        poll.has_majority(is_success) && !may_be_a_repeat(poll)
+            || !poll.may_have_majority(is_success)
+    };
     Poll::take(nodes, calls, is_settled, Some(UNSETTLED_GRACE)).await
 }
 
@@ -115,16 +126,39 @@ fn is_success((_, attempt): &(Ticket, Attempt)) -> bool {
     matches!(attempt, Attempt::Ready { .. } | Attempt::Granted(_))
 }
 
+/// The fence under which a node says that the token holds already.
+fn held_fence((_, attempt): &(Ticket, Attempt)) -> Option<u64> {
+    match attempt {
+        Attempt::Ready { hold, .. } => hold.as_ref().map(|hold| hold.fence),
+        _ => None,
+    }
+}
+
 /// A repeat keeps its fence only if a majority shows that the hold never ended.
+fn kept_fence(turns: &Round) -> Option<u64> {
+    let is_kept = |fence: &u64| turns.has_majority(|answer| held_fence(answer) == Some(*fence));
+    turns.answers.iter().filter_map(held_fence).find(is_kept)
+}
+
+/// Whether only the silent nodes could tell a hold from a leftover. A new fence would then replace
+/// that of a hold which may be in use, and the old one might be below a later grant's.
+fn may_be_a_repeat(turns: &Round) -> bool {
+    let may_stand = |fence| turns.may_have_majority(|answer| held_fence(answer) == Some(fence));
+    kept_fence(turns).is_none() && turns.answers.iter().filter_map(held_fence).any(may_stand)
+}
+
 fn choose_fence(turns: &Round) -> u64 {
-    let offer = |(_, attempt): &(Ticket, Attempt)| match attempt {
-        Attempt::Ready { next_fence, hold } => (*next_fence, hold.as_ref().map(|hold| hold.fence)),
-        _ => (0, None),
-    };
-    let offers = turns.answers.iter().map(offer);
-    let is_kept = |fence: &u64| turns.has_majority(|answer| offer(answer).1 == Some(*fence));
-    let kept = offers.clone().filter_map(|(_, held)| held).find(is_kept);
-    kept.unwrap_or_else(|| offers.map(|(next_fence, _)| next_fence).max().unwrap_or(0))
+    let offers = turns.answers.iter().filter_map(|(_, attempt)| match attempt {
+        Attempt::Ready { next_fence, .. } => Some(*next_fence),
+        _ => None,
+    });
+    kept_fence(turns).or(offers.max()).expect("a majority is ready")
+}
+
+/// A ticket that cannot be given back now goes on trying once it is dropped.
+async fn give_back(rounds: &mut [Round]) {
+    let answers = rounds.iter_mut().flat_map(|round| &mut round.answers);
+    let _ = timeout(UNSETTLED_GRACE, join_all(answers.map(|(ticket, _)| ticket.give_back()))).await;
 }
 
 /// Gives everything back, and says why the round at `failed` fell short.
@@ -134,9 +168,7 @@ async fn retreat(
     request: &Request,
     claimed: bool,
 ) -> Setback {
-    let answers = rounds.iter_mut().flat_map(|round| &mut round.answers);
-    // A ticket that cannot be given back now goes on trying once it is dropped.
-    let _ = timeout(UNSETTLED_GRACE, join_all(answers.map(|(ticket, _)| ticket.give_back()))).await;
+    give_back(&mut rounds).await;
     let round = rounds.swap_remove(failed);
     let (outage, has_majority) = (round.outage(claimed), round.has_majority(|_| true));
     let refusals = round.answers.into_iter().filter_map(|(_, attempt)| match attempt {
@@ -151,31 +183,4 @@ async fn retreat(
         Some(refusal) if has_majority => Setback::Refused(request.party.name.clone(), refusal),
         _ => Setback::Outage(outage),
     }
-}
-
-/// Copies a hold that a majority has just renewed to nodes that lack it, so that it outlives nodes
-/// being restarted one after another.
-pub async fn spread(nodes: impl Iterator<Item = &Arc<Node>>, party: &Party, hold: &Hold) {
-    let ask = Arc::new(Ask {
-        mode: hold.mode,
-        slots: 0,
-        ttl_ms: hold.ttl_ms,
-        keep_place_ms: 0,
-        reenter: false,
-        owner: hold.owner.clone().unwrap_or_default(),
-        actor: String::new(),
-    });
-    let fenced = Goal::Fenced(hold.fence);
-    let copy = |node| {
-        let mut ticket = new_ticket(node, party, &ask);
-        tokio::spawn(async move {
-            if let Ok(Attempt::Ready { .. }) = ticket.attempt(Goal::Turn, false).await {
-                let _ = ticket.attempt(fenced, false).await;
-            }
-            ticket
-        })
-    };
-    // A copy made after the answer could follow the release, so a late one is taken back.
-    let copies = timeout(2 * SETTLED_GRACE, join_all(nodes.map(copy))).await;
-    copies.into_iter().flatten().flatten().for_each(Ticket::deliver);
 }

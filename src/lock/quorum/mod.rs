@@ -4,6 +4,7 @@
 //! never add up to one.
 
 mod acquire;
+mod spread;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -130,6 +131,23 @@ pub async fn renew(
     party: &Party,
     renewal: Renewal,
 ) -> Result<Option<Hold>, StoreError> {
+    let Some((mut hold, lacking)) = poll_renewal(nodes, party, renewal).await? else {
+        return Ok(None);
+    };
+    if matches!(renewal, Renewal::Extend(_)) && !lacking.is_empty() {
+        let began = Instant::now();
+        spread::spread(nodes, lacking, party, &hold).await;
+        hold.ttl_ms = hold.ttl_ms.saturating_sub(began.elapsed().as_millis() as u64);
+    }
+    Ok(Some(hold))
+}
+
+/// The hold, and the nodes that say they lack it.
+async fn poll_renewal(
+    nodes: &[Arc<Node>],
+    party: &Party,
+    renewal: Renewal,
+) -> Result<Option<(Hold, Vec<Arc<Node>>)>, StoreError> {
     type Renewals = Poll<(Arc<Node>, Option<Hold>)>;
     let began = Instant::now();
     let held = |poll: &Renewals| {
@@ -148,12 +166,10 @@ pub async fn renew(
     let poll = Poll::take(nodes.len(), calls, is_settled, None).await;
     let is_change = matches!(renewal, Renewal::Extend(_));
     match held(&poll) {
-        Some(hold) if is_change => {
-            let lacking = poll.answers.iter().filter(|(_, hold)| hold.is_none());
-            acquire::spread(lacking.map(|(node, _)| node), party, &hold).await;
-            Ok(held(&poll))
+        Some(hold) => {
+            let lacking = poll.answers.into_iter().filter(|(_, hold)| hold.is_none());
+            Ok(Some((hold, lacking.map(|(node, _)| node).collect())))
         }
-        Some(hold) => Ok(Some(hold)),
         None if is_lost(&poll) || poll.answers.len() == nodes.len() => Ok(None),
         // A renewal on a minority extends nothing.
         None => Err(poll.outage(is_change && !poll.errors.iter().all(is_certain))),
