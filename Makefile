@@ -84,3 +84,18 @@ $(python_tools): tests/openapi/requirements.txt
 	python3 -m venv $@
 	$@/bin/pip install --quiet --requirement $<
 	touch $@
+
+.PHONY: chaos chaos-quick test-clock
+
+# Breaks each topology under load and checks what callers were told; then shows that the checker catches faults.
+# CHAOS=redis,redlock picks configurations, CHAOS_SECONDS the length of a round and CHAOS_SEED its schedule.
+chaos: redis
+	cargo test --release --locked --test chaos -- --ignored --nocapture --test-threads 1
+
+# The same, short and seeded, from a debug build.
+chaos-quick: redis
+	CHAOS_SECONDS=15 CHAOS_SEED=1 cargo test --locked --test chaos -- --ignored --nocapture --test-threads 1
+
+# A RedLock node with a fast clock. Needs Linux and libfaketime.
+test-clock: redis
+	cargo test --locked --test it failure::redlock -- --ignored

@@ -1,0 +1,130 @@
+//! One simulated caller: sends requests through any instance, and sorts the answers by what they prove.
+
+use std::time::{Duration, Instant};
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use tokio_util::sync::CancellationToken;
+
+use crate::history::{History, Span, Time};
+use crate::support::*;
+
+/// Longer than any wait that callers ask for, with the 5 s that the service may add.
+const TIMEOUT: Duration = Duration::from_secs(8);
+const BACK_OFF_MS: u64 = 40;
+
+/// The store's wall clock counts whole milliseconds, and may drift from the callers' steady one.
+const CLOCK_SLACK: Time = Time::from_millis(3);
+
+/// What all the callers of a round share.
+#[derive(Clone)]
+pub struct World {
+    pub instances: Vec<Client>,
+    pub began: Instant,
+    pub stop: CancellationToken,
+}
+
+pub enum Outcome {
+    Done(Reply),
+    Refused(Reply),
+    Unavailable,
+    Unknown,
+}
+
+/// A request that was repeated until the service answered it.
+pub struct Settled {
+    pub reply: Reply,
+    pub span: Span,
+    /// When the copy that was answered went out.
+    pub last_sent: Time,
+    /// An earlier copy may have been applied, or may yet be.
+    pub in_doubt: bool,
+}
+
+impl Settled {
+    pub fn succeeded(&self) -> bool {
+        self.reply.status < 300
+    }
+
+    /// The earliest that a lease in the answer can end.
+    pub fn lease_end(&self, lease: &Value) -> Time {
+        let ttl = Time::from_millis(lease["ttl_ms"].as_u64().unwrap());
+        (self.last_sent + ttl).saturating_sub(CLOCK_SLACK)
+    }
+}
+
+pub struct Caller {
+    pub world: World,
+    pub random: StdRng,
+    pub history: History,
+}
+
+impl Caller {
+    pub fn new(world: &World, seed: u64) -> Self {
+        Self {
+            world: world.clone(),
+            random: StdRng::seed_from_u64(seed),
+            history: History::default(),
+        }
+    }
+
+    pub fn now(&self) -> Time {
+        self.world.began.elapsed()
+    }
+
+    /// For tokens and idempotency keys.
+    pub fn unique(&mut self) -> String {
+        format!("{:032x}", self.random.random::<u128>())
+    }
+
+    /// Sends once. `refusals` are the codes that this request can rightly get.
+    pub async fn send(&mut self, request: &impl Fn(&Client) -> Call, refusals: &[&str]) -> Outcome {
+        let instance = self.random.random_range(0..self.world.instances.len());
+        let answer = request(&self.world.instances[instance]).timeout(TIMEOUT).try_send().await;
+        let outcome = match answer {
+            Ok(reply) if reply.status < 300 => Outcome::Done(reply),
+            Ok(reply) if refusals.iter().any(|&code| reply["code"] == code) => {
+                Outcome::Refused(reply)
+            }
+            Ok(reply) if reply.status == 503 => Outcome::Unavailable,
+            Ok(reply) if reply.status == 504 => Outcome::Unknown,
+            Ok(reply) => {
+                self.history.surprises.push(format!("at {:?}: {reply:?}", self.now()));
+                Outcome::Refused(reply)
+            }
+            Err(error) if error.is_connect() => Outcome::Unavailable,
+            Err(_) => Outcome::Unknown,
+        };
+        let tally = &mut self.history.tally;
+        *match outcome {
+            Outcome::Done(_) => &mut tally.succeeded,
+            Outcome::Refused(_) => &mut tally.refused,
+            Outcome::Unavailable => &mut tally.unavailable,
+            Outcome::Unknown => &mut tally.unknown,
+        } += 1;
+        if matches!(outcome, Outcome::Unavailable | Outcome::Unknown) {
+            sleep_ms(BACK_OFF_MS).await;
+        }
+        outcome
+    }
+
+    /// Repeats a request that is safe to repeat, as the docs tell callers to.
+    pub async fn settle(
+        &mut self,
+        request: impl Fn(&Client) -> Call,
+        refusals: &[&str],
+    ) -> Settled {
+        let (sent, mut in_doubt) = (self.now(), false);
+        loop {
+            let last_sent = self.now();
+            match self.send(&request, refusals).await {
+                Outcome::Done(reply) | Outcome::Refused(reply) => {
+                    let span = Span { sent, answered: self.now() };
+                    return Settled { reply, span, last_sent, in_doubt };
+                }
+                Outcome::Unavailable => {}
+                Outcome::Unknown => in_doubt = true,
+            }
+        }
+    }
+}

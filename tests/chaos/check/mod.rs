@@ -1,0 +1,83 @@
+//! Judges a history. Each rule holds for every order in which the store may have run the requests, and for either
+//! outcome of those that are unknown, so a violation is never a false alarm.
+
+mod locks;
+mod stock;
+#[cfg(test)]
+mod tests;
+
+use crate::history::{History, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rule {
+    /// No hold overlaps an exclusive one.
+    Exclusion,
+    /// A later grant has a greater fence.
+    FencesRise,
+    /// Each quantity seen is explained by the changes around it, and none is negative.
+    UnitsConserved,
+    /// A later change has a greater version.
+    VersionsRise,
+    /// No hold or reservation goes before its time.
+    NothingLost,
+    /// Every answer is one that the API describes.
+    KnownAnswers,
+}
+
+#[derive(Debug)]
+pub struct Violation {
+    pub rule: Rule,
+    pub at: Time,
+    pub evidence: String,
+}
+
+/// Every violation, earliest first. Each SKU starts at 0, so its first change is its creation.
+pub fn check(history: &History) -> Vec<Violation> {
+    let mut found = Vec::new();
+    for holds in grouped(&history.holds, |hold| hold.lock) {
+        locks::check(holds, &mut found);
+    }
+    for changes in grouped(&history.changes, |change| change.sku) {
+        stock::check(&changes, &mut found);
+    }
+    let early = history.denials.iter().filter(|it| it.answered < it.promised_until);
+    found.extend(early.map(|denial| Violation {
+        rule: Rule::NothingLost,
+        at: denial.answered,
+        evidence: format!("{}, though promised until {:?}", denial.what, denial.promised_until),
+    }));
+    found.extend(history.surprises.iter().map(|surprise| Violation {
+        rule: Rule::KnownAnswers,
+        at: Time::ZERO,
+        evidence: surprise.clone(),
+    }));
+    found.sort_by_key(|violation| violation.at);
+    found
+}
+
+fn grouped<T>(items: &[T], key: impl Fn(&T) -> usize) -> impl Iterator<Item = Vec<&T>> {
+    let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
+    for item in items {
+        groups.entry(key(item)).or_default().push(item);
+    }
+    groups.into_values()
+}
+
+/// Values at instants, for asking what those before an instant come to.
+struct Timeline<T>(Vec<(Time, T)>);
+
+impl<T: Copy> Timeline<T> {
+    fn new(points: impl Iterator<Item = (Time, T)>, combine: impl Fn(T, T) -> T) -> Self {
+        let mut points: Vec<_> = points.collect();
+        points.sort_by_key(|point| point.0);
+        for index in 1..points.len() {
+            points[index].1 = combine(points[index - 1].1, points[index].1);
+        }
+        Self(points)
+    }
+
+    fn before(&self, instant: Time) -> Option<T> {
+        let count = self.0.partition_point(|point| point.0 < instant);
+        self.0[..count].last().map(|point| point.1)
+    }
+}

@@ -1,0 +1,159 @@
+//! What is checked on connecting, and what an operator is told.
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+
+use super::topology::{Shape, Topology};
+use super::*;
+
+const EVICTING: [&str; 4] = ["--maxmemory", "100mb", "--maxmemory-policy", "volatile-lru"];
+
+/// Asserts exit status 1 and one line that holds these words, and returns that line.
+pub async fn assert_refused(launch: Launch, words: &[&str]) -> String {
+    let (status, said) = launch.refused().await;
+    assert_eq!((status.code(), said.lines().count()), (Some(1), 1), "{said}");
+    assert!(words.iter().all(|word| said.contains(word)), "expected {words:?} in: {said}");
+    said
+}
+
+#[tokio::test]
+async fn a_store_that_can_evict_is_refused_unless_allowed() {
+    let redis = Redis::with_config("rename-command CONFIG \"\"", &EVICTING).await;
+    let launch = || Service::launch().redis(&redis.url());
+    assert_refused(launch(), &["volatile-lru", "noeviction", "--allow-eviction"]).await;
+    launch().args(["--allow-eviction"]).start().await.post("/locks/a").await.ok();
+}
+
+#[tokio::test]
+async fn a_cap_alone_or_a_policy_alone_is_accepted() {
+    for args in EVICTING.chunks(2) {
+        let redis = Redis::with_args(args).await;
+        Service::on(&redis).await.post("/locks/a").await.ok();
+    }
+}
+
+#[tokio::test]
+async fn every_primary_and_lock_node_is_checked() {
+    for shape in [Shape::Cluster { replicas: 0 }, Shape::RedLock { nodes: 3 }] {
+        let topology = Topology::start(shape).await;
+        let node = &topology.nodes[2];
+        node.run(&["CONFIG", "SET", "maxmemory", "100mb", "maxmemory-policy", "allkeys-lru"]).await;
+        assert_refused(topology.launch(), &[&node.address().to_string(), "noeviction"]).await;
+    }
+}
+
+/// Passes one connection on, and changes the major version in `INFO` to 6.
+async fn relay_as_version_6(mut caller: TcpStream, mut server: TcpStream) -> std::io::Result<()> {
+    const FIELD: &[u8] = b"redis_version:";
+    let (mut request, mut reply) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+    loop {
+        tokio::select! {
+            Ok(length @ 1..) = caller.read(&mut request) => server.write_all(&request[..length]).await?,
+            Ok(length @ 1..) = server.read(&mut reply) => {
+                if let Some(at) = reply[..length].windows(FIELD.len()).position(|it| it == FIELD) {
+                    reply[at + FIELD.len()] = b'6';
+                }
+                caller.write_all(&reply[..length]).await?;
+            }
+            else => return Ok(()),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_version_before_7_is_refused() {
+    let (redis, port) = (Redis::start().await, Port::claim());
+    let (listener, target) = (TcpListener::bind(port.address()).await.unwrap(), redis.address());
+    tokio::spawn(async move {
+        while let Ok((caller, _)) = listener.accept().await {
+            tokio::spawn(relay_as_version_6(caller, TcpStream::connect(target).await.unwrap()));
+        }
+    });
+    let launch = Service::launch().redis(&format!("redis://{}", port.address()));
+    assert_refused(launch, &["version 6.", "7.0"]).await;
+}
+
+#[tokio::test]
+async fn a_store_without_persistence_gets_a_warning() {
+    for (setting, is_warned) in [("no", true), ("yes", false)] {
+        let redis = Redis::with_args(&["--appendonly", setting]).await;
+        assert_eq!(Service::on(&redis).await.logs().contains("appendonly yes"), is_warned);
+    }
+}
+
+#[tokio::test]
+async fn the_wrong_flag_for_a_topology_names_the_right_one() {
+    let (cluster, sentinel) = tokio::join!(
+        Topology::start(Shape::Cluster { replicas: 0 }),
+        Topology::start(Shape::Sentinel { replicas: 1 })
+    );
+    let with = |flag: &str, redis: &Redis| Service::launch().args([flag, &redis.url()]);
+    assert_refused(with("--redis-url", &cluster.nodes[0]), &["--cluster-url"]).await;
+    assert_refused(with("--redis-url", &sentinel.sentinels[0]), &["--sentinel-url"]).await;
+    assert_refused(with("--cluster-url", &sentinel.nodes[0]), &["--redis-url"]).await;
+    let not_a_sentinel =
+        with("--sentinel-url", &sentinel.nodes[0]).args(["--sentinel-master=main"]);
+    assert_refused(not_a_sentinel, &["not a Sentinel"]).await;
+
+    // These two can mend without a restart, so the service runs and says why it is not ready.
+    let misnamed = with("--sentinel-url", &sentinel.sentinels[0]).args(["--sentinel-master=typo"]);
+    let replica = with("--redis-url", &sentinel.nodes[1]);
+    for (launch, cause) in [(misnamed, "--sentinel-master"), (replica, "replica")] {
+        let service = launch.unready().start().await;
+        let unready = service.get("/locks/door").await.problem(503, "store_unavailable");
+        assert!(unready.str("detail").contains(cause), "{unready:?}");
+        eventually("the log says why", async || service.logs().contains(cause)).await;
+    }
+}
+
+#[tokio::test]
+async fn flags_that_cannot_work_are_refused() {
+    let redis = Redis::start().await;
+    let (url, alias) = (redis.url(), format!("{}/1", redis.url()));
+    let with = |flags: &[&str]| Service::launch().args(flags);
+    assert_refused(with(&["--min-replicas=1"]), &["--min-replicas", "--redis-url"]).await;
+    assert_refused(with(&["--sentinel-url", &url]), &["--sentinel-master"]).await;
+    assert_refused(with(&["--redis-url", &url, "--cluster-url", &url]), &["choose one"]).await;
+    for nodes in [url.clone(), format!("{url},{alias},{url}")] {
+        assert_refused(with(&["--redis-url", &url, "--redlock-url", &nodes]), &["3 or more"]).await;
+    }
+    let said = assert_refused(with(&["--redis-url=redis://:hunter/2@"]), &["--redis-url"]).await;
+    assert!(!said.contains("hunter"), "{said}");
+}
+
+#[tokio::test]
+async fn a_store_that_is_down_at_start_is_waited_for() {
+    let shapes = [
+        Shape::Primary { replicas: 0 },
+        Shape::Sentinel { replicas: 0 },
+        Shape::Cluster { replicas: 0 },
+        Shape::RedLock { nodes: 3 },
+    ];
+    join_all(shapes.map(async |shape| {
+        let mut topology = Topology::start(shape).await;
+        topology.nodes.iter_mut().chain(&mut topology.sentinels).for_each(|node| node.kill());
+        let service = topology.launch().unready().start().await;
+        service.get("/healthz").await.ok();
+        service.get("/readyz").await.problem(503, "store_unavailable");
+        service.post("/locks/door").await.problem(503, "store_unavailable");
+        let waiter = service.post("/locks/door").form("wait=1m").spawn();
+        for node in topology.nodes.iter_mut().chain(&mut topology.sentinels) {
+            node.restart().await;
+        }
+        waiter.await.ok();
+        until_ready(&[&service]).await;
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn a_store_that_comes_up_evicting_is_not_used_until_it_is_mended() {
+    let mut redis = Redis::with_args(&EVICTING).await;
+    redis.kill();
+    let service = Service::launch().redis(&redis.url()).unready().start().await;
+    redis.restart().await;
+    eventually("the log says why", async || service.logs().contains("noeviction")).await;
+    service.post("/locks/door").await.problem(503, "store_unavailable");
+    redis.run(&["CONFIG", "SET", "maxmemory-policy", "noeviction"]).await;
+    settled(|| service.post("/locks/door")).await.ok();
+}

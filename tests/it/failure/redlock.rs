@@ -1,0 +1,178 @@
+//! RedLock over three nodes. Node 0 is the store for stock.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::topology::{Node, Shape, Topology};
+use super::*;
+
+async fn start() -> (Topology, Service, Service) {
+    let topology = Topology::start(Shape::RedLock { nodes: 3 }).await;
+    let (a, b) = topology.instances(&[]).await;
+    (topology, a, b)
+}
+
+/// Takes the lock, shows that it excludes and renews, releases it, and returns its fence.
+async fn cycle(a: &Client, b: &Client, last_fence: i64) -> i64 {
+    let token = format!("after-{last_fence}");
+    let grant = a.post("/locks/door").token(&token).form("ttl=1m&wait=20s").await.ok();
+    assert!(grant.int("fence") > last_fence, "{grant:?} after {last_fence}");
+    settled(|| b.post("/locks/door")).await.problem(409, "lock_busy");
+    let renewal = settled(|| b.post("/locks/door/renew").token(&token)).await;
+    renewal.ok().has(json!({"fence": grant["fence"]}));
+    settled(|| a.delete("/locks/door").token(&token)).await.ok();
+    grant.int("fence")
+}
+
+async fn until_held_on(nodes: &[Node], lock: &str, copies: usize) {
+    eventually("so many nodes have the lock", async || {
+        join_all(nodes.iter().map(|node| node.lock_keys(lock))).await.concat().len() == copies
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn each_node_can_stop_in_turn() {
+    let (mut topology, a, b) = start().await;
+    a.post("/locks/lasting").token("t").form("ttl=5m").await.ok();
+    until_held_on(&topology.nodes, "lasting", 3).await;
+    let mut fence = 0;
+    for node in &mut topology.nodes[1..] {
+        node.kill();
+        fence = cycle(&a, &b, fence).await;
+        settled(|| b.post("/locks/lasting")).await.problem(409, "lock_busy");
+        settled(|| b.post("/locks/lasting/renew").token("t")).await.ok();
+        until_ready(&[&a]).await;
+        node.restart().await;
+    }
+}
+
+#[tokio::test]
+async fn a_silent_node_is_not_waited_for() {
+    let (mut topology, a, b) = start().await;
+    topology.nodes[1].freeze();
+    // A call to it takes 3 s to fail at first, so a lease this short would be over before its grant.
+    let grant = a.post("/locks/brief").form("ttl=2s").await.ok();
+    assert!((1..2000).contains(&grant.int("ttl_ms")), "{grant:?}");
+    cycle(&a, &b, 0).await;
+}
+
+#[tokio::test]
+async fn no_majority_is_an_outage_and_leaves_nothing_behind() {
+    let (mut topology, a, b) = start().await;
+    a.post("/locks/held").token("t").form("ttl=5m").await.ok();
+    until_held_on(&topology.nodes, "held", 3).await;
+    topology.nodes[1].kill();
+    topology.nodes[2].kill();
+    tokio::join!(until_unready(&a), until_unready(&b));
+    for lock in ["/locks/free", "/locks/held"] {
+        b.post(lock).form("ttl=5m&wait=200ms").await.problem(503, "store_unavailable");
+        b.get(lock).await.problem(503, "store_unavailable");
+    }
+    assert!(matches!(a.post("/locks/held/renew").token("t").await.status, 503 | 504));
+    until_held_on(&topology.nodes[3..], "free", 0).await;
+    a.put("/stock/mug").form("quantity=1").await.expect(201);
+
+    let waiter = b.post("/locks/free").form("wait=1m").spawn();
+    topology.nodes[1].restart().await;
+    waiter.await.ok();
+    settled(|| a.post("/locks/held/renew").token("t")).await.ok();
+}
+
+#[tokio::test]
+async fn a_hold_on_a_bare_majority_excludes_after_one_of_them_stops() {
+    let (mut topology, a, b) = start().await;
+    topology.nodes[3].kill();
+    let grant = a.post("/locks/door").token("t").form("ttl=5m").await.ok();
+    topology.nodes[3].restart().await;
+    topology.nodes[1].kill();
+    until_ready(&[&a, &b]).await;
+    assert_ne!(b.post("/locks/door").form("wait=500ms").await.status, 200);
+    // One node has it, one has not and one cannot say: that does not show that the hold has ended.
+    assert_ne!(a.post("/locks/door/renew").token("t").await.status, 410);
+    a.post("/locks/door").token("t").await.problem(503, "store_unavailable");
+    topology.nodes[1].restart().await;
+    let same_fence = json!({"fence": grant["fence"]});
+    settled(|| a.post("/locks/door").token("t")).await.ok().has(same_fence.clone());
+    settled(|| a.post("/locks/door/renew").token("t")).await.ok().has(same_fence);
+}
+
+#[tokio::test]
+async fn a_renewed_hold_outlives_every_node_restarting_empty_in_turn() {
+    let (mut topology, a, b) = start().await;
+    let grant = a.post("/locks/door").token("t").form("ttl=5m").await.ok();
+    for node in 1..=3 {
+        eventually("every node has the hold", async || {
+            settled(|| a.post("/locks/door/renew").token("t")).await.ok();
+            let copies = topology.nodes.iter().map(|node| node.lock_keys("door"));
+            join_all(copies).await.concat().len() == 3
+        })
+        .await;
+        topology.nodes[node].restart_empty().await;
+    }
+    settled(|| b.post("/locks/door")).await.problem(409, "lock_busy");
+    let renewal = settled(|| b.post("/locks/door/renew").token("t")).await;
+    renewal.ok().has(json!({"fence": grant["fence"]}));
+}
+
+#[tokio::test]
+async fn contending_callers_lose_no_update() {
+    let (mut topology, a, b) = start().await;
+    a.put("/stock/counter").form("quantity=0").await.expect(201);
+    topology.nodes[2].freeze();
+    let update = async |via: &Service| {
+        for _ in 0..10 {
+            let grant = via.post("/locks/door").form("ttl=1m&wait=1m").await.ok();
+            let next = quantity(via, "counter").await + 1;
+            via.put("/stock/counter").form(format!("quantity={next}")).await.ok();
+            via.delete("/locks/door").token(grant.str("token")).await.ok();
+        }
+    };
+    join_all([&a, &b, &a, &b, &a, &b].map(update)).await;
+    assert_eq!(quantity(&a, "counter").await, 60);
+}
+
+#[tokio::test]
+async fn what_a_majority_cannot_keep_is_unsupported() {
+    let (_topology, a, _b) = start().await;
+    for field in ["keep_place=5s", "reenter=true", "slots=2"] {
+        a.post("/locks/door").token("t").form(field).await.problem(501, "unsupported");
+    }
+    a.post("/multi-locks")
+        .token("t")
+        .form("names=a&reenter=true")
+        .await
+        .problem(501, "unsupported");
+}
+
+/// libc comes before Redis's own allocator, which calls the clock while libfaketime is still loading.
+const FAST_CLOCK: [(&str, &str); 2] =
+    [("LD_PRELOAD", "/usr/$LIB/faketime/libfaketime.so.1 libc.so.6"), ("FAKETIME", "+1h x20")];
+
+#[tokio::test]
+#[ignore = "needs libfaketime: make test-clock"]
+async fn a_node_with_a_fast_clock_breaks_neither_exclusion_nor_fences() {
+    let (mut topology, a, b) = start().await;
+    topology.nodes[1].restart_with_env(&FAST_CLOCK).await;
+    let (its_seconds, _): (u64, u64) = topology.nodes[1].query(&["TIME"]).await;
+    let seconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
+    assert!(its_seconds > seconds + 3000, "libfaketime did not take effect");
+
+    // With node 3 away, the fast node is part of the majority, and its fence is an hour ahead.
+    topology.nodes[3].kill();
+    let fence = cycle(&a, &b, 0).await;
+    assert!(fence > (seconds as i64 + 3000) * 1_000_000);
+    topology.nodes[3].restart().await;
+    topology.nodes[1].kill();
+    let fence = cycle(&a, &b, fence).await;
+    topology.nodes[1].restart().await;
+
+    let grant = eventually_some("all three nodes grant", async || {
+        let grant = a.post("/locks/door").token("t").form("ttl=40s&wait=10s").await.ok();
+        (topology.nodes[1].lock_keys("door").await.len() == 1).then_some(grant)
+    })
+    .await;
+    assert!(grant.int("fence") > fence && grant.int("ttl_ms") <= 40_000, "{grant:?}");
+    until_held_on(&topology.nodes[1..2], "door", 0).await;
+    b.post("/locks/door").form("wait=300ms").await.problem(409, "lock_busy");
+    b.post("/locks/door/renew").token("t").await.ok().has(json!({"fence": grant["fence"]}));
+}

@@ -1,0 +1,87 @@
+//! `--min-replicas`.
+
+use super::topology::{Shape, Topology};
+use super::*;
+
+async fn start(replicas: usize, wanted: &str) -> (Topology, Service) {
+    let topology = Topology::start(Shape::Primary { replicas }).await;
+    let service = topology.launch().args(["--min-replicas", wanted]).start().await;
+    service.put("/stock/mug").form("quantity=1000").await.expect(201);
+    (topology, service)
+}
+
+#[tokio::test]
+async fn with_a_replica_frozen_no_write_or_repeat_succeeds() {
+    let (mut topology, service) = start(1, "1").await;
+    service.post("/locks/held").token("t").form("ttl=5m").await.ok();
+    service.post("/locks/freed").token("t").form("ttl=5m").await.ok();
+    service.post("/locks/evicted").form("ttl=5m").await.ok();
+    service.put("/latches/done").form("count=5").await.expect(201);
+    let basket = json!({"items": [{"sku": "mug", "amount": 1}]});
+    let held = service.post("/reservations").json(basket.clone()).await.expect(201);
+    let writes = || {
+        [
+            service.post("/locks/door").token("t").form("ttl=5m"),
+            service.post("/multi-locks").token("t").form("names=x&names=y&ttl=5m"),
+            service.post("/locks/held/renew").token("t"),
+            service.delete("/locks/freed").token("t").idempotency_key("k"),
+            service.post("/locks/evicted/evict").form("all=true"),
+            service.post("/stock/mug/decrement").idempotency_key("k"),
+            service.put("/stock/cap").form("quantity=1"),
+            service.post("/reservations").json(basket.clone()).idempotency_key("k"),
+            service.post(format!("/reservations/{}/commit", held.str("id"))),
+            service.post("/latches/done/count-down").form("party=one"),
+        ]
+    };
+    let send_all = async || join_all(writes().map(Call::into_future)).await;
+
+    topology.nodes[1].freeze();
+    // The second time round, the primary has nothing left to write for most of them.
+    for answer in [send_all().await, send_all().await].concat() {
+        answer.problem(504, "outcome_unknown");
+    }
+    topology.nodes[1].thaw();
+    topology.catch_up().await;
+    for answer in send_all().await {
+        assert!(answer.status < 300, "{answer:?}");
+    }
+    service.get("/stock/mug").await.has(json!({"quantity": 998, "reserved": 1}));
+}
+
+#[tokio::test]
+async fn waiting_for_replicas_stalls_neither_reads_nor_other_writes() {
+    let (mut topology, service) = start(1, "1").await;
+    topology.nodes[1].freeze();
+    topology.nodes[0].run(&["CONFIG", "RESETSTAT"]).await;
+    let sales: Vec<_> = (0..100).map(|_| service.post("/stock/mug/decrement").spawn()).collect();
+    // All of them have run, and a read has been answered, while Redis still holds a `WAIT` open.
+    eventually("a read passes the writes", async || quantity(&service, "mug").await == 900).await;
+    assert_eq!(topology.nodes[0].info("blocked_clients").await, "1");
+    for sale in sales {
+        sale.await.problem(504, "outcome_unknown");
+    }
+    let statistics = topology.nodes[0].query::<String>(&["INFO", "commandstats"]).await;
+    let waits = statistics.split_once("cmdstat_wait:calls=").unwrap().1.split(',').next().unwrap();
+    assert!(waits.parse::<u32>().unwrap() < 10, "{waits} WAITs for 100 writes");
+}
+
+#[tokio::test]
+async fn enough_replicas_are_enough() {
+    let (mut topology, service) = start(2, "1").await;
+    topology.nodes[1].freeze();
+    service.post("/locks/door").await.ok();
+    topology.nodes[0].kill();
+    assert_eq!(topology.nodes[2].lock_keys("door").await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_waiter_is_not_told_of_a_grant_that_replicas_lack() {
+    let (topology, service) = start(1, "1").await;
+    service.post("/locks/door").token("t").form("ttl=5m").await.ok();
+    let waiter = service.post("/locks/door").form("wait=3s").spawn();
+    until_waiting(&service, "door", 1).await;
+    topology.nodes[1].cut_replication().await;
+    service.delete("/locks/door").token("t").await.problem(504, "outcome_unknown");
+    let answer = waiter.await;
+    assert!(matches!(answer.status, 503 | 504), "{answer:?}");
+}
