@@ -1,1 +1,13 @@
+//! The HTTP API as a caller sees it, on both stores.
 
+mod steps;
+
+mod durability;
+mod errors;
+mod idempotency;
+mod input;
+mod latches;
+mod lists;
+mod locks;
+mod names;
+mod stock;

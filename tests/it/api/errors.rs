@@ -1,0 +1,24 @@
+//! The router's own errors are problem documents too.
+
+use super::steps::*;
+
+on_both_stores!(an_unknown_path_is_a_problem, a_wrong_method_is_a_problem, a_raw_slash_gets_advice);
+
+async fn an_unknown_path_is_a_problem(d: &Deployment) {
+    for path in ["/lock/a", "/locks/", "/stock//decrement/x"] {
+        d.a.post(path).await.problem(404, "not_found");
+    }
+}
+
+async fn a_wrong_method_is_a_problem(d: &Deployment) {
+    let reply = d.a.put("/locks/a").await.problem(405, "method_not_allowed");
+    assert!(reply.header("allow").unwrap().contains("POST"));
+    d.a.get("/stock/mug/decrement").await.problem(405, "method_not_allowed");
+}
+
+async fn a_raw_slash_gets_advice(d: &Deployment) {
+    for path in ["/locks/org/repo", "/stock/shoes/42/decrement", "/latches/ci/7/count-down"] {
+        let reply = d.a.post(path).await.problem(404, "not_found");
+        assert!(reply.str("detail").contains("%2F"), "{reply:?}");
+    }
+}

@@ -1,0 +1,100 @@
+//! Countdowns that open at zero.
+
+use super::steps::*;
+
+on_both_stores!(
+    a_latch_opens_at_zero_and_wakes_all,
+    each_party_counts_once,
+    parallel_counts_are_exact,
+    creating_again_changes_nothing,
+    a_wait_ends_when_the_latch_goes,
+    an_absent_latch_is_unknown,
+    bad_latch_fields_are_refused,
+);
+
+async fn create(d: &Deployment, fields: &str) -> Reply {
+    d.a.put("/latches/a").form(fields).await.expect(201)
+}
+
+fn count_down(client: &Client, fields: &str) -> Call {
+    client.post("/latches/a/count-down").form(fields)
+}
+
+async fn a_latch_opens_at_zero_and_wakes_all(d: &Deployment) {
+    assert_lease(
+        &create(d, "count=2").await.has(json!({"name": "a", "remaining": 2, "open": false})),
+        3_600_000,
+    );
+    let waits: Vec<_> = (0..6).map(|n| d.via(n).get("/latches/a/wait").spawn()).collect();
+    count_down(&d.a, "").await.ok().has(json!({"remaining": 1, "open": false}));
+    d.b.get("/latches/a/wait?timeout=200ms").await.problem(409, "latch_closed");
+    d.b.get("/latches/a/wait?timeout=0").await.problem(409, "latch_closed");
+    assert!(!waits.iter().any(Pending::is_answered));
+
+    let open = json!({"remaining": 0, "open": true});
+    count_down(&d.b, "").await.ok().has(open.clone());
+    for wait in waits {
+        wait.await.ok().has(open.clone());
+    }
+    count_down(&d.a, "").await.ok().has(open.clone());
+    d.a.get("/latches/a/wait?timeout=0").await.ok().has(open);
+}
+
+async fn each_party_counts_once(d: &Deployment) {
+    create(d, "count=5").await;
+    all((0..10).map(|n| count_down(d.via(n), "party=shard-1"))).await;
+    count_down(&d.a, "party=remaining").await.ok().has(json!({"remaining": 3}));
+
+    // A new latch of the same name knows nothing of the old one's parties.
+    d.a.delete("/latches/a").await.expect(204);
+    create(d, "count=5").await;
+    count_down(&d.a, "party=shard-1").await.ok().has(json!({"remaining": 4}));
+}
+
+async fn parallel_counts_are_exact(d: &Deployment) {
+    create(d, "count=50").await;
+    let replies = all((0..50).map(|n| count_down(d.via(n), ""))).await;
+    let mut seen: Vec<_> = replies.iter().map(|reply| reply.int("remaining")).collect();
+    seen.sort_unstable();
+    assert_eq!(seen, Vec::from_iter(0..50));
+}
+
+async fn creating_again_changes_nothing(d: &Deployment) {
+    create(d, "count=2").await;
+    count_down(&d.a, "").await.ok();
+    let again =
+        d.b.put("/latches/a").form("count=2&ttl=2h").await.ok().has(json!({"remaining": 1}));
+    assert_lease(&again, 3_600_000);
+    d.b.put("/latches/a").form("count=1").await.problem(409, "latch_exists");
+    count_down(&d.a, "").await.ok();
+    d.b.put("/latches/a").form("count=2").await.problem(409, "latch_exists");
+}
+
+async fn a_wait_ends_when_the_latch_goes(d: &Deployment) {
+    create(d, "count=1&ttl=300ms").await;
+    within("the wait ends", d.b.get("/latches/a/wait?timeout=10m"))
+        .await
+        .problem(404, "unknown_latch");
+
+    create(d, "count=1").await;
+    let wait = d.b.get("/latches/a/wait?timeout=10m").spawn();
+    d.b.get("/latches/a/wait?timeout=100ms").await.problem(409, "latch_closed");
+    d.a.delete("/latches/a").await.expect(204);
+    within("the wait ends", wait).await.problem(404, "unknown_latch");
+}
+
+async fn an_absent_latch_is_unknown(d: &Deployment) {
+    d.a.get("/latches/a").await.problem(404, "unknown_latch");
+    d.a.get("/latches/a/wait").await.problem(404, "unknown_latch");
+    count_down(&d.a, "").await.problem(404, "unknown_latch");
+    d.a.delete("/latches/a").await.expect(204);
+}
+
+async fn bad_latch_fields_are_refused(d: &Deployment) {
+    for fields in ["", "count=0", "count=10001", "count=1.5"] {
+        d.a.put("/latches/a").form(fields).await.invalid(&["count"]);
+    }
+    create(d, "count=10000").await;
+    count_down(&d.a, "party=").await.invalid(&["party"]);
+    d.a.get("/latches/a").await.ok().has(json!({"remaining": 10_000}));
+}

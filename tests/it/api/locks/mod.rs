@@ -1,0 +1,14 @@
+mod contention;
+mod evict;
+mod fences;
+mod holds;
+mod keep_place;
+mod keepalive;
+mod leases;
+mod lost_instance;
+mod multi;
+mod queue;
+mod replay;
+mod shared;
+mod slots;
+mod watching;
