@@ -18,6 +18,8 @@ mod latch;
 mod limits;
 mod lock;
 mod metrics;
+#[cfg(test)]
+mod seeded;
 mod server;
 mod stock;
 mod store;

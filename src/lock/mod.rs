@@ -9,6 +9,8 @@
 mod acquire;
 mod events;
 mod keepalive;
+#[cfg(test)]
+mod model;
 mod multi;
 mod node;
 mod quorum;

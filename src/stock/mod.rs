@@ -1,5 +1,7 @@
 //! Stock: counts that cannot go below zero, and reservations of several at once.
 
+#[cfg(test)]
+mod model;
 mod reservation_routes;
 mod scripts;
 mod sku_routes;

@@ -4,6 +4,8 @@
 //! that is on disk.
 
 mod commands;
+#[cfg(test)]
+mod differential;
 mod interpreter;
 
 use std::fs::{File, TryLockError};

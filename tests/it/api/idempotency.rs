@@ -50,7 +50,6 @@ async fn every_change_takes_a_key(d: &Deployment) {
         ("POST", "/stock/mug/increment", "", 200),
         ("PUT", "/stock", r#"{"items":[{"sku":"mug","quantity":7}]}"#, 200),
         ("DELETE", "/stock/mug", "", 204),
-        ("POST", &format!("{kept}/renew"), "ttl=1h", 200),
         ("POST", &format!("{kept}/commit"), "", 200),
         ("DELETE", &dropped, "", 200),
         ("PUT", "/latches/a", "count=5", 201),

@@ -63,7 +63,7 @@ async fn bad_names_are_refused(d: &Deployment) {
 
 async fn labels_come_back_as_sent(d: &Deployment) {
     create_sku(d, "mug", "quantity=100&per_buyer=1").await;
-    for label in ODD {
+    for label in ODD.into_iter().chain(["two\nlines\r\n", "a\0b", "%s %d", "-"]) {
         let grant =
             d.a.post("/locks/a")
                 .json(json!({"owner": label}))

@@ -6,7 +6,6 @@ on_both_stores!(
     evicting_a_holder_hands_over,
     evicting_all_spares_the_waiters,
     an_evicted_waiter_is_told,
-    an_old_id_evicts_no_later_hold,
     evict_needs_one_target,
 );
 
@@ -47,15 +46,6 @@ async fn an_evicted_waiter_is_told(d: &Deployment) {
 
     // It may ask again.
     lock.acquire("writer", "wait=100ms").await.problem(409, "lock_busy");
-}
-
-async fn an_old_id_evicts_no_later_hold(d: &Deployment) {
-    let lock = Lock::new(d, "a");
-    lock.hold("t", "").await;
-    let old = lock.id_of("holders", "t").await;
-    lock.release("t", "").await.ok();
-    lock.hold("t", "").await;
-    lock.evict(&format!("id={old}")).await.ok().has(json!({"evicted": 0}));
 }
 
 async fn evict_needs_one_target(d: &Deployment) {

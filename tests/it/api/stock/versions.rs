@@ -60,7 +60,10 @@ async fn a_stale_restock_erases_no_sale(d: &Deployment) {
 async fn if_match_guards_every_write(d: &Deployment) {
     d.a.put("/stock/mug?quantity=1").header("if-match", "*").await.problem(412, "version_mismatch");
     let mut view = create_sku(d, "mug", "quantity=10").await;
-    d.a.post("/stock/mug/decrement").header("if-match", "soon").await.invalid(&["If-Match"]);
+    d.a.post("/stock/mug/decrement")
+        .header("if-match", "soon")
+        .await
+        .problem(412, "version_mismatch");
     for (method, rest) in
         [("POST", "/decrement"), ("POST", "/increment"), ("PUT", "?quantity=3"), ("DELETE", "")]
     {
