@@ -3,6 +3,7 @@
 -- A line holds all that its expiry needs. Whoever next touches the SKU clears those that have run
 -- out, without reading their reservations and without any instance having run in between.
 
+local allowance = require('lib.allowance')
 local batch = require('lib.batch')
 local skus = require('lib.skus')
 
@@ -17,7 +18,7 @@ end
 local function give_back(sku, amount, stamp, buyer)
   sku.reserved = sku.reserved - amount
   if stamp > sku.capped_at then
-    skus.count(sku, buyer, -amount)
+    allowance.count(sku, buyer, 0, -amount)
   end
 end
 
@@ -65,7 +66,7 @@ end
 function lines.commit(sku, reservation, amount)
   lines.cancel(sku, reservation, amount)
   sku.quantity = sku.quantity - amount
-  skus.count(sku, reservation.buyer, amount)
+  allowance.count(sku, reservation.buyer, amount, 0)
 end
 
 return lines

@@ -4,7 +4,6 @@
 -- skus        zset    every SKU
 -- version     string  the last version given to any SKU, so that none repeats after a delete
 -- lines:SKU   zset    'reservation amount stamp buyer' -> deadline; `reserved` is their sum
--- buyers:SKU  hash    buyer -> units bought or reserved since the version `capped_at`
 
 local batch = require('lib.batch')
 
@@ -49,41 +48,8 @@ function skus.view(sku)
   return string.format('%d %d %d %d', sku.quantity, sku.reserved, sku.per_buyer, sku.version)
 end
 
-function skus.available(sku)
-  return math.max(0, sku.quantity - sku.reserved)
-end
-
 function skus.key(sku, kind)
   return batch.area .. kind .. ':' .. sku.name
-end
-
-function skus.bought(sku, buyer)
-  return tonumber(batch.read('HGET', skus.key(sku, 'buyers'), buyer) or '0')
-end
-
--- Moves a buyer's count, if the SKU has a cap.
-function skus.count(sku, buyer, units)
-  if sku.per_buyer > 0 and buyer ~= '' then
-    local total = skus.bought(sku, buyer) + units
-    if total > 0 then
-      batch.write('HSET', skus.key(sku, 'buyers'), buyer, digits(total))
-    else
-      batch.write('HDEL', skus.key(sku, 'buyers'), buyer)
-    end
-  end
-end
-
--- Why `amount` cannot be taken, as an answer; nil if it can.
-function skus.refusal(sku, amount, buyer)
-  if sku.per_buyer > 0 and buyer == '' then
-    return { 'buyer_needed', sku.name }
-  end
-  local allowance = sku.per_buyer > 0 and sku.per_buyer - skus.bought(sku, buyer)
-  if allowance and amount > allowance then
-    return { 'buyer_limit', sku.name, sku.per_buyer, math.max(0, allowance), amount }
-  elseif amount > skus.available(sku) then
-    return { 'insufficient', sku.name, skus.available(sku), amount }
-  end
 end
 
 -- As stored: reservations that have run out still count. See `lines.current`.

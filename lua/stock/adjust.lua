@@ -3,8 +3,9 @@
 --
 -- Arguments: sku, direction (down or up), amount, buyer, if_match, memo
 -- Answers: ok | replayed, view    unknown_sku, sku    version_mismatch, sku    too_many, sku    mismatch
---   and those of skus.refusal
+--   and those of allowance.refusal
 
+local allowance = require('lib.allowance')
 local batch = require('lib.batch')
 local lines = require('lib.lines')
 local replay = require('lib.replay')
@@ -25,12 +26,12 @@ return batch.serve(function(name, direction, amount, buyer, if_match, memo)
   end
 
   local taken = direction == 'down' and amount + 0 or -amount
-  local refusal = taken > 0 and skus.refusal(sku, taken, buyer)
+  local refusal = taken > 0 and allowance.refusal(sku, taken, buyer)
     or sku.quantity - taken > skus.MAX_QUANTITY and { 'too_many', name }
   if refusal then
     return refusal
   end
-  skus.count(sku, buyer, taken)
+  allowance.count(sku, buyer, taken, 0)
   sku.quantity = sku.quantity - taken
   skus.touch(sku)
   return replay.record(memo, skus.view(sku))

@@ -3,8 +3,9 @@
 --
 -- Arguments: id, ttl_ms, buyer, is_commit, memo, then each distinct sku and its whole amount
 -- Answers: ok | replayed, id, reservation    expired    unknown_sku, sku    mismatch
---   and those of skus.refusal
+--   and those of allowance.refusal
 
+local allowance = require('lib.allowance')
 local batch = require('lib.batch')
 local lines = require('lib.lines')
 local replay = require('lib.replay')
@@ -34,7 +35,7 @@ return batch.serve(function(id, ttl_ms, buyer, is_commit, memo, ...)
       return is_behind and { 'again' } or { 'unknown_sku', fields[at] }
     end
     items[#items + 1] = { name = sku.name, sku = sku, amount = fields[at + 1] + 0 }
-    refusal = refusal or skus.refusal(sku, fields[at + 1] + 0, buyer)
+    refusal = refusal or allowance.refusal(sku, fields[at + 1] + 0, buyer)
   end
   if refusal then
     return refusal
@@ -46,11 +47,12 @@ return batch.serve(function(id, ttl_ms, buyer, is_commit, memo, ...)
   }
   for _, item in ipairs(items) do
     local sku = item.sku
-    skus.count(sku, buyer, item.amount)
     if reservation.state == 'held' then
       lines.file(sku, reservation, item.amount)
+      allowance.count(sku, buyer, 0, item.amount)
       sku.reserved = sku.reserved + item.amount
     else
+      allowance.count(sku, buyer, item.amount, 0)
       sku.quantity = sku.quantity - item.amount
     end
     skus.touch(sku)

@@ -8,7 +8,12 @@ use crate::http::{Answer, Code, Memo, Page, Problem, invalid_field};
 use crate::limits::MAX_QUANTITY;
 use crate::store::{Area, Call, Library, Reply, Script, StoreError, module};
 
-const LIBRARY: Library = &[module!("lib/skus"), module!("lib/lines"), module!("lib/reservations")];
+const LIBRARY: Library = &[
+    module!("lib/skus"),
+    module!("lib/allowance"),
+    module!("lib/lines"),
+    module!("lib/reservations"),
+];
 
 static ADJUST: Script = Script::new(module!("stock/adjust"), LIBRARY).change().calls_per_run(128);
 static READ: Script = Script::new(module!("stock/read"), LIBRARY);

@@ -138,7 +138,8 @@ async fn time_has_the_form_that_redis_gives() {
 
 #[test]
 fn no_command_is_left_out() {
-    let arms = include_str!("commands.rs").split("[b\"").skip(1);
+    let arms =
+        include_str!("commands.rs").split('[').filter_map(|it| it.trim_start().strip_prefix("b\""));
     let served: BTreeSet<_> = arms.filter_map(|arm| arm.split('"').next()).collect();
     let tested = FORMS.iter().filter_map(|form| form.split(' ').next()).chain(["TIME"]).collect();
     assert_eq!(served, tested);

@@ -1,0 +1,49 @@
+-- How much of a SKU may be taken: what is available, and what its cap leaves a buyer.
+--
+-- buyers:SKU  hash  buyer -> 'bought reserved', since the version `capped_at`
+--
+-- The two counts are apart so that a refund cannot free what a reservation still uses.
+
+local batch = require('lib.batch')
+local skus = require('lib.skus')
+
+local allowance = {}
+
+local function counts(sku, buyer)
+  local record = batch.read('HGET', skus.key(sku, 'buyers'), buyer)
+  local bought, reserved = string.match(record or '0 0', '^(%d+) (%d+)$')
+  return bought + 0, reserved + 0
+end
+
+-- Moves a buyer's counts, if the SKU has a cap.
+function allowance.count(sku, buyer, more_bought, more_reserved)
+  if sku.per_buyer > 0 and buyer ~= '' then
+    local bought, reserved = counts(sku, buyer)
+    bought, reserved = math.max(0, bought + more_bought), math.max(0, reserved + more_reserved)
+    if bought + reserved > 0 then
+      batch.write('HSET', skus.key(sku, 'buyers'), buyer, string.format('%d %d', bought, reserved))
+    else
+      batch.write('HDEL', skus.key(sku, 'buyers'), buyer)
+    end
+  end
+end
+
+-- Why `amount` cannot be taken, as an answer; nil if it can.
+function allowance.refusal(sku, amount, buyer)
+  if sku.per_buyer > 0 then
+    if buyer == '' then
+      return { 'buyer_needed', sku.name }
+    end
+    local bought, reserved = counts(sku, buyer)
+    local left = sku.per_buyer - bought - reserved
+    if amount > left then
+      return { 'buyer_limit', sku.name, sku.per_buyer, math.max(0, left), amount }
+    end
+  end
+  local available = sku.quantity - sku.reserved
+  if amount > available then
+    return { 'insufficient', sku.name, math.max(0, available), amount }
+  end
+end
+
+return allowance
