@@ -48,6 +48,10 @@ function holds.add(lock, hold, mode, slots)
     return
   end
   if hold.reads == 0 then
+    if lock.holders == 0 or hold.writes > 0 then
+      lock.next_slot = 0
+      state.clear(lock, 'leases', 'fences', 'slots')
+    end
     lock.sharers, lock.slots = lock.sharers + 1, slots
     hold.slot = slots > 0 and take_slot(lock) or '-'
   end
@@ -95,7 +99,7 @@ function holds.finish(lock, hold, kind, actor)
   batch.write('HDEL', lock.key, hold.id)
   lock.holders = lock.holders - 1
   if lock.holders == 0 and lock.next_slot > 0 then
-    batch.write('UNLINK', state.set(lock, 'slots'))
+    state.clear(lock, 'slots')
     lock.next_slot = 0
   end
   history.note(kind, lock, hold, actor)

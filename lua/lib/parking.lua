@@ -7,7 +7,8 @@
 
 local batch = require('lib.batch')
 
-local LIFE_MS, BEAT_MS = 5000, 1000
+-- The deadline is rewritten once a beat, so an instance always has 5 s from when it was last heard.
+local LIFE_MS, BEAT_MS = 5300, 300
 
 local parking = {
   WAITING = '0',

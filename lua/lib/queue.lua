@@ -29,6 +29,9 @@ end
 -- Makes a place, to be parked or kept. One that starts with a turn goes to the front, since
 -- turns are always the head of the queue.
 function queue.join(lock, ask, has_turn)
+  if lock.ticket == 0 then
+    state.clear(lock, 'queue', 'kept')
+  end
   lock.waiters, lock.ticket = lock.waiters + 1, lock.ticket + 1
   if ask.mode == 'shared' then
     lock.sharers, lock.slots = lock.sharers + 1, ask.slots
@@ -87,24 +90,19 @@ end
 -- Gives a turn to each waiter at the head for whom there is room.
 function queue.hand_over(lock)
   while lock.waiters > lock.turns and has_room(lock, 'shared', 0) do
-    local rank, waiters = digits(lock.turns), state.set(lock, 'queue')
-    local id = batch.read('ZRANGE', waiters, rank, rank)[1]
-    local place = state.party(lock, id)
-    if not place or place.is_hold then
-      -- Left over from a lock whose hash an operator deleted.
-      batch.write('ZREM', waiters, id)
-    elseif not has_room(lock, place.mode, lock.slots) then
+    local rank = digits(lock.turns)
+    local place = state.party(lock, batch.read('ZRANGE', state.set(lock, 'queue'), rank, rank)[1])
+    if not has_room(lock, place.mode, lock.slots) then
       return
     elseif lock.turns > 0 and batch.budget <= 0 then
       -- More readers than one run may admit: being due brings the next run here.
       lock.due = math.min(lock.due, batch.now_ms)
       return
-    else
-      batch.budget = batch.budget - 2
-      place.has_turn, lock.turns, lock.turn_mode = true, lock.turns + 1, place.mode
-      state.store_place(lock, place)
-      parking.mark(lock, place, parking.TURN)
     end
+    batch.budget = batch.budget - 2
+    place.has_turn, lock.turns, lock.turn_mode = true, lock.turns + 1, place.mode
+    state.store_place(lock, place)
+    parking.mark(lock, place, parking.TURN)
   end
 end
 

@@ -62,6 +62,14 @@ function state.set(lock, kind)
   return batch.area .. kind .. ':' .. lock.name
 end
 
+-- Call before the first use of sets. Had the lock's hash been deleted or evicted, what they still
+-- held would be taken for present holders, waiters and free slots.
+function state.clear(lock, ...)
+  for _, kind in ipairs({ ... }) do
+    batch.write('UNLINK', state.set(lock, kind))
+  end
+end
+
 function state.store_hold(lock, hold)
   hold.record = format('hold %d %d %s %d %d %d %d %s %s ', hold.writes, hold.reads, hold.slot, hold.fence,
     hold.deadline, hold.ttl, hold.since, hold.request, hold.added) .. hold.owner

@@ -26,11 +26,7 @@ local function expire_set(lock, kind)
       return deadline
     end
     batch.budget = batch.budget - 4
-    local party = state.party(lock, first[1])
-    if not party or expire(lock, party) then
-      -- Left over from a lock whose hash an operator deleted.
-      batch.write('ZREM', set, first[1])
-    end
+    expire(lock, state.party(lock, first[1]))
   end
 end
 

@@ -39,7 +39,7 @@ local function as_holder(lock, hold, ask, is_replay)
   if ask.goal == 'reenter' then
     holds.add(lock, hold, ask.mode, ask.slots)
     hold.request, hold.added = ask.request, ask.mode
-  elseif ask.fence and ask.fence ~= hold.fence then
+  elseif ask.fence and ask.fence > hold.fence then
     hold.fence = ask.fence
     history.note('granted', lock, hold, ask.actor)
   end

@@ -9,6 +9,7 @@
 local batch = require('lib.batch')
 local parking = require('lib.parking')
 local queue = require('lib.queue')
+local state = require('lib.state')
 local transition = require('lib.transition')
 
 local BROKEN_LOCK_PAUSE_MS = 60000
@@ -50,6 +51,14 @@ local function is_filed_as_due(lock, _, set)
   return lock.index == set and lock.filed_due <= batch.now_ms
 end
 
+-- For a lock whose hash was deleted by hand: saving files it afresh, or removes what is left.
+local function refile(lock)
+  if not lock.header then
+    state.clear(lock, 'leases', 'fences', 'slots', 'queue', 'kept')
+  end
+  lock.header, lock.index = lock.header or '', nil
+end
+
 local function tend_locks(set)
   for _, name in ipairs(overdue(set)) do
     batch.budget = batch.budget - 4
@@ -58,11 +67,8 @@ local function tend_locks(set)
       -- One broken lock must not block the sweep of the others.
       batch.write('ZADD', batch.area .. set, batch.digits(batch.now_ms + BROKEN_LOCK_PAUSE_MS), name)
     elseif not was_due then
-      -- An operator deleted its hash.
       batch.write('ZREM', batch.area .. set, name)
-      transition(name, '-', function(lock)
-        lock.header, lock.index = lock.header or '', nil
-      end)
+      transition(name, '-', refile)
     end
   end
 end

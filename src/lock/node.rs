@@ -75,11 +75,20 @@ impl Node {
     async fn keep_up(self: Arc<Self>, shard: Area, duty: Duty, start: Instant, period: Duration) {
         let mut ticks = tokio::time::interval_at(start, period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let mut has_failed = false;
         loop {
             ticks.tick().await;
             if duty == Duty::Sweep || self.take_use(shard) {
-                // An outage is reported by the store, and the next tick tries again.
-                while self.tend(shard, duty).await == Ok(true) {}
+                let mut outcome = Ok(true);
+                while outcome == Ok(true) {
+                    outcome = self.tend(shard, duty).await;
+                }
+                // The store reports an outage itself. But a lost reply may have been the one notice
+                // that the shard's waiters were dropped, so they must ask again.
+                if duty == Duty::Waiters && has_failed && outcome.is_ok() {
+                    self.ring_all(|at| at == shard);
+                }
+                has_failed = outcome.is_err();
             }
         }
     }

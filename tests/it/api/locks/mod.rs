@@ -5,6 +5,7 @@ mod holds;
 mod keep_place;
 mod keepalive;
 mod leases;
+mod leftovers;
 mod lost_instance;
 mod multi;
 mod queue;
