@@ -71,18 +71,23 @@ impl<'a> Progress<'a> {
     }
 }
 
-/// `held by job 41 and 2 more; 3 waiting, 1 ahead of this one`
-pub fn describe(view: &Value) -> String {
+/// `held by job 41 and 2 more`
+pub fn holders(view: &Value) -> String {
     let holder = view["holders"][0]["owner"].as_str().unwrap_or("an unnamed holder");
-    let held = match view["holder_count"].as_u64().unwrap_or(0) {
+    match view["holder_count"].as_u64().unwrap_or(0) {
         0 => "changing hands".into(),
         1 => format!("held by {holder}"),
         count => format!("held by {holder} and {} more", count - 1),
-    };
-    let waiting = view["waiter_count"].as_u64().unwrap_or(0);
+    }
+}
+
+/// `held by job 41; 3 waiting, 1 ahead of this one`
+pub fn describe(view: &Value) -> String {
+    let (held, waiting) = (holders(view), &view["waiter_count"]);
     match output::items(&view["waiters"]).iter().position(|waiter| waiter["mine"] == true) {
         Some(0) => format!("{held}; {waiting} waiting, this one is next"),
         Some(ahead) => format!("{held}; {waiting} waiting, {ahead} ahead of this one"),
-        None => format!("{held}; {} waiting", output::plural(waiting, "other")),
+        None if waiting == 0 => format!("{held}; nobody else waiting"),
+        None => format!("{held}; {waiting} waiting"),
     }
 }

@@ -96,7 +96,7 @@ pub async fn wait(
         };
         if let Some(problem) = error.problem().filter(|_| error.is("lock_busy")) {
             if patience.left().is_zero() {
-                let state = progress::describe(&problem["lock"]);
+                let state = progress::holders(&problem["lock"]);
                 return Err(Failure::new(BUSY, format!("{} is busy: {state}", hold.name)));
             }
             queued = true;

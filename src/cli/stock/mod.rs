@@ -32,6 +32,7 @@ enum Action {
     /// Show one SKU
     #[command(after_help = "Example:\n  lockstock stock get mug --json | jq .available")]
     Get {
+        /// The item's name
         #[arg(value_parser = values::name)]
         sku: String,
     },
@@ -60,6 +61,7 @@ enum Action {
   lockstock stock set mug 100 --per-buyer 2
   lockstock stock set mug 80 --if-version 1798218000123456    # unless it has changed meanwhile")]
 struct Set {
+    /// The item's name
     #[arg(value_parser = values::name)]
     sku: String,
     /// The unsold units, reserved ones included
@@ -80,6 +82,7 @@ struct Set {
 
 #[derive(clap::Args)]
 struct Adjust {
+    /// The item's name
     #[arg(value_parser = values::name)]
     sku: String,
     /// How many units

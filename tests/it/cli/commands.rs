@@ -53,11 +53,11 @@ async fn a_failed_acquire_leaves_the_earlier_holds_of_its_token() {
 #[tokio::test]
 async fn status_evict_and_events_show_hostile_text_harmlessly() {
     let (shell, service) = Shell::start().await;
-    let owner = "ci\u{202e}\u{2028}x";
+    let owner = "ci\x1b[2J\t\u{202e}x";
     let grant = service.post("/locks/a").json(json!({ "owner": owner, "ttl": "1h" })).await.ok();
     let _waiter = service.post("/locks/a").form("wait=1m&owner=next").spawn();
     until_waiting(&service, "a", 1).await;
-    let shown = r"ci\u{202e}\u{2028}x";
+    let shown = r"ci\u{1b}[2J\t\u{202e}x";
 
     let all = shell.run("lockstock status").await.ok();
     assert_eq!(rows(&all)[0], ["NAME", "MODE", "HOLDERS", "WAITERS", "LEASE", "OWNER"]);
