@@ -1,6 +1,5 @@
 //! `lockstock run` when it loses its lock, its service or its life.
 
-use nix::sys::signal::kill;
 use nix::unistd::Pid;
 
 use super::shell::*;
@@ -95,7 +94,7 @@ async fn the_family_does_not_outlive_a_killed_run() {
 async fn the_family_does_not_outlive_a_killed_guard() {
     let (shell, service) = Shell::start().await;
     let (run, family) = start_stubborn(&shell, "a --ttl 1h").await;
-    kill(shell.started("guard").await, Signal::SIGKILL).unwrap();
+    nix::sys::signal::kill(shell.started("guard").await, Signal::SIGKILL).unwrap();
     ended(run).await.exits(137);
     assert_gone(&family);
     assert!(!is_locked(&service, "a").await);
@@ -109,7 +108,7 @@ async fn the_command_does_not_outlive_run_and_guard_killed_together() {
         .spawn("lockstock run a -- sh -c 'echo $PPID > guard.pid; echo $$ > j.pid; exec sleep 60'");
     let job = shell.started("j").await;
     run.signal(Signal::SIGSTOP);
-    kill(shell.started("guard").await, Signal::SIGKILL).unwrap();
+    nix::sys::signal::kill(shell.started("guard").await, Signal::SIGKILL).unwrap();
     run.kill();
     eventually("it is gone", async || !is_running(job)).await;
 }
