@@ -2,6 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use redis::FromRedisValue;
+
 use super::Authority;
 use crate::support::*;
 
@@ -26,6 +28,26 @@ impl Node {
     pub fn public_url(&self) -> String {
         let scheme = if self.tls_port.is_some() { "rediss" } else { "redis" };
         format!("{scheme}://127.0.0.1:{}", self.public_port())
+    }
+
+    /// One command, which must be safe to repeat: Sentinel drops every client of a node whose role it changes, and
+    /// a replica answers little while it loads.
+    pub async fn query<T: FromRedisValue>(&self, words: &[&str]) -> T {
+        let client = redis::Client::open(self.url()).unwrap();
+        let ask = async || {
+            let mut connection = client.get_multiplexed_async_connection().await?;
+            connection.set_response_timeout(PATIENCE);
+            redis::cmd(words[0]).arg(&words[1..]).query_async(&mut connection).await
+        };
+        eventually_some(&format!("a node answers {words:?}"), async || match ask().await {
+            Err(error) if error.is_io_error() || error.code() == Some("LOADING") => None,
+            reply => Some(reply.unwrap_or_else(|error| panic!("{words:?}: {error}"))),
+        })
+        .await
+    }
+
+    pub async fn run(&self, words: &[&str]) {
+        self.query::<()>(words).await;
     }
 
     /// One field of `INFO`; empty if there is none.
