@@ -14,7 +14,7 @@ use crate::http::ProblemBody;
 #[openapi(
     info(title = "Lockstock", description = include_str!("api.md"), license(name = "MIT OR Apache-2.0", identifier = "MIT OR Apache-2.0")),
     // Relative to the document, so that Swagger UI also works under a proxy's sub-path.
-    servers((url = ".")),
+    servers((url = ".", description = "This service")),
     tags(
         (name = "Locks", description = "Fair, fenced and reentrant; exclusive, shared, or with slots."),
         (name = "Multi-locks", description = "Several locks under one token: all or none."),

@@ -16,12 +16,12 @@ export function drawHistory(locks, events) {
   const spanMs = Number(/** @type {HTMLInputElement} */ (find("#span :checked")).value);
   const start = now() - spanMs;
   const holds = pairUp(locks, events).filter((hold) => hold.to >= start);
-  drawTimeline(holds, start, spanMs);
+  drawTimeline(holds, spanMs);
 
   const [expired, evicted] = ["expired", "evicted"].map((state) => holds.filter((hold) => hold.state === state).length);
   write("#total-cut", number(expired + evicted));
   const causes = [expired && `${number(expired)} expired`, evicted && `${number(evicted)} evicted`].filter(Boolean);
-  write("#note-cut", `${causes.join(", ") || "none"} in ${duration(spanMs)}`);
+  write("#note-cut", causes.join(", ") || `in the last ${duration(spanMs)}`);
 
   drawRows(find("#events"), "#event-row", events.slice(0, LISTED_EVENTS), (event) => event.id, drawEvent);
   find("#no-events").hidden = events.length > 0;
@@ -51,49 +51,46 @@ function pairUp(locks, events) {
   return [...holds.values()].sort((a, b) => a.from - b.from);
 }
 
-/** @param {Hold[]} holds @param {number} start @param {number} spanMs */
-function drawTimeline(holds, start, spanMs) {
+/** @param {Hold[]} holds @param {number} spanMs */
+function drawTimeline(holds, spanMs) {
   const busiest = [...Map.groupBy(holds, (hold) => hold.name)].sort(([, a], [, b]) => b.length - a.length);
   const lanes = busiest.slice(0, LANES).sort(([a], [b]) => (a < b ? -1 : 1));
-  const position = (/** @type {number} */ time) => Math.min(100, Math.max(0, (100 * (time - start)) / spanMs));
-
-  drawRows(
-    find("#lanes"),
-    "#lane-row",
-    lanes,
-    ([name]) => name,
-    (lane, [name, own]) => {
-      write(".name", name, lane).title = name;
-      const track = find(".track", lane);
-      track.ariaLabel = `${counted(own.length, "hold")} in ${duration(spanMs)}`;
-      /** @type {number[]} */
-      const levelEnds = [];
-      drawRows(
-        track,
-        "#hold-bar",
-        own,
-        (hold) => hold.key,
-        (bar, hold) => {
-          const free = levelEnds.findIndex((end) => end <= hold.from);
-          const level = free >= 0 ? free : Math.min(levelEnds.length, LEVELS - 1);
-          levelEnds[level] = hold.to;
-          const heldMs = Math.max(0, Math.min(hold.to, now()) - hold.from);
-          bar.dataset.state = hold.state;
-          bar.title = `${ownerOf(hold)}: ${hold.state}, ${heldMs < 1000 ? `${Math.round(heldMs)}ms` : duration(heldMs)}`;
-          bar.style.right = `${100 - position(hold.to)}%`;
-          bar.style.width = `${position(hold.to) - position(hold.from)}%`;
-          bar.style.setProperty("--level", `${level}`);
-        },
-      );
-      track.style.setProperty("--levels", `${levelEnds.length}`);
-    },
-  );
+  const draw = (/** @type {HTMLElement} */ row, /** @type {[string, Hold[]]} */ lane) => drawLane(row, ...lane, spanMs);
+  drawRows(find("#lanes"), "#lane-row", lanes, ([name]) => name, draw);
 
   [4, 3, 2, 1, 0].forEach((quarters, index) => {
     write(`#axis > :nth-child(${index + 1})`, quarters ? `−${duration((spanMs * quarters) / 4)}` : "now");
   });
   find("#timeline").hidden = lanes.length === 0;
   find("#no-holds").hidden = lanes.length > 0;
+}
+
+/** @param {HTMLElement} row @param {string} name @param {Hold[]} holds @param {number} spanMs */
+function drawLane(row, name, holds, spanMs) {
+  const end = now();
+  const percentAgo = (/** @type {number} */ time) => Math.min(100, Math.max(0, (100 * (end - time)) / spanMs));
+  /** @type {number[]} */
+  const levelEnds = [];
+
+  /** @param {HTMLElement} bar @param {Hold} hold */
+  function drawBar(bar, hold) {
+    const free = levelEnds.findIndex((levelEnd) => levelEnd <= hold.from);
+    const level = free >= 0 ? free : Math.min(levelEnds.length, LEVELS - 1);
+    levelEnds[level] = hold.to;
+    const heldMs = Math.max(0, Math.min(hold.to, end) - hold.from);
+    write(".owner", hold.owner ?? "", bar);
+    bar.dataset.state = hold.state;
+    bar.title = `${ownerOf(hold)}: ${hold.state}, ${heldMs < 1000 ? `${Math.round(heldMs)}ms` : duration(heldMs)}`;
+    bar.style.right = `${percentAgo(hold.to)}%`;
+    bar.style.width = `${percentAgo(hold.from) - percentAgo(hold.to)}%`;
+    bar.style.setProperty("--level", `${level}`);
+  }
+
+  const track = find(".track", row);
+  drawRows(track, "#hold-bar", holds, (hold) => hold.key, drawBar);
+  track.style.setProperty("--levels", `${levelEnds.length}`);
+  track.ariaLabel = `${counted(holds.length, "hold")} in ${duration(spanMs)}`;
+  write(".name", name, row).title = name;
 }
 
 /** @param {HTMLElement} row @param {LockEvent} event */

@@ -18,15 +18,8 @@ export function drawLocks(locks, isPartial) {
   const orMore = isPartial ? "+" : "";
   const waits = locks.flatMap((lock) => lock.waiters.slice(0, 1)).map((first) => now() - Date.parse(first.since));
   write("#total-held", number(locks.filter((lock) => lock.locked).length) + orMore);
-  write(
-    "#note-held",
-    locks.length
-      ? counted(
-          sum(locks, (lock) => lock.holder_count),
-          "holder",
-        )
-      : "all free",
-  );
+  const holders = sum(locks, (lock) => lock.holder_count);
+  write("#note-held", locks.length ? `by ${counted(holders, "holder")}` : "all free");
   write("#total-waiting", number(sum(locks, (lock) => lock.waiter_count)) + orMore);
   write("#note-waiting", waits.length ? `longest ${duration(Math.max(...waits))}` : "no queue");
 }

@@ -8,9 +8,9 @@ import { counted, drawRows, find, number, sum, write } from "./view.js";
 export function drawStock(items, isPartial) {
   drawRows(find("#stock"), "#sku-row", items, (item) => item.sku, drawItem);
 
-  const soldOut = items.filter((item) => item.quantity === 0).length;
+  const reserved = items.filter((item) => item.reserved > 0);
   write("#total-reserved", number(sum(items, (item) => item.reserved)) + (isPartial ? "+" : ""));
-  write("#note-reserved", soldOut ? `${counted(soldOut, "SKU")} sold out` : `in ${counted(items.length, "SKU")}`);
+  write("#note-reserved", reserved.length ? `in ${counted(reserved.length, "SKU")}` : "no open baskets");
 }
 
 /** @param {HTMLElement} row @param {Stock} item */
