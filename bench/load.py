@@ -1,0 +1,56 @@
+"""Runs wrk, alternates contestants, and prints what they did."""
+
+import json
+import os
+import statistics
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from servers import Server
+
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
+SECONDS = int(os.environ.get("BENCH_SECONDS", "5"))
+
+
+@dataclass
+class Run:
+    requests: int
+    rate: float
+    p50_ms: float
+    p99_ms: float
+
+
+def wrk(server: Server, work: str, *arguments: str, callers: int = 0, seconds: int = SECONDS) -> Run:
+    """`work` is a file under wrk/. With `callers`, each has a thread and one connection; else 64 share a thread."""
+    threads, connections = (callers, callers) if callers else (1, 64)
+    command = ["wrk", f"-t{threads}", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", f"-s{work}.lua"]
+    command += [f"http://127.0.0.1:{server.port}", "--", *arguments]
+    output = subprocess.check_output(command, cwd=Path(__file__).parent / "wrk", text=True)
+    summary = json.loads(output.splitlines()[-1])
+    if summary.pop("failures"):
+        raise SystemExit(f"void: not every answer was a 2xx\n{output}")
+    return Run(**summary)
+
+
+def race(title: str, contestants: dict[str, Callable[[], Run]]) -> dict[str, float]:
+    """Each contestant's median rate."""
+    runs: dict[str, list[Run]] = {name: [] for name in contestants}
+    for _ in range(ROUNDS):
+        for name, contestant in contestants.items():
+            runs[name].append(contestant())
+    print(f"\n{title}\n  {'':38}{'a second':>9}{'lowest':>9}{'highest':>9}{'p50 ms':>9}{'p99 ms':>9}")
+    for name, its in runs.items():
+        rates = [run.rate for run in its]
+        p50, p99 = statistics.median(run.p50_ms for run in its), statistics.median(run.p99_ms for run in its)
+        print(f"  {name:38}{statistics.median(rates):9,.0f}{min(rates):9,.0f}{max(rates):9,.0f}{p50:9.2f}{p99:9.2f}")
+    return {name: statistics.median(run.rate for run in its) for name, its in runs.items()}
+
+
+def at_least(what: str, figure: float, target: float) -> None:
+    print(f"  {what}: {figure:.2f} (target: at least {target:g}){'' if figure >= target else '  SHORT'}", flush=True)
+
+
+def under(what: str, figure: float, target: float) -> None:
+    print(f"  {what}: {figure:.2f} (target: under {target:g}){'' if figure < target else '  SHORT'}", flush=True)

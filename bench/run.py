@@ -1,0 +1,27 @@
+"""The benchmarks: `make bench`, or some of them with `make bench ONLY='acquire decrement'`."""
+
+import resource
+import sys
+
+import peers
+import scale
+import waiters
+
+BENCHMARKS = {
+    "acquire": peers.acquire,
+    "decrement": peers.decrement,
+    "handover": peers.handover,
+    "waiters": waiters.parked_waiters,
+    "locks": scale.held_locks,
+    "skus": scale.many_skus,
+    "expiry": scale.mass_expiry,
+}
+
+if __name__ == "__main__":
+    chosen = sys.argv[1:] or list(BENCHMARKS)
+    if not set(chosen) <= set(BENCHMARKS):
+        raise SystemExit(f"choose among: {' '.join(BENCHMARKS)}")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    for name in chosen:
+        BENCHMARKS[name]()

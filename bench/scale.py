@@ -1,0 +1,82 @@
+"""Whether costs stay flat as the store fills, and what clearing up costs."""
+
+import time
+from functools import partial
+
+from load import ROUNDS, SECONDS, at_least, race, under, wrk
+from servers import Server, ask, lockstock, redis, used_mib, wait_until
+
+
+def held_locks() -> None:
+    with redis() as small_store, lockstock(small_store) as small, redis() as store, lockstock(store) as large:
+        for number in range(10_000):
+            small.call("POST", f"/locks/held-{number}?ttl=1h")
+        # The baseline has a full history, whose size is fixed.
+        wrk(large, "hold_briefly", "warm", seconds=2)
+        wait_until("the warm-up has ended", lambda: not large.call("GET", "/locks")["items"])
+        keys, mib = ask(store, "DBSIZE"), used_mib(store)
+
+        ends = time.monotonic() + 50 + 2 * ROUNDS * SECONDS
+        while ask(store, "DBSIZE") < 1_000_000:
+            path = f"/locks/held-{time.monotonic_ns()}-#?ttl={ends - time.monotonic():.0f}s"
+            wrk(large, "numbered", "POST", path, seconds=1)
+        held, full_mib = ask(store, "DBSIZE") - keys, used_mib(store)
+        rates = race(
+            "Acquire and release distinct names, beside others that are held (requests)",
+            {
+                "10,000 held": lambda: wrk(small, "hold_briefly", str(time.monotonic_ns())),
+                f"{held:,} held": lambda: wrk(large, "hold_briefly", str(time.monotonic_ns())),
+            },
+        )
+        if time.monotonic() > ends - 1:
+            raise SystemExit("void: the held locks ended before the race did")
+        at_least("1,000,000 / 10,000", rates[f"{held:,} held"] / rates["10,000 held"], 0.8)
+        print(f"  bytes in Redis for each held lock: {(full_mib - mib) * 2**20 / held:.0f}")
+        wait_until("the keys are gone", lambda: ask(store, "DBSIZE") <= keys, seconds=300)
+        print(f"  keys were back at {keys} {time.monotonic() - ends:.0f} s after the leases ended")
+        wait_until("the memory is free", lambda: used_mib(store) < mib + 2)
+        print(f"  MiB in Redis: {mib:.1f} before, {full_mib:.0f} full, {used_mib(store):.1f} after")
+
+
+def fill(service: Server, skus: int) -> None:
+    for start in range(0, skus, 1000):
+        items = [{"sku": f"sku-{number:07}", "quantity": 10**9} for number in range(start, start + 1000)]
+        service.call("PUT", "/stock", {"items": items})
+
+
+def many_skus() -> None:
+    with redis() as small_store, lockstock(small_store) as small, redis() as store, lockstock(store) as large:
+        fill(small, 10_000)
+        fill(large, 1_000_000)
+        # A prefix that leaves off the last two digits matches a full page.
+        for title, method, path, step in [
+            ("Decrement a random SKU", "POST", "/stock/sku-%07d/decrement", 1),
+            ("List a random page of 100 SKUs", "GET", "/stock?prefix=sku-%05d", 100),
+        ]:
+            few = (small, "random", method, path, str(10_000 // step))
+            many = (large, "random", method, path, str(1_000_000 // step))
+            rates = race(title, {"10,000 SKUs": partial(wrk, *few), "1,000,000 SKUs": partial(wrk, *many)})
+            print(f"  1,000,000 / 10,000: {rates['1,000,000 SKUs'] / rates['10,000 SKUs']:.2f}")
+
+
+def mass_expiry() -> None:
+    with redis() as store, lockstock(store) as service:
+        service.call("PUT", "/stock/hot", {"quantity": 10**9, "per_buyer": 10**6})
+        ends, reserved = time.monotonic() + 20, 0
+        while reserved < 100_000:
+            basket = f'{{"items":[{{"sku":"hot"}}],"buyer":"buyer-{reserved}-#","ttl":"{ends - time.monotonic():.3f}s"}}'
+            wrk(service, "numbered", "POST", "/reservations", basket, seconds=1)
+            reserved = service.call("GET", "/stock/hot")["reserved"]
+        # Sold out until they expire. Nothing touches the SKU meanwhile, so the first buyer meets them all.
+        reserved = service.call("GET", "/stock/hot")["reserved"]
+        if service.call("PUT", "/stock/hot", {"quantity": reserved})["available"] != 0:
+            raise SystemExit("void: reservations expired while they were being made")
+        time.sleep(ends + 1.5 - time.monotonic())
+        ask(store, "CONFIG", "SET", "slowlog-log-slower-than", "200", "slowlog-max-len", "100000")
+        ask(store, "SLOWLOG", "RESET")
+        buyers = wrk(service, "numbered", "POST", "/stock/hot/decrement?buyer=late-#", seconds=1)
+        slowest_us = max(entry[2] for entry in ask(store, "SLOWLOG", "GET", "-1"))
+        print(f"\n{reserved:,} reservations of one capped SKU have expired when 64 buyers arrive")
+        print(f"  {buyers.requests:,} sales in the first second, none refused; p99 {buyers.p99_ms:.0f} ms")
+        print(f"  still reserved: {service.call('GET', '/stock/hot')['reserved']}")
+        under("ms that the slowest script took", slowest_us / 1000, 10)
