@@ -17,7 +17,7 @@ pub const STALLED_WRITE_TIME: Duration = Duration::from_secs(10);
 /// A request body. The largest bulk write fits several times.
 pub const BODY_BYTES: usize = 1 << 20;
 /// All bodies that one instance is reading at once, so that many large ones cannot exhaust memory.
-pub const BODY_BYTES_IN_FLIGHT: usize = 64 << 20;
+pub const BODY_BYTES_IN_FLIGHT: usize = 32 << 20;
 /// A body this small is outside that budget, so that a flood cannot keep a release out.
 pub const SMALL_BODY_BYTES: usize = 2048;
 /// The time to send a body.

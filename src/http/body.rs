@@ -25,6 +25,7 @@ async fn collect(mut body: Body) -> Result<Vec<u8>, Problem> {
     if announced > BODY_BYTES as u64 {
         return Err(too_large());
     }
+    let most = body.size_hint().exact().map_or(BODY_BYTES, |exact| exact as usize);
     let mut bytes = Vec::new();
     let mut charged = BUDGET.try_acquire_many(0).expect("the budget is never closed");
     while let Some(frame) = body.frame().await {
@@ -34,12 +35,17 @@ async fn collect(mut body: Body) -> Result<Vec<u8>, Problem> {
         if length > BODY_BYTES {
             return Err(too_large());
         }
-        // Only bytes that have arrived are charged: announcing a large body takes no room.
-        if length > SMALL_BODY_BYTES {
-            charged.merge(BUDGET.try_acquire_many(chunk.len() as u32).map_err(|_| {
-                let detail = "Too many large bodies are arriving at once. Try again shortly.";
-                Problem::new(Code::Overloaded, detail)
-            })?);
+        // Room is made and charged as bytes arrive: announcing a large body takes none.
+        if length > bytes.capacity() {
+            let room = length.max(2 * bytes.capacity()).min(most);
+            if length > SMALL_BODY_BYTES {
+                let more = (room - charged.num_permits()) as u32;
+                charged.merge(BUDGET.try_acquire_many(more).map_err(|_| {
+                    let detail = "Too many large bodies are arriving at once. Try again shortly.";
+                    Problem::new(Code::Overloaded, detail)
+                })?);
+            }
+            bytes.reserve_exact(room - bytes.len());
         }
         bytes.extend_from_slice(chunk);
     }

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use serde::de::{DeserializeOwned, Error as _};
+use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
@@ -137,9 +137,11 @@ impl<T, const MAX: usize> Lines<T, MAX> {
 impl<'de, T: DeserializeOwned, const MAX: usize> Deserialize<'de> for Lines<T, MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let list = <&RawValue>::deserialize(deserializer)?;
-        let lines: Vec<&RawValue> = serde_json::from_str(list.get())
+        // Counted first, in no memory: a slice for each of half a million `0`s would take 8 MiB.
+        let lines: Vec<&RawValue> = serde_json::from_str::<Vec<IgnoredAny>>(list.get())
             .ok()
-            .filter(|lines: &Vec<_>| (1..=MAX).contains(&lines.len()))
+            .filter(|lines| (1..=MAX).contains(&lines.len()))
+            .and_then(|_| serde_json::from_str(list.get()).ok())
             .ok_or_else(|| {
                 D::Error::custom(format!("must be a list of 1 to {MAX} objects, in a JSON body"))
             })?;

@@ -9,7 +9,7 @@ use std::time::Instant;
 use axum::body::Body;
 use axum::extract::{MatchedPath, Request};
 use axum::http::header::{CONNECTION, CONTENT_TYPE};
-use axum::http::{HeaderName, HeaderValue, Method, StatusCode, Uri};
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::Route;
 use futures_util::StreamExt;
@@ -21,7 +21,7 @@ use super::keys::Key;
 use crate::http::{Code, Problem, Role};
 use crate::metrics::{self, Endpoint};
 
-pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const MAX_REQUEST_ID_BYTES: usize = 128;
 
 /// The address that a request came from.
@@ -50,7 +50,7 @@ impl Gate {
             started: Instant::now(),
             id: request_id(&request),
             peer: request.extensions().get().copied(),
-            uri: request.uri().clone(),
+            path: request.uri().path().into(),
             endpoint: Endpoint {
                 method: method_label(request.method()),
                 route: route
@@ -84,11 +84,13 @@ impl Gate {
 }
 
 /// What is remembered of a request until it is answered.
+///
+/// The id and path are copies: a slice would keep each waiter's 8 KiB read buffer alive.
 struct Exchange {
     started: Instant,
     id: HeaderValue,
     peer: Option<Peer>,
-    uri: Uri,
+    path: Box<str>,
     endpoint: Endpoint,
     needed: Option<Role>,
     key: Option<Arc<Key>>,
@@ -130,7 +132,7 @@ impl Exchange {
                     $level,
                     request_id = self.id.to_str().ok(),
                     method = self.endpoint.method,
-                    path = self.uri.path(),
+                    path = &*self.path,
                     status = status.as_u16(),
                     code,
                     key = self.key.as_ref().map(|key| key.caller.actor()),
@@ -155,16 +157,21 @@ impl Exchange {
 
 /// The id that a proxy or the caller gave, so that their logs and ours can be joined; else a new one.
 fn request_id(request: &Request) -> HeaderValue {
-    let is_usable = |id: &&HeaderValue| {
-        (1..=MAX_REQUEST_ID_BYTES).contains(&id.len())
-            && id.as_bytes().iter().all(u8::is_ascii_graphic)
+    let is_usable = |id: &&[u8]| {
+        (1..=MAX_REQUEST_ID_BYTES).contains(&id.len()) && id.iter().all(u8::is_ascii_graphic)
     };
-    request.headers().get(REQUEST_ID).filter(is_usable).cloned().unwrap_or_else(|| {
-        let mut digits = [0; 16];
-        hex::encode_to_slice(rand::random::<[u8; 8]>(), &mut digits)
-            .expect("two digits for each byte");
-        HeaderValue::from_bytes(&digits).expect("hex digits fit a header")
-    })
+    let mut digits = [0; 16];
+    let id = request
+        .headers()
+        .get(REQUEST_ID)
+        .map(HeaderValue::as_bytes)
+        .filter(is_usable)
+        .unwrap_or_else(|| {
+            hex::encode_to_slice(rand::random::<[u8; 8]>(), &mut digits)
+                .expect("two digits for each byte");
+            &digits
+        });
+    HeaderValue::from_bytes(id).expect("visible ASCII fits a header")
 }
 
 /// A caller can invent methods, and must not invent metrics by it.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::HeaderMap;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use serde::Serialize;
@@ -65,10 +66,19 @@ async fn get_readiness(
 
 /// Read this instance's Prometheus metrics
 #[utoipa::path(get, path = "/metrics", tag = "Service", responses(
-    (status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text"),
+    (status = 200, description = "The metrics", content(
+        (String = "text/plain"), (String = "application/openmetrics-text"),
+    )),
 ))]
-async fn get_metrics() -> impl IntoResponse {
-    ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render())
+async fn get_metrics(headers: HeaderMap) -> impl IntoResponse {
+    // OpenMetrics also reads as the older text format, which browsers show and every scraper takes.
+    let kind = match headers.get(ACCEPT).and_then(|accepted| accepted.to_str().ok()) {
+        Some(accepted) if accepted.contains("application/openmetrics-text") => {
+            "application/openmetrics-text; version=1.0.0; charset=utf-8"
+        }
+        _ => "text/plain; version=0.0.4; charset=utf-8",
+    };
+    ([(CONTENT_TYPE, kind)], metrics::render())
 }
 
 #[derive(Serialize, ToSchema)]
