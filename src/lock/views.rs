@@ -49,10 +49,13 @@ impl Locks {
             let mut names = self.names(&page).await?;
             next_cursor = page.cut(&mut names, |name| name);
             let parties: Vec<_> = names.iter().map(|name| Party::new(name, token)).collect();
-            let seen = join_all(parties.iter().map(|party| self.inspect(party, false))).await;
+            let inspect_all = || join_all(parties.iter().map(|party| self.inspect(party, false)));
+            let mut seen = inspect_all().await;
             if seen.iter().any(Result::is_err) {
-                // Tells an outage from a broken lock, which must not hide the others.
+                // Tells an outage from a broken lock, which must not hide the others. If the
+                // outage is over already, its victims must not be left out as broken.
                 self.names(&page).await?;
+                seen = inspect_all().await;
             }
             let before = views.len();
             views.extend(seen.into_iter().flatten().filter(|view| view.locked));

@@ -19,6 +19,7 @@ use crate::http::{
     invalid_field, random_id,
 };
 use crate::limits::{BASKET_LINES, MAX_QUANTITY};
+use crate::store::read_before_change;
 
 const DEFAULT_TTL_MS: u64 = 15 * 60 * 1000;
 
@@ -145,7 +146,8 @@ async fn act<T>(stock: &Stock, id: Id, input: &Input<T>, action: Action) -> Sett
     }
     if input.caller.prefixes.is_some() {
         // A reservation's lines never change, so this cannot race the action.
-        let reservation = stock.settle(&id, Action::Read, &Memo::default()).await?.value;
+        let reservation =
+            read_before_change(stock.settle(&id, Action::Read, &Memo::default())).await??.value;
         if !reservation.items.iter().all(|item| input.caller.sees(&item.sku)) {
             return Err(input.caller.forbid("this reservation"));
         }

@@ -16,6 +16,7 @@ use crate::limits::DEFAULT_TIMEOUT_MS;
 use crate::lock::Locks;
 use crate::lock::types::{LockView, Party, Token};
 use crate::lock::views::Until;
+use crate::store::read_in_time;
 
 pub fn routes() -> OpenApiRouter<Arc<Locks>> {
     OpenApiRouter::new()
@@ -114,6 +115,6 @@ async fn list_locks(
     let token = input.token(&input.fields.token)?;
     let ListFields { prefix, limit, cursor, .. } = input.fields;
     let page = Page::new(&PageFields { prefix, limit, cursor }, &input.caller);
-    let (items, next_cursor) = locks.list(page, token.as_ref()).await?;
+    let (items, next_cursor) = read_in_time(locks.list(page, token.as_ref())).await??;
     Ok(Json(LockPage { items, next_cursor }))
 }

@@ -19,7 +19,7 @@ use crate::limits::MULTI_LOCK_NAMES;
 use crate::lock::Locks;
 use crate::lock::scripts::{Ask, Release, Released, Renewal};
 use crate::lock::types::{Hold, Mode, Party, Token};
-use crate::store::StoreError;
+use crate::store::{StoreError, read_before_change};
 
 pub fn routes() -> OpenApiRouter<Arc<Locks>> {
     OpenApiRouter::new()
@@ -247,7 +247,7 @@ async fn release_locks(
     let plan = |name: &Name| locks.plan_release(&input, (name, &names.0), &token, what);
     let releases = names.0.iter().map(plan).collect::<Result<Vec<_>, _>>()?;
     // A rehearsal first, so that a 400 or a 422 for one name releases none of the others.
-    let rehearsal = release_each(&locks, &releases, true).await;
+    let rehearsal = read_before_change(release_each(&locks, &releases, true)).await?;
     let rehearsal: Result<Vec<_>, _> = rehearsal.into_iter().collect();
     let rehearsal = rehearsal.map_err(|error| StoreError::Unavailable(error.to_string()))?;
     refusals_of(names, rehearsal)?;
