@@ -9,11 +9,14 @@ local FORMAT = '1'
 local call, format = redis.call, string.format
 local time = call('TIME')
 local now_us = time[1] * 1000000 + time[2]
+local now_ms = math.floor(now_us / 1000)
 local mail, finishers, wrote = {}, {}, false
 
 local batch = {
   now_us = now_us,
-  now_ms = math.floor(now_us / 1000),
+  now_ms = now_ms,
+  -- The same, as text.
+  now = format('%d', now_ms),
   instance = ARGV[2],
   -- The start of every key that the present call may touch.
   area = '',
@@ -50,17 +53,17 @@ function batch.at_end(finisher)
 end
 
 function batch.serve(transition)
-  if batch.now_ms > tonumber(ARGV[3]) then
-    return { 'late', batch.now_ms }
+  if now_ms > tonumber(ARGV[3]) then
+    return { 'late', now_ms }
   end
   local version = call('GET', KEYS[1])
   if not version then
     call('SET', KEYS[1], FORMAT)
   elseif version ~= FORMAT then
-    return { 'newer', batch.now_ms, version }
+    return { 'newer', now_ms, version }
   end
 
-  local reply, arguments, prefix = { 'ran', batch.now_ms, '' }, ARGV, ARGV[1]
+  local reply, arguments, prefix = { 'ran', now_ms, '' }, ARGV, ARGV[1]
   local at, count = 4, #arguments
   while at < count do
     local last = at + 1 + arguments[at + 1]

@@ -4,29 +4,47 @@
 
 local batch = require('lib.batch')
 
-local history = { RING = 256 }
+local digits = batch.digits
+local RING = 1024
+local history = { RING = RING }
+-- By area: each head is read once in a run.
+local stamps, counts = {}, {}
 
 function history.head()
-  local stamp, count = string.match(batch.read('HGET', batch.area .. 'history', 'head') or '0 0', '(%d+) (%d+)')
-  return stamp + 0, count + 0
+  local area = batch.area
+  if not stamps[area] then
+    local stamp, count = string.match(batch.read('HGET', area .. 'history', 'head') or '0 0', '^(%d+) (%d+)$')
+    stamps[area], counts[area] = stamp + 0, count + 0
+  end
+  return stamps[area], counts[area]
 end
 
 -- Counting from the clock keeps fences rising even after the counter itself is lost.
 function history.next_stamp()
   local last, count = history.head()
-  return math.max(last + 1, batch.now_us), count
+  return last < batch.now_us and batch.now_us or last + 1, count
 end
 
--- Gives the hold its fence if it has none. One that RedLock chose lifts the counter to it.
-function history.note(kind, lock, hold, actor)
-  local stamp, count = history.next_stamp()
-  hold.fence = hold.fence or stamp
-  stamp = math.max(stamp, hold.fence)
-  local mode = hold.writes > 0 and 'exclusive' or 'shared'
-  local event = string.format('%d %s %s %d\n', stamp, kind, mode, hold.fence)
-    .. lock.name .. '\n' .. actor .. '\n' .. hold.owner
-  batch.write('HSET', batch.area .. 'history', 'head', string.format('%d %d', stamp, count + 1),
-    batch.digits(count % history.RING), event)
+-- Makes every later stamp greater than this one.
+function history.lift(stamp)
+  local last, count = history.head()
+  if stamp > last then
+    stamps[batch.area] = stamp
+    batch.write('HSET', batch.area .. 'history', 'head', string.format('%d %d', stamp, count))
+  end
+  return stamp
+end
+
+-- Returns the event's fence as text. Without `fence` that is its stamp; one that RedLock chose lifts the counter.
+function history.note(kind, name, mode, fence, actor, owner)
+  local area, stamp, count = batch.area, history.next_stamp()
+  stamp = fence and fence > stamp and fence or stamp
+  stamps[area], counts[area] = stamp, count + 1
+  stamp = digits(stamp)
+  fence = fence and digits(fence) or stamp
+  batch.write('HSET', area .. 'history', 'head', stamp .. ' ' .. digits(count + 1), digits(count % RING),
+    stamp .. ' ' .. kind .. ' ' .. mode .. ' ' .. fence .. '\n' .. name .. '\n' .. actor .. '\n' .. owner)
+  return fence
 end
 
 return history

@@ -30,6 +30,12 @@ local function stop_sharing(lock, hold)
   end
 end
 
+-- Notes an event, and gives the hold its fence if it has none.
+function holds.note(kind, lock, hold, actor)
+  local mode = hold.writes > 0 and 'exclusive' or 'shared'
+  hold.fence = history.note(kind, lock.name, mode, hold.fence, actor, hold.owner) + 0
+end
+
 function holds.save(lock, hold)
   if hold.writes > 0 then
     lock.writer = hold.id
@@ -66,7 +72,7 @@ function holds.grant(lock, ask)
     request = ask.request, added = 'grant', owner = ask.owner, record = '',
   }
   holds.add(lock, hold, ask.mode, ask.slots)
-  history.note('granted', lock, hold, ask.actor)
+  holds.note('granted', lock, hold, ask.actor)
   lock.holders = lock.holders + 1
   holds.save(lock, hold)
   return hold
@@ -102,7 +108,7 @@ function holds.finish(lock, hold, kind, actor)
     state.clear(lock, 'slots')
     lock.next_slot = 0
   end
-  history.note(kind, lock, hold, actor)
+  holds.note(kind, lock, hold, actor)
   local held_ms = math.max(0, math.min(batch.now_ms, hold.deadline) - hold.since)
   batch.notify(batch.instance, kind .. ' ' .. digits(held_ms))
   if lock.watched_until > batch.now_ms then

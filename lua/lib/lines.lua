@@ -23,8 +23,8 @@ local function give_back(sku, amount, stamp, buyer)
 end
 
 local function expire(sku)
-  local key, now = skus.key(sku, 'lines'), digits(batch.now_ms)
-  local ended = batch.read('ZRANGEBYSCORE', key, '0', now, 'LIMIT', '0', digits(batch.budget))
+  local key = skus.key(sku, 'lines')
+  local ended = batch.read('ZRANGEBYSCORE', key, '0', batch.now, 'LIMIT', '0', digits(batch.budget))
   batch.budget = batch.budget - math.max(1, #ended)
   if #ended > 0 then
     batch.write('ZREM', key, unpack(ended))

@@ -1,6 +1,6 @@
 -- A lock's waiters, and the one hand-over routine.
 --
--- queue:NAME  zset  id -> ticket
+-- queue:NAME  zset  id -> its number in the order of arrival
 -- kept:NAME   zset  id -> until when a place that has no request is kept
 --
 -- Hand-over gives a turn, not a lease. The waiter's own call claims it, so a dead waiter costs
@@ -29,17 +29,17 @@ end
 -- Makes a place, to be parked or kept. One that starts with a turn goes to the front, since
 -- turns are always the head of the queue.
 function queue.join(lock, ask, has_turn)
-  if lock.ticket == 0 then
+  if lock.arrivals == 0 then
     state.clear(lock, 'queue', 'kept')
   end
-  lock.waiters, lock.ticket = lock.waiters + 1, lock.ticket + 1
+  lock.waiters, lock.arrivals = lock.waiters + 1, lock.arrivals + 1
   if ask.mode == 'shared' then
     lock.sharers, lock.slots = lock.sharers + 1, ask.slots
   end
   if has_turn then
     lock.turns, lock.turn_mode = lock.turns + 1, ask.mode
   end
-  batch.write('ZADD', state.set(lock, 'queue'), digits(has_turn and 0 or lock.ticket), ask.id)
+  batch.write('ZADD', state.set(lock, 'queue'), digits(has_turn and 0 or lock.arrivals), ask.id)
   return {
     id = ask.id, mode = ask.mode, has_turn = has_turn, since = batch.now_ms, keep_ms = 0, kept_until = 0,
     instance = '-', request = '-', owner = ask.owner,

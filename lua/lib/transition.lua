@@ -4,6 +4,7 @@
 local batch = require('lib.batch')
 local holds = require('lib.holds')
 local queue = require('lib.queue')
+local records = require('lib.records')
 local state = require('lib.state')
 
 local function expire(lock, party)
@@ -21,7 +22,7 @@ local function expire_set(lock, kind)
   local set = state.set(lock, kind)
   while true do
     local first = batch.read('ZRANGE', set, '0', '0', 'WITHSCORES')
-    local deadline = first[2] and first[2] + 0 or state.NEVER
+    local deadline = first[2] and first[2] + 0 or records.NEVER
     if deadline > batch.now_ms or batch.budget <= 0 then
       return deadline
     end
@@ -31,7 +32,7 @@ local function expire_set(lock, kind)
 end
 
 local function catch_up(lock)
-  local due = state.NEVER
+  local due = records.NEVER
   if lock.writer ~= '-' then
     local writer = expire(lock, state.party(lock, lock.writer))
     due = writer and writer.deadline or due

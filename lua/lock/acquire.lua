@@ -16,6 +16,7 @@ local holds = require('lib.holds')
 local parking = require('lib.parking')
 local queue = require('lib.queue')
 local replay = require('lib.replay')
+local state = require('lib.state')
 local transition = require('lib.transition')
 local view = require('lib.view')
 
@@ -41,7 +42,7 @@ local function as_holder(lock, hold, ask, is_replay)
     hold.request, hold.added = ask.request, ask.mode
   elseif ask.fence and ask.fence > hold.fence then
     hold.fence = ask.fence
-    history.note('granted', lock, hold, ask.actor)
+    holds.note('granted', lock, hold, ask.actor)
   end
   hold.ttl = math.max(hold.ttl, ask.ttl_ms)
   holds.save(lock, hold)
@@ -106,6 +107,12 @@ end
 
 return batch.serve(function(name, id, request, mode, slots, ttl_ms, owner, actor, memo, goal, is_resumed, may_stay,
                             keep_ms, max_waiters, fence)
+  -- The usual case, at half the cost: a lock that does not exist has nothing to end, pass or wake.
+  local is_plain = mode == 'exclusive' and goal == 'hold' and is_resumed == '0' and memo == '' and fence == ''
+  if is_plain and not state.exists(name) then
+    fence = history.note('granted', name, mode, nil, actor, owner)
+    return { 'ok', state.create(name, id, fence, ttl_ms, request, owner) }
+  end
   return transition(name, id, try, {
     id = id, request = request, mode = mode, slots = slots + 0, ttl_ms = ttl_ms + 0, owner = owner, actor = actor,
     memo = memo, goal = goal, is_resumed = is_resumed == '1', may_stay = may_stay == '1', keep_ms = keep_ms + 0,

@@ -13,11 +13,10 @@ local state = require('lib.state')
 local transition = require('lib.transition')
 
 local BROKEN_LOCK_PAUSE_MS = 60000
-local now = batch.digits(batch.now_ms)
 
 local function overdue(set)
   local most = batch.digits(math.max(0, math.ceil(batch.budget / 4)))
-  return batch.read('ZRANGEBYSCORE', batch.area .. set, '0', now, 'LIMIT', '0', most)
+  return batch.read('ZRANGEBYSCORE', batch.area .. set, '0', batch.now, 'LIMIT', '0', most)
 end
 
 local function report(word, lowest, highest)

@@ -21,7 +21,7 @@ use crate::http::Moment;
 use crate::store::{Area, Reply, SHARDS, StoreError};
 
 /// Events that a shard keeps, as in `lua/lib/history.lua`.
-pub const RING: u64 = 256;
+pub const RING: u64 = 1024;
 const QUIET_PAUSE: Duration = Duration::from_millis(50);
 const BUSY_PAUSE: Duration = Duration::from_millis(10);
 /// A silent node may delay the others' events by this much.

@@ -6,6 +6,7 @@ use crate::http::{Answer, Memo, Page};
 use crate::store::{Area, Call, Library, Reply, Script, StoreError, module};
 
 const LIBRARY: Library = &[
+    module!("lib/records"),
     module!("lib/state"),
     module!("lib/history"),
     module!("lib/holds"),
@@ -23,10 +24,10 @@ static RELEASE: Script = Script::new(module!("lock/release"), LIBRARY).change().
 static EVICT: Script = Script::new(module!("lock/evict"), LIBRARY).change().urgent();
 static INSPECT: Script = Script::new(module!("lock/inspect"), LIBRARY);
 static NAMES: Script = Script::new(module!("lock/names"), LIBRARY).calls_per_run(8);
-static EVENTS: Script = Script::new(module!("lock/events"), LIBRARY);
+static EVENTS: Script = Script::new(module!("lock/events"), LIBRARY).calls_per_run(4);
 // Two scripts of one file, so that a long sweep takes nothing from the waiters' share of work.
-static TEND: Script = Script::new(module!("lock/tend"), LIBRARY).urgent().calls_per_run(64);
-static SWEEP: Script = Script::new(module!("lock/tend"), LIBRARY).calls_per_run(64);
+static TEND: Script = Script::new(module!("lock/tend"), LIBRARY).urgent();
+static SWEEP: Script = Script::new(module!("lock/tend"), LIBRARY);
 
 /// What a request asks of each of its locks.
 pub struct Ask {

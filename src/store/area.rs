@@ -2,14 +2,15 @@
 
 use std::sync::LazyLock;
 
-pub const SHARDS: usize = 64;
+/// Enough to spread over a Cluster's primaries; few enough that the calls of a batch share index pages.
+pub const SHARDS: usize = 16;
 const CLUSTER_SLOTS: u16 = 16_384;
 
 /// Keys under one hash tag, and so in one Cluster slot: a shard of locks and latches, or all stock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Area(u8);
 
-/// Shard `i` takes the lowest number whose slot lies in the `i`th 64th of the slots, so any even
+/// Shard `i` takes the lowest number whose slot lies in the `i`th 16th of the slots, so any even
 /// split of the slots gives every primary its share.
 static TAGS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let width = CLUSTER_SLOTS / SHARDS as u16;
@@ -63,7 +64,7 @@ mod tests {
     fn shards_spread_evenly_over_the_slots() {
         assert_eq!(slot("123456789"), 0x31C3, "the check value of the Cluster specification");
         for area in Area::shards() {
-            assert_eq!(usize::from(area.slot()) / 256, area.index());
+            assert_eq!(usize::from(area.slot()) / 1024, area.index());
         }
     }
 }
