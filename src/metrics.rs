@@ -72,7 +72,12 @@ impl Metrics {
             refusals: add(all, "refusals", "Error answers, by their code", Family::default()),
             connections: add(all, "connections", "Open client connections", Gauge::default()),
             wait_time: add(all, "lock_wait_seconds", "Time from an acquire to its grant", long()),
-            hold_time: add(all, "lock_hold_seconds", "Time from a grant to the end of its hold", long()),
+            hold_time: add(
+                all,
+                "lock_hold_seconds",
+                "Time from a grant to the end of its hold",
+                long(),
+            ),
             expiries: add(
                 all,
                 "lock_expiries",

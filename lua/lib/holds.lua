@@ -2,33 +2,14 @@
 --
 -- leases:NAME  zset  id -> deadline
 -- fences:NAME  zset  id -> fence
--- slots:NAME   zset  slot numbers below `next_slot` that are free again
 
 local batch = require('lib.batch')
 local history = require('lib.history')
+local sharing = require('lib.sharing')
 local state = require('lib.state')
 
 local digits = batch.digits
 local holds = {}
-
-local function take_slot(lock)
-  local free = state.set(lock, 'slots')
-  local slot = lock.next_slot > 0 and batch.read('ZRANGE', free, '0', '0')[1]
-  if slot then
-    batch.write('ZREM', free, slot)
-    return slot
-  end
-  lock.next_slot = lock.next_slot + 1
-  return digits(lock.next_slot - 1)
-end
-
-local function stop_sharing(lock, hold)
-  lock.sharers = lock.sharers - 1
-  if hold.slot ~= '-' then
-    batch.write('ZADD', state.set(lock, 'slots'), hold.slot, hold.slot)
-    hold.slot = '-'
-  end
-end
 
 -- Notes an event, and gives the hold its fence if it has none.
 function holds.note(kind, lock, hold, actor)
@@ -54,12 +35,7 @@ function holds.add(lock, hold, mode, slots)
     return
   end
   if hold.reads == 0 then
-    if lock.holders == 0 or hold.writes > 0 then
-      lock.next_slot = 0
-      state.clear(lock, 'leases', 'fences', 'slots')
-    end
-    lock.sharers, lock.slots = lock.sharers + 1, slots
-    hold.slot = slots > 0 and take_slot(lock) or '-'
+    sharing.start(lock, hold, slots)
   end
   hold.reads = hold.reads + 1
 end
@@ -100,7 +76,7 @@ function holds.finish(lock, hold, kind, actor)
     batch.write('ZREM', state.set(lock, 'fences'), hold.id)
   end
   if hold.reads > 0 then
-    stop_sharing(lock, hold)
+    sharing.stop(lock, hold)
   end
   batch.write('HDEL', lock.key, hold.id)
   lock.holders = lock.holders - 1
@@ -123,7 +99,7 @@ function holds.subtract(lock, hold, writes, reads, actor)
     return 0
   end
   if reads > 0 and reads == hold.reads then
-    stop_sharing(lock, hold)
+    sharing.stop(lock, hold)
   end
   hold.writes, hold.reads, hold.request, hold.added = hold.writes - writes, hold.reads - reads, '-', '-'
   holds.save(lock, hold)

@@ -2,7 +2,7 @@
 -- Removes one holder or waiter, or every holder. Many readers take several calls.
 --
 -- Arguments: name, id ('all' for every holder), actor, memo,
---   evicted, up_to_fence  from the `more` before; 0 and empty at first
+--   evicted, up_to_fence  from the `more` before; at first 0, and empty or RedLock's bound
 -- Answers: ok | replayed, evicted    more, evicted, up_to_fence    mismatch
 
 local batch = require('lib.batch')
@@ -10,6 +10,7 @@ local history = require('lib.history')
 local holds = require('lib.holds')
 local parking = require('lib.parking')
 local queue = require('lib.queue')
+local redlock = require('lib.redlock')
 local replay = require('lib.replay')
 local state = require('lib.state')
 local transition = require('lib.transition')
@@ -20,6 +21,7 @@ local function oldest_hold(lock)
 end
 
 local function evict(lock, party, is_all, actor, memo, evicted, up_to_fence)
+  party = redlock.within(party, up_to_fence)
   local earlier = replay.find(memo)
   if earlier or lock.is_behind then
     return earlier or { 'again' }

@@ -2,7 +2,7 @@
 -- Takes back what one request left in a lock, and nothing that another has since taken over.
 --
 -- Arguments: name, id, request, actor, memo, keep_ms,
---   undo  place; grant: also a grant that its caller never heard of; all: also a re-entry
+--   undo  place; grant: also a grant that its caller never heard of; reentry: also a re-entry
 -- Answers: ok
 
 local batch = require('lib.batch')
@@ -29,7 +29,7 @@ local function leave(lock, party, ask)
   elseif party.added == 'grant' and ask.undo ~= 'place' then
     replay.forget(ask.memo)
     undo_grant(lock, party, ask)
-  elseif ask.undo == 'all' then
+  elseif ask.undo == 'reentry' then
     replay.forget(ask.memo)
     local writes = party.added == 'exclusive' and 1 or 0
     holds.subtract(lock, party, writes, 1 - writes, ask.actor)

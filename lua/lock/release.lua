@@ -3,16 +3,19 @@
 --
 -- Arguments: name, id, mode (or empty), is_all, actor, memo,
 --   is_rehearsal  only look for a refusal, before several locks are released together
+--   up_to_fence   from RedLock; else empty
 -- Answers: ok | replayed, counts left    not_held    mode_needed    mismatch    would_release
 
 local batch = require('lib.batch')
 local holds = require('lib.holds')
 local parking = require('lib.parking')
 local queue = require('lib.queue')
+local redlock = require('lib.redlock')
 local replay = require('lib.replay')
 local transition = require('lib.transition')
 
-local function release(lock, party, mode, is_all, actor, memo, is_rehearsal)
+local function release(lock, party, mode, is_all, actor, memo, is_rehearsal, up_to_fence)
+  party = redlock.within(party, up_to_fence)
   local earlier = replay.find(memo)
   if earlier or not party then
     return earlier or { 'not_held' }
@@ -37,6 +40,6 @@ local function release(lock, party, mode, is_all, actor, memo, is_rehearsal)
   return replay.record(memo, batch.digits(holds.subtract(lock, party, writes, reads, actor)))
 end
 
-return batch.serve(function(name, id, mode, is_all, actor, memo, is_rehearsal)
-  return transition(name, id, release, mode, is_all == '1', actor, memo, is_rehearsal == '1')
+return batch.serve(function(name, id, mode, is_all, actor, memo, is_rehearsal, up_to_fence)
+  return transition(name, id, release, mode, is_all == '1', actor, memo, is_rehearsal == '1', tonumber(up_to_fence))
 end)

@@ -5,6 +5,9 @@
 //!   that its caller never heard of, and nothing that a retry has since taken over.
 //! - A ticket listens before it first asks, and every wake-up only makes it ask again.
 //! - Waiters live by their instance's heartbeat, which is sent for a whole shard at once.
+//!
+//! An acquire goes from `routes/holding.rs` (its fields) through `acquire` (the wait), `ticket` (its
+//! undoing) and `scripts` (the call and its answer) to `lua/lock/acquire.lua`.
 
 mod acquire;
 mod events;
@@ -27,7 +30,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::http::{Answer, Lifecycle, Memo, Problem};
 use crate::limits::LOCK_REPLAY_WINDOW;
-use crate::store::{StoreError, Stores, Watchers};
+use crate::store::{StoreError, Stores, Watchers, read_before_change};
 use node::Node;
 use scripts::{Release, Released, Renewal};
 use types::{Hold, LockView, Party};
@@ -74,6 +77,14 @@ impl Locks {
         }
     }
 
+    /// None on one store, which has run a call by the time that it is answered.
+    async fn fence_bound(&self, party: &Party) -> Result<Option<u64>, StoreError> {
+        match self.single() {
+            Some(_) => Ok(None),
+            None => quorum::fence_bound(&self.nodes, party).await.map(Some),
+        }
+    }
+
     async fn release(&self, party: &Party, release: &Release) -> Result<Released, StoreError> {
         match self.single() {
             Some(node) => node.release(party, release).await,
@@ -83,9 +94,10 @@ impl Locks {
 
     /// The id `all` means every holder.
     async fn evict(&self, party: &Party, actor: &str, memo: &Memo) -> Result<Answer<u64>, Problem> {
+        let bound = read_before_change(self.fence_bound(party)).await??;
         let evicted = match self.single() {
-            Some(node) => node.evict(party, actor, memo).await?,
-            None => quorum::evict(&self.nodes, party, actor, memo).await?,
+            Some(node) => node.evict(party, actor, memo, bound).await?,
+            None => quorum::evict(&self.nodes, party, actor, memo, bound).await?,
         };
         evicted.ok_or_else(Memo::mismatch)
     }

@@ -98,6 +98,11 @@ impl Node {
         std::mem::replace(&mut parked.was_used[shard.index()], parked.counts[shard.index()] > 0)
     }
 
+    /// The lines that scripts send, from `parking.lua`, `tend.lua` and `holds.lua`:
+    /// - `wake REQUEST`: its turn has come, or it has lost its place.
+    /// - `lapsed TAG`: this instance counted as dead in that shard.
+    /// - `marked` or `occupied`, then `REQUEST ID NAME`: what upkeep found parked here.
+    /// - `released`, `expired` or `evicted`, then for how many milliseconds it was held.
     fn hear(self: &Arc<Self>, notice: &Notice) {
         let Notice::Line(line) = notice else { return self.ring_all(|_| true) };
         match line.split_once(' ').unwrap_or_default() {

@@ -9,11 +9,14 @@ const LIBRARY: Library = &[
     module!("lib/records"),
     module!("lib/state"),
     module!("lib/history"),
+    module!("lib/redlock"),
+    module!("lib/sharing"),
     module!("lib/holds"),
     module!("lib/parking"),
     module!("lib/queue"),
     module!("lib/transition"),
     module!("lib/view"),
+    module!("lib/entering"),
 ];
 
 static ACQUIRE: Script = Script::new(module!("lock/acquire"), LIBRARY).change();
@@ -22,6 +25,7 @@ static RENEW: Script = Script::new(module!("lock/renew"), LIBRARY).change().urge
 static CHECK: Script = Script::new(module!("lock/renew"), LIBRARY);
 static RELEASE: Script = Script::new(module!("lock/release"), LIBRARY).change().urgent();
 static EVICT: Script = Script::new(module!("lock/evict"), LIBRARY).change().urgent();
+static STAMP: Script = Script::new(module!("lock/stamp"), LIBRARY).urgent();
 static INSPECT: Script = Script::new(module!("lock/inspect"), LIBRARY);
 static NAMES: Script = Script::new(module!("lock/names"), LIBRARY).calls_per_run(8);
 static EVENTS: Script = Script::new(module!("lock/events"), LIBRARY).calls_per_run(4);
@@ -115,6 +119,8 @@ pub struct Release {
     pub memo: Memo,
     /// Only look for a refusal.
     pub is_rehearsal: bool,
+    /// From [`quorum::fence_bound`](super::quorum::fence_bound).
+    pub up_to_fence: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -139,13 +145,13 @@ fn call(script: &'static Script, party: &Party) -> Call {
 }
 
 impl Node {
-    /// `is_resumed`: this request has had a place. `may_stay`: it will wait if it must.
+    /// With `may_stay`, the request will wait if it must.
     pub async fn attempt(
         &self,
         request: &Request,
         ask: &Ask,
         goal: Goal,
-        is_resumed: bool,
+        has_had_place: bool,
         may_stay: bool,
     ) -> Result<Attempt, StoreError> {
         let (goal, fence) = match goal {
@@ -163,7 +169,7 @@ impl Node {
             .text(&ask.actor)
             .text(request.memo.as_str())
             .text(goal)
-            .flag(is_resumed)
+            .flag(has_had_place)
             .flag(may_stay)
             .number(ask.keep_place_ms)
             .number(self.max_waiters.into())
@@ -193,7 +199,7 @@ impl Node {
         let undo = match undo {
             Undo::Place => "place",
             Undo::Grant => "grant",
-            Undo::Reentry => "all",
+            Undo::Reentry => "reentry",
         };
         let call = call(&LEAVE, &request.party).text(&request.id).text(actor);
         let call = call.text(request.memo.as_str()).number(keep_place_ms).text(undo);
@@ -212,7 +218,8 @@ impl Node {
     pub async fn release(&self, party: &Party, release: &Release) -> Result<Released, StoreError> {
         let call = call(&RELEASE, party).text(release.mode.map_or("", Mode::as_str));
         let call = call.flag(release.all).text(&release.actor).text(release.memo.as_str());
-        let mut reply = self.store.run(call.flag(release.is_rehearsal)).await?;
+        let call = call.flag(release.is_rehearsal).optional(release.up_to_fence);
+        let mut reply = self.store.run(call).await?;
         Ok(match reply.tag() {
             "ok" | "replayed" => {
                 let left = reply.number()?;
@@ -232,8 +239,9 @@ impl Node {
         party: &Party,
         actor: &str,
         memo: &Memo,
+        mut up_to_fence: Option<u64>,
     ) -> Result<Option<Answer<u64>>, StoreError> {
-        let (mut evicted, mut up_to_fence) = (0, None);
+        let mut evicted = 0;
         loop {
             let call = call(&EVICT, party).text(actor).text(memo.as_str());
             let mut reply = match self.store.run(call.number(evicted).optional(up_to_fence)).await {
@@ -249,6 +257,10 @@ impl Node {
             }
             up_to_fence = Some(reply.number()?);
         }
+    }
+
+    pub async fn stamp(&self, shard: Area) -> Result<u64, StoreError> {
+        self.store.run(STAMP.call(shard)).await?.number()
     }
 
     pub async fn inspect(&self, party: &Party, is_watched: bool) -> Result<LockView, StoreError> {

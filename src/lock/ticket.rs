@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use super::node::Node;
 use super::scripts::{Ask, Attempt, Goal, Request, Undo};
@@ -11,8 +12,6 @@ use super::types::Party;
 use crate::metrics;
 use crate::store::StoreError;
 
-/// Past these a grant is left to its lease, and a place to the shard's upkeep.
-const LEAVE_TRIES: u32 = 40;
 const LEAVE_PAUSE: Duration = Duration::from_millis(250);
 
 pub struct Ticket {
@@ -111,11 +110,13 @@ impl Drop for Ticket {
         let (node, request, ask, undo) =
             (self.node.clone(), self.request.clone(), self.ask.clone(), self.undo);
         self.node.lifecycle.clean_up(async move {
-            for _ in 0..LEAVE_TRIES {
-                let left = node.leave(&request, &ask.actor, ask.keep_place_ms, undo).await;
-                if left.is_ok() || node.lifecycle.is_closing() {
-                    return;
-                }
+            // However long an outage is, nobody else can free a grant whose token was never sent.
+            // Once its lease is over only a place can be left, which the shard's upkeep finds.
+            let lease_end = Instant::now() + Duration::from_millis(ask.ttl_ms);
+            while node.leave(&request, &ask.actor, ask.keep_place_ms, undo).await.is_err()
+                && Instant::now() < lease_end
+                && !node.lifecycle.is_closing()
+            {
                 tokio::time::sleep(LEAVE_PAUSE).await;
             }
         });

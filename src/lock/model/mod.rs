@@ -198,8 +198,14 @@ impl World {
         let token = holders.get(token % (holders.len() + 1)).map_or(token, |holder| holder.token);
         let mode = self.random.pick([None, None, None, Some(Mode::Exclusive), Some(Mode::Shared)]);
         let all = self.random.random_bool(0.3);
-        let release =
-            Release { mode, all, actor: String::new(), memo: Memo::default(), is_rehearsal: false };
+        let release = Release {
+            mode,
+            all,
+            actor: String::new(),
+            memo: Memo::default(),
+            is_rehearsal: false,
+            up_to_fence: None,
+        };
         let outcome = match self.node.release(&party(token), &release).await.unwrap() {
             Released::Done(left) => rules::Release::Left(left.value),
             Released::NotHeld => rules::Release::NotHeld,
@@ -218,7 +224,7 @@ impl World {
     async fn evict(&mut self, token: Token) {
         let token = self.random.pick([None, Some(token), Some(token)]);
         let target = token.map_or(Party { name: NAME.into(), id: "all".into() }, party);
-        let evicted = self.node.evict(&target, "", &Memo::default()).await.unwrap().unwrap();
+        let evicted = self.node.evict(&target, "", &Memo::default(), None).await.unwrap().unwrap();
         assert_eq!(evicted.value, self.model.evict(token));
     }
 

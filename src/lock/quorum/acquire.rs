@@ -16,14 +16,14 @@ use crate::lock::acquire::{Patience, Undelivered};
 use crate::lock::node::Node;
 use crate::lock::scripts::{Ask, Attempt, Goal, Refusal, Request, Undo};
 use crate::lock::ticket::Ticket;
-use crate::lock::types::Party;
+use crate::lock::types::{LockView, Mode, Party};
 use crate::store::StoreError;
 
 /// Random, so that requests which split the nodes between them do not do so again.
 const RETRY_PAUSE_MS: std::ops::Range<u64> = 2..40;
 /// Pauses grow to this many times that, so that a crowd behind a long hold does not swamp the nodes.
 const MOST_BACK_OFF: u32 = 12;
-/// Further tries, even without `wait`, while nobody holds the lock and others only contend.
+/// Further tries, even without `wait`, while others only contend.
 const CONTENTION_TRIES: u32 = 8;
 
 type Round = Poll<(Ticket, Attempt)>;
@@ -49,7 +49,7 @@ pub async fn acquire(
                 if patience.lasts() {
                     refusals += 1;
                     patience.pause(pause * (refusals / 4).clamp(1, MOST_BACK_OFF)).await?;
-                } else if view.holders.is_empty() && spare_tries > 0 {
+                } else if is_only_contended(&view, ask) && spare_tries > 0 {
                     spare_tries -= 1;
                     tokio::time::sleep(pause).await;
                 } else {
@@ -60,6 +60,11 @@ pub async fn acquire(
             Err(Setback::Refused(name, refusal)) => return Err(patience.explain(&name, refusal)),
         }
     }
+}
+
+/// Whether no holder is in the way: a reader is refused beside readers only over its fence.
+fn is_only_contended(view: &LockView, ask: &Ask) -> bool {
+    view.holders.is_empty() || (ask.mode, view.mode) == (Mode::Shared, Some(Mode::Shared))
 }
 
 async fn try_all(

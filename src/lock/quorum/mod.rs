@@ -180,6 +180,16 @@ fn is_certain(error: &StoreError) -> bool {
     !matches!(error, StoreError::Unknown(_))
 }
 
+/// A number above the fence of every hold so far.
+///
+/// A release or an eviction is answered once a majority has run it, and may reach a slow node only
+/// after the next grant. So it ends no hold above this bound, and lifts that majority's counters to it.
+pub async fn fence_bound(nodes: &[Arc<Node>], party: &Party) -> Result<u64, StoreError> {
+    let shard = party.area();
+    let poll = Poll::of_any_majority(nodes, |node| async move { node.stamp(shard).await });
+    Ok(poll.await.answered()?.answers.into_iter().max().expect("a majority"))
+}
+
 pub async fn release(
     nodes: &[Arc<Node>],
     party: &Party,
@@ -206,10 +216,11 @@ pub async fn evict(
     party: &Party,
     actor: &str,
     memo: &Memo,
+    up_to_fence: Option<u64>,
 ) -> Result<Option<Answer<u64>>, StoreError> {
     let poll = Poll::of_any_majority(nodes, |node| {
         let (party, actor, memo) = (party.clone(), actor.to_owned(), memo.clone());
-        async move { node.evict(&party, &actor, &memo).await }
+        async move { node.evict(&party, &actor, &memo, up_to_fence).await }
     });
     let poll = poll.await;
     if !poll.has_majority(|_| true) {

@@ -23,6 +23,7 @@ use crate::lock::acquire::not_held;
 use crate::lock::keepalive::Beat;
 use crate::lock::scripts::{Ask, Renewal};
 use crate::lock::types::{Mode, Party, Token};
+use crate::store::read_before_change;
 
 const DEFAULT_KEEPALIVE_MS: u64 = 60 * 60 * 1000;
 
@@ -225,7 +226,8 @@ async fn release_lock(
 ) -> Result<Answer<Json<HoldsLeft>>, Problem> {
     let token = input.required_token(&input.fields.token)?;
     let what = (input.fields.mode, Flag::is_set(input.fields.all));
-    let (party, release) = locks.plan_release(&input, (&name, &[]), &token, what)?;
+    let (party, release) =
+        read_before_change(locks.plan_release(&input, (&name, &[]), &token, what)).await??;
     let left = locks.release(&party, &release).await?.or_refusal(&name)?;
     Ok(left
         .ok_or_else(|| not_held(&name))?

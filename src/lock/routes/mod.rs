@@ -149,7 +149,7 @@ impl Locks {
     }
 
     /// The release of `name`, one of `names`.
-    fn plan_release<T>(
+    async fn plan_release<T>(
         &self,
         input: &Input<T>,
         (name, names): (&str, &[Name]),
@@ -158,7 +158,9 @@ impl Locks {
     ) -> Result<(Party, Release), Problem> {
         let memo = input.memo([name, token.as_str()], (names, mode, all), self.replay_window)?;
         let actor = input.caller.actor().to_owned();
-        Ok((Party::new(name, Some(token)), Release { mode, all, actor, memo, is_rehearsal: false }))
+        let party = Party::new(name, Some(token));
+        let up_to_fence = self.fence_bound(&party).await?;
+        Ok((party, Release { mode, all, actor, memo, is_rehearsal: false, up_to_fence }))
     }
 }
 

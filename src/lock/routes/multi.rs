@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
@@ -244,13 +244,17 @@ async fn release_locks(
 ) -> Result<Answer<Json<MultiHoldsLeft>>, Problem> {
     let (names, token) = (&input.fields.names, input.required_token(&input.fields.token)?);
     let what = (input.fields.mode, Flag::is_set(input.fields.all));
-    let plan = |name: &Name| locks.plan_release(&input, (name, &names.0), &token, what);
-    let releases = names.0.iter().map(plan).collect::<Result<Vec<_>, _>>()?;
+    let plans = names.0.iter().map(|it| locks.plan_release(&input, (it, &names.0), &token, what));
+    let planned = try_join_all(plans.collect::<Vec<_>>());
     // A rehearsal first, so that a 400 or a 422 for one name releases none of the others.
-    let rehearsal = read_before_change(release_each(&locks, &releases, true)).await?;
-    let rehearsal: Result<Vec<_>, _> = rehearsal.into_iter().collect();
-    let rehearsal = rehearsal.map_err(|error| StoreError::Unavailable(error.to_string()))?;
-    refusals_of(names, rehearsal)?;
+    let rehearsed = async {
+        let releases = planned.await?;
+        let rehearsal: Result<_, _> =
+            release_each(&locks, &releases, true).await.into_iter().collect();
+        let rehearsal = rehearsal.map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        refusals_of(names, rehearsal).map(|_| releases)
+    };
+    let releases = read_before_change(rehearsed).await??;
     let outcomes = refusals_of(names, all_answered(release_each(&locks, &releases, false).await)?)?;
     let left = unless_lost(names, outcomes, "released")?;
     let entry = |(name, left): (&Name, &Answer<u64>)| HoldsLeft {

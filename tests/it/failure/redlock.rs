@@ -1,5 +1,6 @@
 //! RedLock over three nodes. Node 0 is the store for stock.
 
+use std::collections::BTreeSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::topology::{Node, Shape, Topology};
@@ -112,6 +113,49 @@ async fn a_renewed_hold_outlives_every_node_restarting_empty_in_turn() {
     settled(|| b.post("/locks/door")).await.problem(409, "lock_busy");
     let renewal = settled(|| b.post("/locks/door/renew").token("t")).await;
     renewal.ok().has(json!({"fence": grant["fence"]}));
+}
+
+#[tokio::test]
+async fn a_release_or_eviction_that_reaches_one_node_late_spares_a_later_hold() {
+    for (method, action, status) in [("DELETE", "?token=t", 410), ("POST", "/evict?all=true", 200)]
+    {
+        let mut topology = Topology::start(Shape::RedLock { nodes: 3 }).await;
+        let behind_proxy = async |hidden: &Node| {
+            let proxy = Proxy::to(hidden.address()).await;
+            let url = |node: &Node| match node.address() == hidden.address() {
+                true => proxy.redis_url(),
+                false => node.public_url(),
+            };
+            (Service::launch().args(topology.flags_by(url)).start().await, proxy)
+        };
+        let (a, a_to_third) = behind_proxy(&topology.nodes[3]).await;
+        let (b, b_to_first) = behind_proxy(&topology.nodes[1]).await;
+        b_to_first.refuse();
+        a_to_third.black_hole();
+        a.call(method, format!("/locks/door{action}")).await.expect(status);
+        settled(|| b.post("/locks/door").token("t").form("ttl=5m")).await.ok();
+        a_to_third.heal();
+
+        // A read that needs the third node follows the late call down the same connection.
+        topology.nodes[2].freeze();
+        settled(|| a.get("/locks/door")).await.ok();
+        topology.nodes[2].thaw();
+        settled(|| a.post("/locks/door")).await.problem(409, "lock_busy");
+        settled(|| b.post("/locks/door/renew").token("t")).await.ok();
+    }
+}
+
+#[tokio::test]
+async fn readers_who_come_together_get_fences_of_their_own() {
+    let (topology, a, b) = start().await;
+    for round in 0..5 {
+        join_all(topology.nodes[1..].iter().map(|node| node.run(&["CLIENT", "PAUSE", "50"]))).await;
+        let name = format!("/locks/door-{round}?mode=shared");
+        let grants =
+            join_all([&a, &b].repeat(8).into_iter().map(|via| settled(|| via.post(&name))));
+        let fences = grants.await.into_iter().map(|grant| grant.ok().int("fence"));
+        assert_eq!(BTreeSet::from_iter(fences).len(), 16);
+    }
 }
 
 #[tokio::test]

@@ -149,6 +149,26 @@ async fn an_acquire_whose_reply_is_dropped_can_be_repeated() {
 }
 
 #[tokio::test]
+async fn a_grant_that_nobody_heard_of_is_taken_back_after_a_long_outage() {
+    let (_redis, proxy, far, near) = behind_proxy().await;
+    eventually("a grant's reply is lost", async || {
+        until_ready(&[&far]).await;
+        proxy.drop_replies();
+        let lost = far.post("/locks/door").form("ttl=1h").spawn();
+        sleep_ms(200).await;
+        proxy.refuse();
+        assert!(matches!(lost.await.status, 503 | 504));
+        let is_held = near.get("/locks/door").await["locked"] == true;
+        // The outage itself.
+        sleep_ms(if is_held { 12_000 } else { 0 }).await;
+        proxy.heal();
+        is_held
+    })
+    .await;
+    near.post("/locks/door").form("wait=20s").await.ok();
+}
+
+#[tokio::test]
 async fn a_frozen_redis_is_an_outage_and_applies_nothing_late() {
     let (mut redis, service) = one_instance().await;
     service.put("/stock/mug").form("quantity=10").await.expect(201);
