@@ -1,6 +1,6 @@
 -- How much of a SKU may be taken: what is available, and what its cap leaves a buyer.
 --
--- buyers:SKU  hash  buyer -> 'bought reserved', since the version `capped_at`
+-- buyers:SKU  hash  buyer -> 'bought reserved', since the version `lifted_at`
 --
 -- The two counts are apart so that a refund cannot free what a reservation still uses.
 
@@ -15,9 +15,10 @@ local function counts(sku, buyer)
   return bought + 0, reserved + 0
 end
 
--- Moves a buyer's counts, if the SKU has a cap.
+-- Sales are counted only under a cap. Reserved units always are, since one may be set before they are sold.
 function allowance.count(sku, buyer, more_bought, more_reserved)
-  if sku.per_buyer > 0 and buyer ~= '' then
+  more_bought = sku.per_buyer > 0 and more_bought or 0
+  if buyer ~= '' and (more_bought ~= 0 or more_reserved ~= 0) then
     local bought, reserved = counts(sku, buyer)
     bought, reserved = math.max(0, bought + more_bought), math.max(0, reserved + more_reserved)
     if bought + reserved > 0 then

@@ -14,10 +14,10 @@ local function member(reservation, amount)
   return string.format('%s %d %d ', reservation.id, amount, reservation.stamp) .. reservation.buyer
 end
 
--- A line from before the cap was set was never counted against its buyer.
+-- A line from before the cap was last lifted no longer counts against its buyer.
 local function give_back(sku, amount, stamp, buyer)
   sku.reserved = sku.reserved - amount
-  if stamp > sku.capped_at then
+  if stamp > sku.lifted_at then
     allowance.count(sku, buyer, 0, -amount)
   end
 end

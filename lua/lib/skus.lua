@@ -1,6 +1,6 @@
 -- How a SKU is stored. Each is read once and written once in a run, however many calls touch it.
 --
--- sku:SKU     string  'quantity reserved per_buyer version capped_at due'
+-- sku:SKU     string  'quantity reserved per_buyer version lifted_at due'
 -- skus        zset    every SKU
 -- version     string  the last version given to any SKU, so that none repeats after a delete
 -- lines:SKU   zset    'reservation amount stamp buyer' -> deadline; `reserved` is their sum
@@ -15,7 +15,7 @@ local function write_changes()
   for name, sku in pairs(loaded) do
     if sku.is_changed then
       batch.write('SET', batch.area .. 'sku:' .. name,
-        skus.view(sku) .. string.format(' %d %d', sku.capped_at, sku.due))
+        skus.view(sku) .. string.format(' %d %d', sku.lifted_at, sku.due))
     end
   end
   batch.write('SET', batch.area .. 'version', digits(version))
@@ -56,11 +56,11 @@ end
 function skus.load(name)
   local record = not loaded[name] and batch.read('GET', batch.area .. 'sku:' .. name)
   if record then
-    local quantity, reserved, per_buyer, its_version, capped_at, due =
+    local quantity, reserved, per_buyer, its_version, lifted_at, due =
       string.match(record, '^(%d+) (%d+) (%d+) (%d+) (%d+) (%d+)$')
     loaded[name] = {
       name = name, quantity = quantity + 0, reserved = reserved + 0, per_buyer = per_buyer + 0,
-      version = its_version + 0, capped_at = capped_at + 0, due = due + 0, is_changed = false,
+      version = its_version + 0, lifted_at = lifted_at + 0, due = due + 0, is_changed = false,
     }
   end
   return loaded[name]
@@ -68,7 +68,7 @@ end
 
 function skus.create(name)
   batch.write('ZADD', batch.area .. 'skus', '0', name)
-  loaded[name] = { name = name, quantity = 0, reserved = 0, per_buyer = 0, capped_at = 0, due = skus.NEVER }
+  loaded[name] = { name = name, quantity = 0, reserved = 0, per_buyer = 0, lifted_at = 0, due = skus.NEVER }
   return loaded[name]
 end
 

@@ -30,8 +30,7 @@ local function set(name, quantity, per_buyer)
   skus.touch(sku)
   if per_buyer == 0 and sku.per_buyer > 0 then
     batch.write('UNLINK', skus.key(sku, 'buyers'))
-  elseif per_buyer and sku.per_buyer == 0 and per_buyer > 0 then
-    sku.capped_at = sku.version
+    sku.lifted_at = sku.version
   end
   sku.quantity, sku.per_buyer = quantity or sku.quantity, per_buyer or sku.per_buyer
   return (existing and '0 ' or '1 ') .. skus.view(sku)

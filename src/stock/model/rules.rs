@@ -14,14 +14,14 @@ pub type Buyer = &'static str;
 pub struct Item {
     pub quantity: u64,
     pub cap: Option<Cap>,
+    /// Those from before a cap was lifted count against their buyer only once they are committed.
+    first_reservation: usize,
 }
 
 #[derive(Debug)]
 pub struct Cap {
     pub units: u64,
     bought: BTreeMap<Buyer, u64>,
-    /// Earlier reservations count against their buyer only once they are committed.
-    first_reservation: usize,
 }
 
 #[derive(Debug)]
@@ -69,7 +69,7 @@ impl Shop {
         let Some(item) = self.items.get(sku) else { return vec![Code::UnknownSku] };
         let passes_cap = |cap: &Cap| {
             let reserved =
-                self.held(sku, |id, it| it.buyer == buyer && id >= cap.first_reservation);
+                self.held(sku, |id, it| it.buyer == buyer && id >= item.first_reservation);
             cap.bought.get(buyer).unwrap_or(&0) + reserved + amount > cap.units
         };
         let reasons = [
@@ -122,15 +122,14 @@ impl Shop {
         for &(sku, quantity, per_buyer) in settings {
             let item = self.items.entry(sku).or_default();
             item.quantity = quantity.unwrap_or(item.quantity);
-            let first_reservation = self.reservations.len();
             match per_buyer {
-                Some(0) => item.cap = None,
-                Some(units) => {
-                    item.cap
-                        .get_or_insert(Cap { units, bought: BTreeMap::new(), first_reservation })
-                        .units = units;
+                Some(0) if item.cap.take().is_some() => {
+                    item.first_reservation = self.reservations.len()
                 }
-                None => {}
+                Some(units @ 1..) => {
+                    item.cap.get_or_insert(Cap { units, bought: BTreeMap::new() }).units = units;
+                }
+                _ => {}
             }
         }
         Ok(())

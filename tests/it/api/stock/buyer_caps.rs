@@ -7,6 +7,7 @@ on_both_stores!(
     a_refusal_for_the_cap_uses_no_stock,
     bought_and_reserved_units_count_together,
     allowance_comes_back,
+    a_reservation_from_before_the_cap_counts,
     lifting_the_cap_forgets_the_counts,
     a_rush_by_one_buyer_stops_at_the_cap,
 );
@@ -74,6 +75,15 @@ async fn allowance_comes_back(d: &Deployment) {
     use_up(d, "bob", 1).await;
 }
 
+async fn a_reservation_from_before_the_cap_counts(d: &Deployment) {
+    create_sku(d, "mug", "quantity=100").await;
+    let early = reserve(d, &[("mug", 2)], json!({"buyer": "ann"})).await;
+    d.a.put("/stock/mug?per_buyer=3").await.ok();
+    use_up(d, "ann", 1).await;
+    d.a.delete(early).await.ok();
+    use_up(d, "ann", 2).await;
+}
+
 async fn lifting_the_cap_forgets_the_counts(d: &Deployment) {
     create_sku(d, "mug", "quantity=100&per_buyer=2").await;
     let old = reserve(d, &[("mug", 2)], json!({"buyer": "ann"})).await;
@@ -82,7 +92,7 @@ async fn lifting_the_cap_forgets_the_counts(d: &Deployment) {
     d.a.put("/stock/mug?per_buyer=2").await.ok();
     use_up(d, "ann", 2).await;
 
-    // The old reservation was never counted under the new cap, so it gives nothing back.
+    // The old reservation was forgotten with the old cap, so it gives nothing back.
     d.a.delete(old).await.ok();
     buy(d, "ann", 1).await.problem(409, "buyer_limit");
 
