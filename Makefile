@@ -1,6 +1,12 @@
-# `make run` and `make test` need only Rust and a C compiler. `.ci/run` installs what the other targets need.
+# `make run` needs Rust and a C compiler; `make test` also installs Redis if there is none.
+# `.ci/run` shows what the other checks need.
 
-.PHONY: run test test-api lint lint-rust lint-lua lint-shell redis
+.PHONY: run test test-api test-command test-clock test-memory test-openapi test-browser test-install
+.PHONY: chaos chaos-quick bench openapi screenshot debug redis
+.PHONY: lint lint-rust lint-lua lint-shell lint-web lint-python lint-recipes
+
+node_tools := tests/browser/node_modules
+python_tools := target/tools/python
 
 # Builds and serves on the embedded store. Flags go in ARGS: make run ARGS='--redis-url redis://localhost'
 run:
@@ -14,7 +20,54 @@ test: redis
 test-api: redis
 	cargo test --locked --test it api::
 
-lint: lint-rust lint-lua lint-shell
+# `lockstock run` on a terminal, the recipes and the manual's sessions. Needs tmux, curl, jq and sqlite3.
+test-command: redis
+	cargo test --locked --test it cli:: -- --ignored
+
+# A RedLock node with a fast clock. Needs Linux and libfaketime.
+test-clock: redis
+	cargo test --locked --test it failure::redlock -- --ignored
+
+# Floods a service under a memory cap. Needs Linux, and a hard limit of 13,000 open files.
+test-memory:
+	cargo test --locked --test it operate::memory -- --ignored --nocapture
+
+# Schemathesis and a generated client, against the committed document. Needs Python.
+test-openapi: debug $(python_tools)
+	tests/openapi/run
+
+# The dashboard and Swagger UI. Needs Node.js, and chromium on PATH or in CHROMIUM.
+test-browser: debug $(node_tools)
+	node --test --test-concurrency=1 tests/browser/*.test.js
+
+# Installs the last commit from git and from its package archive, and tries both binaries. Needs curl.
+test-install:
+	tests/install
+
+# Breaks each topology under load and checks what callers were told; then shows that the checker catches faults.
+# CHAOS=redis,redlock picks configurations, CHAOS_SECONDS the length of a round and CHAOS_SEED its schedule.
+chaos: redis
+	cargo test --release --locked --test chaos -- --ignored --nocapture --test-threads 1
+
+# The same, short and seeded, from a debug build.
+chaos-quick: redis
+	CHAOS_SECONDS=15 CHAOS_SEED=1 cargo test --locked --test chaos -- --ignored --nocapture --test-threads 1
+
+# Installs the peers from Debian, then measures. ONLY='acquire decrement' picks benchmarks.
+bench: redis
+	.ci/debian wrk:wrk etcd:etcd-server webdis:webdis
+	cargo build --release --locked
+	python3 -B bench/run.py $(ONLY)
+
+# Rewrites openapi/openapi.json from the handlers.
+openapi:
+	UPDATE_OPENAPI=1 cargo test --locked --test it the_committed_document
+
+# Redraws docs/dashboard.png.
+screenshot: debug $(node_tools)
+	node tests/browser/screenshot.js
+
+lint: lint-rust lint-lua lint-shell lint-web lint-python
 
 lint-rust:
 	cargo fmt --check
@@ -26,14 +79,13 @@ lint-lua:
 lint-shell:
 	git grep -lzE '^#!.*\b(ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck
 
-redis:
-	@tests/install-redis
+lint-web: $(node_tools)
+	$(node_tools)/.bin/biome ci --error-on-warnings
+	$(node_tools)/.bin/tsc --project tests/browser
 
-.PHONY: test-command lint-recipes
-
-# `lockstock run` on a terminal, the recipes and the README's session. Needs tmux, curl, jq and sqlite3.
-test-command: redis
-	cargo test --locked --test it cli:: -- --ignored
+lint-python: $(python_tools)
+	$(python_tools)/bin/ruff check --no-cache --line-length 120 --extend-select E501 bench tests/openapi
+	$(python_tools)/bin/mypy --strict --cache-dir target/mypy bench
 
 # Needs actionlint and docker-compose. actionlint checks a local action only where it lies in a repository.
 lint-recipes:
@@ -41,40 +93,11 @@ lint-recipes:
 	cd target/workflow && actionlint
 	docker-compose config --quiet
 
-.PHONY: debug openapi screenshot test-browser test-memory test-openapi lint-web lint-python
-node_tools := tests/browser/node_modules
-python_tools := target/tools/python
-
 debug:
 	cargo build --locked
 
-# Rewrites openapi/openapi.json from the handlers.
-openapi:
-	UPDATE_OPENAPI=1 cargo test --locked --test it the_committed_document
-
-# Schemathesis and a generated client, against the committed document. Needs Python.
-test-openapi: debug $(python_tools)
-	tests/openapi/run
-
-# The dashboard and Swagger UI. Needs Node.js, and chromium on PATH or in CHROMIUM.
-test-browser: debug $(node_tools)
-	node --test --test-concurrency=1 tests/browser/*.test.js
-
-# Floods a service under a memory cap. Needs Linux, and a hard limit of 13,000 open files.
-test-memory:
-	cargo test --locked --test it operate::memory -- --ignored --nocapture
-
-screenshot: debug $(node_tools)
-	node tests/browser/screenshot.js
-
-lint: lint-web lint-python
-
-lint-web: $(node_tools)
-	$(node_tools)/.bin/biome ci --error-on-warnings
-	$(node_tools)/.bin/tsc --project tests/browser
-
-lint-python: $(python_tools)
-	$(python_tools)/bin/ruff check --no-cache tests/openapi
+redis:
+	@tests/install-redis
 
 $(node_tools): tests/browser/package-lock.json
 	npm ci --prefix tests/browser
@@ -84,18 +107,3 @@ $(python_tools): tests/openapi/requirements.txt
 	python3 -m venv $@
 	$@/bin/pip install --quiet --requirement $<
 	touch $@
-
-.PHONY: chaos chaos-quick test-clock
-
-# Breaks each topology under load and checks what callers were told; then shows that the checker catches faults.
-# CHAOS=redis,redlock picks configurations, CHAOS_SECONDS the length of a round and CHAOS_SEED its schedule.
-chaos: redis
-	cargo test --release --locked --test chaos -- --ignored --nocapture --test-threads 1
-
-# The same, short and seeded, from a debug build.
-chaos-quick: redis
-	CHAOS_SECONDS=15 CHAOS_SEED=1 cargo test --locked --test chaos -- --ignored --nocapture --test-threads 1
-
-# A RedLock node with a fast clock. Needs Linux and libfaketime.
-test-clock: redis
-	cargo test --locked --test it failure::redlock -- --ignored

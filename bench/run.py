@@ -5,6 +5,7 @@ import sys
 
 import peers
 import scale
+import sizes
 import waiters
 
 BENCHMARKS = {
@@ -15,6 +16,7 @@ BENCHMARKS = {
     "locks": scale.held_locks,
     "skus": scale.many_skus,
     "expiry": scale.mass_expiry,
+    "sizes": sizes.record_sizes,
 }
 
 if __name__ == "__main__":

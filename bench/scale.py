@@ -64,7 +64,9 @@ def mass_expiry() -> None:
         service.call("PUT", "/stock/hot", {"quantity": 10**9, "per_buyer": 10**6})
         ends, reserved = time.monotonic() + 20, 0
         while reserved < 100_000:
-            basket = f'{{"items":[{{"sku":"hot"}}],"buyer":"buyer-{reserved}-#","ttl":"{ends - time.monotonic():.3f}s"}}'
+            basket = (
+                f'{{"items":[{{"sku":"hot"}}],"buyer":"buyer-{reserved}-#","ttl":"{ends - time.monotonic():.3f}s"}}'
+            )
             wrk(service, "numbered", "POST", "/reservations", basket, seconds=1)
             reserved = service.call("GET", "/stock/hot")["reserved"]
         # Sold out until they expire. Nothing touches the SKU meanwhile, so the first buyer meets them all.

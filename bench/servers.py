@@ -86,7 +86,9 @@ def started(command: Callable[[int, Path], list[str]]) -> Iterator[Server]:
 @contextmanager
 def redis(durable: bool = False) -> Iterator[Server]:
     flags = ["--appendonly", "yes", "--appendfsync", "always"] if durable else []
-    with started(lambda port, _: ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", *flags]) as it:
+    with started(
+        lambda port, _: ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", *flags]
+    ) as it:
         yield it
 
 
