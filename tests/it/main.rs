@@ -3,5 +3,6 @@
 mod api;
 mod cli;
 mod failure;
+mod format;
 mod operate;
 mod support;
