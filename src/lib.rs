@@ -11,9 +11,11 @@
 //! | `lock`, `stock`, `latch` | Routes and the scripts behind them. They do not import each other |
 //! | `http` | What all routes share: input, problems, idempotency keys |
 //! | `store` | Runs a script on Redis or in process. Knows no feature |
+//! | `limits`, `written`, `ids`, `metrics` | Bounds, how values are spelled, random ids, counters. Any module may use them |
 
 mod cli;
 mod http;
+mod ids;
 mod latch;
 mod limits;
 mod lock;
@@ -23,10 +25,11 @@ mod seeded;
 mod server;
 mod stock;
 mod store;
+mod written;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[derive(Parser)]
 #[command(name = "lockstock", version, about)]
@@ -40,7 +43,7 @@ enum Command {
     #[command(flatten)]
     Server(server::Command),
     #[command(flatten)]
-    Client(cli::Command),
+    Client(Box<cli::Command>),
 }
 
 /// Runs the `lockstock` command with the arguments of this process.
@@ -50,6 +53,6 @@ pub fn main() -> ExitCode {
     let _ = rustls::crypto::ring::default_provider().install_default();
     match Arguments::parse().command {
         Command::Server(command) => command.run(),
-        Command::Client(command) => command.run(),
+        Command::Client(command) => command.run(Arguments::command),
     }
 }

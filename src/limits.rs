@@ -1,4 +1,4 @@
-//! Every fixed bound, with its reason.
+//! The bounds that callers can meet, each with its reason.
 
 use std::time::Duration;
 

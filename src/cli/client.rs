@@ -12,11 +12,10 @@ use url::Url;
 
 use super::failure::{BUSY, FAILED, Failure, LOST, UNAVAILABLE, USAGE};
 use super::values;
+use crate::limits::MAX_PAGE;
 
 /// The service answers within 5 s of the end of a request's own wait.
 pub const ANSWER_TIME: Duration = Duration::from_secs(6);
-/// The longest page of a list, and the largest bulk write.
-pub const PAGE: usize = 1000;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 #[derive(clap::Args)]
@@ -145,7 +144,7 @@ impl Client {
 
     /// Sends a change under an idempotency key, so that all its tries have one effect.
     pub async fn change(&self, request: RequestBuilder) -> Result<Value, Error> {
-        self.send(request.header("Idempotency-Key", values::random_id())).await
+        self.send(request.header("Idempotency-Key", crate::ids::random_id())).await
     }
 
     /// Hands each page of the list at `path` to `each`.
@@ -157,7 +156,7 @@ impl Client {
     ) -> Result<(), Failure> {
         let mut cursor = None;
         loop {
-            let request = self.request(Method::GET, &[path]).query(&[("limit", PAGE)]);
+            let request = self.request(Method::GET, &[path]).query(&[("limit", MAX_PAGE)]);
             let query = [("prefix", prefix), ("cursor", cursor.as_deref())];
             let page = self.send(request.query(&query)).await?;
             each(page["items"].as_array().ok_or_else(|| self.foreign(StatusCode::OK))?)?;
@@ -265,7 +264,12 @@ impl From<Error> for Failure {
             Kind::Unsendable => USAGE,
             Kind::Foreign(_) | Kind::NoConnection | Kind::NoAnswer => UNAVAILABLE,
         };
-        Failure::new(status, error.detail)
+        match error.is("unauthenticated") {
+            true => {
+                Failure::new(status, "the API key is missing or unknown: set LOCKSTOCK_API_KEY")
+            }
+            false => Failure::new(status, error.detail),
+        }
     }
 }
 

@@ -49,16 +49,18 @@ impl Acquire {
         // Every process under a `run` inherits its token. If they took other locks with it, they
         // would not exclude each other.
         let enclosing = claim::enclosing_holds();
+        let is_inherited = enclosing.values().any(|held| Some(held) == self.token.as_ref());
         let brought = self.token.filter(|token| {
-            !enclosing.values().any(|held| held == token)
-                || names.iter().all(|name| enclosing.get(name) == Some(token))
+            !is_inherited || names.iter().all(|name| enclosing.get(name) == Some(token))
         });
         let earlier = match &brought {
             Some(token) => names.iter().map(|name| (name.clone(), token.clone())).collect(),
             None => BTreeMap::new(),
         };
-        let token = brought.unwrap_or_else(values::random_id);
-        let identity = Identity { token: token.clone(), earlier, reenter: self.reenter };
+        let token = brought.unwrap_or_else(crate::ids::random_id);
+        // `release` would not take the count off again.
+        let reenter = self.reenter && !is_inherited;
+        let identity = Identity { token: token.clone(), earlier, reenter };
         let ttl = self.wanted.ttl.unwrap_or(claim::DEFAULT_TTL);
         let mut claim = Claim::new(&client, &self.wanted, identity, ttl);
         let lease = claim.take(Duration::ZERO, &mut Signals::catch()?).await?;
@@ -158,7 +160,15 @@ pub struct Release {
 }
 
 impl Release {
-    pub async fn execute(self) -> Result<(), Failure> {
+    pub async fn execute(mut self) -> Result<(), Failure> {
+        // A script that locks for itself may be wrapped in `run`, whose command is still at work.
+        let (enclosing, Held { names, token, .. }) = (claim::enclosing_holds(), &mut self.held);
+        for name in names.extract_if(.., |name| enclosing.get(name) == Some(token)) {
+            output::say(&format!("{name} is left to the enclosing run"));
+        }
+        if names.is_empty() {
+            return self.held.print(&json!({ "locks": [] }), describe);
+        }
         let client = self.held.service.client()?;
         let mut fields = json!({ "all": self.all });
         if let Some(mode) = self.mode {

@@ -6,6 +6,7 @@ mod events;
 mod failure;
 mod locks;
 mod output;
+mod ready;
 mod run;
 mod signals;
 mod status;
@@ -13,8 +14,6 @@ mod stock;
 mod values;
 
 use std::process::ExitCode;
-
-use clap::CommandFactory;
 
 use failure::Failure;
 
@@ -28,7 +27,7 @@ pub enum Command {
     Evict(locks::Evict),
     Events(events::Events),
     Stock(stock::Stock),
-    Ready(status::Ready),
+    Ready(ready::Ready),
     /// Print a completion script for a shell
     #[command(after_help = "Examples:
   lockstock completions bash > ~/.local/share/bash-completion/completions/lockstock
@@ -42,7 +41,8 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> ExitCode {
+    /// `whole` describes every subcommand, for completions.
+    pub fn run(self, whole: fn() -> clap::Command) -> ExitCode {
         let outcome = match self {
             Self::Run(run) => block_on(run.execute()),
             Self::Acquire(acquire) => block_on(acquire.execute()),
@@ -53,7 +53,7 @@ impl Command {
             Self::Events(events) => block_on(events.execute()),
             Self::Stock(stock) => block_on(stock.execute()),
             Self::Ready(ready) => block_on(ready.execute()),
-            Self::Completions { shell } => completions(shell),
+            Self::Completions { shell } => completions(shell, &whole()),
             Self::Guard(guard) => guard.execute(),
         };
         outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
@@ -68,9 +68,8 @@ fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Fa
     outcome
 }
 
-fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+fn completions(shell: clap_complete::Shell, whole: &clap::Command) -> Result<(), Failure> {
     // The generator would offer hidden subcommands too.
-    let whole = crate::Arguments::command();
     let visible = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
     let mut command =
         clap::Command::new("lockstock").version(env!("CARGO_PKG_VERSION")).subcommands(visible);

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use nix::libc;
 use nix::sys::signal::Signal;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::iterator::{Handle, SignalsInfo};
@@ -27,16 +28,27 @@ impl Received {
     }
 }
 
+#[allow(unsafe_code)]
+fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills that in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal as i32, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 pub struct Signals {
     handle: Handle,
     received: mpsc::UnboundedReceiver<Received>,
 }
 
 impl Signals {
-    /// Catches SIGINT and SIGTERM from now on.
+    /// Catches the signals that end a program, from now on. What `nohup` ignores stays ignored.
     pub fn catch() -> io::Result<Self> {
-        let mut signals =
-            SignalsInfo::<WithOrigin>::new([Signal::SIGINT as i32, Signal::SIGTERM as i32])?;
+        let optional = [Signal::SIGHUP, Signal::SIGQUIT].into_iter().filter(|&it| !is_ignored(it));
+        let caught = [Signal::SIGINT, Signal::SIGTERM].into_iter().chain(optional);
+        let mut signals = SignalsInfo::<WithOrigin>::new(caught.map(|signal| signal as i32))?;
         let handle = signals.handle();
         let (sender, received) = mpsc::unbounded_channel();
         std::thread::spawn(move || {

@@ -1,4 +1,4 @@
-//! Looking at locks, and at the service itself.
+//! `lockstock status`: looking at locks.
 
 use std::fmt::Write;
 
@@ -93,22 +93,4 @@ fn one_lock(view: &Value) -> String {
         text.push_str("\n\nonly the first of them are shown");
     }
     text
-}
-
-/// Exit with 0 if the service and its store answer, and with 69 if not
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  lockstock ready --retry-for 0      # a health check
-  lockstock ready --retry-for 30s    # wait for a service that is starting")]
-pub struct Ready {
-    #[command(flatten)]
-    service: Service,
-}
-
-impl Ready {
-    pub async fn execute(self) -> Result<(), Failure> {
-        let client = self.service.client()?;
-        client.send(client.request(Method::GET, &["readyz"])).await?;
-        output::write(b"ready\n")
-    }
 }

@@ -46,6 +46,13 @@ pub fn parse<T: DeserializeOwned>(query: &str, body: &[u8]) -> Result<T, Problem
                  Lists, quotes around the whole body and multipart forms are not read.",
             ));
         }
+        // Read as one value, the fields on later lines would be lost.
+        _ if body.contains(['\r', '\n']) => {
+            return Err(Problem::invalid(
+                "The form has a line break. Join its fields with &, and write a line break inside \
+                 a value as %0A.",
+            ));
+        }
         _ => {
             add_form(&mut members, body)?;
             "{}"

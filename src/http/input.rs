@@ -6,6 +6,7 @@ use axum::extract::{FromRequest, FromRequestParts, MatchedPath, RawPathParams, R
 use axum::http::request::Parts;
 
 use super::{Caller, Code, Fields, Name, Problem, body, fields, invalid_field};
+use crate::written::NAME_RULE;
 
 /// The input of a route that has no name in its path.
 pub struct Input<T> {
@@ -68,7 +69,7 @@ impl<T: Fields, S: Send + Sync> FromRequest<S> for Named<T> {
         let name =
             params.and_then(|params| Name::new(params.iter().next()?.1)).ok_or_else(|| {
                 let field = if input.route().contains("{sku}") { "sku" } else { "name" };
-                invalid_field(field, format_args!("in the path must be {}", Name::RULE))
+                invalid_field(field, format_args!("in the path must be {NAME_RULE}"))
             })?;
         input.caller.admit(&name)?;
         Ok(Self(name, input))

@@ -1,10 +1,11 @@
 //! The fields and cursors of lists. `lua/lib/page.lua` reads the page from an index.
 
 use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Deserializer};
 use utoipa::IntoParams;
 
-use super::{Caller, Fields, Integer, Name, Text, URL_SAFE_NO_PAD, base64, scalar};
+use super::{Caller, Fields, Integer, Name, Text, scalar};
 use crate::limits::{DEFAULT_PAGE, MAX_PAGE};
 use crate::store::Call;
 
@@ -65,6 +66,6 @@ impl Page {
     pub fn cut<T>(&self, items: &mut Vec<T>, name: impl Fn(&T) -> &str) -> Option<String> {
         let more = items.len() > self.limit;
         items.truncate(self.limit);
-        items.last().filter(|_| more).map(|last| base64(name(last)))
+        items.last().filter(|_| more).map(|last| URL_SAFE_NO_PAD.encode(name(last)))
     }
 }

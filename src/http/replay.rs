@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use axum::http::HeaderValue;
 use axum::response::{IntoResponse, Response};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::Serialize;
 
-use super::{Code, Input, Problem, base64, digest, invalid_field};
+use super::{Code, Input, Problem, invalid_field};
+use crate::ids::digest;
 use crate::limits::SECRET_CHARS;
 use crate::store::Reply;
 
@@ -50,8 +53,9 @@ impl<T> Input<T> {
         let Some(key) = self.idempotency_key()? else { return Ok(Memo::default()) };
         let method = self.parts.method.as_str();
         let identity = [self.caller.actor(), method, self.route(), scope[0], scope[1], key];
-        let record = base64(digest(&identity.map(str::as_bytes)));
-        let fingerprint = base64(digest(&[serde_json::json!(meaning).to_string().as_bytes()]));
+        let record = URL_SAFE_NO_PAD.encode(digest(&identity.map(str::as_bytes)));
+        let meaning = serde_json::json!(meaning).to_string();
+        let fingerprint = URL_SAFE_NO_PAD.encode(digest(&[meaning.as_bytes()]));
         Ok(Memo(format!("{record} {fingerprint} {}", window.as_millis())))
     }
 }

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::ops::Deref;
 use std::time::Duration;
 
-use serde::de::Error as _;
+use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use crate::limits::{MAX_TTL_MS, MAX_WAIT_MS, MIN_TTL_MS, TEXT_BYTES};
+use crate::written;
 
 /// Reads a string, number or boolean as the text that was written, so no digit is rounded away.
 /// `accepted` describes the values that `parse` takes.
@@ -17,7 +18,14 @@ pub fn scalar<'de, D: Deserializer<'de>, T>(
     accepted: impl FnOnce() -> String,
     parse: impl FnOnce(&str) -> Option<T>,
 ) -> Result<T, D::Error> {
-    let json = <&RawValue>::deserialize(deserializer)?.get();
+    read_scalar(<&RawValue>::deserialize(deserializer)?.get(), accepted, parse)
+}
+
+fn read_scalar<T, E: Error>(
+    json: &str,
+    accepted: impl FnOnce() -> String,
+    parse: impl FnOnce(&str) -> Option<T>,
+) -> Result<T, E> {
     let text = match json.as_bytes()[0] {
         b'[' | b'{' => Err("takes one value, given once:"),
         b'n' => Err("is required, and must be"),
@@ -27,7 +35,7 @@ pub fn scalar<'de, D: Deserializer<'de>, T>(
         _ => Ok(Cow::Borrowed(json)),
     };
     text.and_then(|text| parse(&text).ok_or("must be"))
-        .map_err(|fault| D::Error::custom(format!("{fault} {}", accepted())))
+        .map_err(|fault| E::custom(format!("{fault} {}", accepted())))
 }
 
 /// The name of a lock, SKU or latch.
@@ -35,11 +43,8 @@ pub fn scalar<'de, D: Deserializer<'de>, T>(
 pub struct Name(String);
 
 impl Name {
-    pub const RULE: &str = "1 to 256 bytes of UTF-8 without control characters, and not . or ..";
-
     pub fn new(text: &str) -> Option<Self> {
-        let fits = (1..=TEXT_BYTES).contains(&text.len()) && !matches!(text, "." | "..");
-        (fits && !text.contains(char::is_control)).then(|| Self(text.to_owned()))
+        written::is_name(text).then(|| Self(text.to_owned()))
     }
 }
 
@@ -53,7 +58,7 @@ impl Deref for Name {
 
 impl<'de> Deserialize<'de> for Name {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        scalar(deserializer, || Self::RULE.into(), Self::new)
+        scalar(deserializer, || written::NAME_RULE.into(), Self::new)
     }
 }
 
@@ -96,23 +101,14 @@ pub struct Integer<const MIN: u64, const MAX: u64>(pub u64);
 
 impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Integer<MIN, MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let accepted = || format!("a whole number from {MIN} to {MAX}");
-        scalar(deserializer, accepted, |text| {
-            whole_number(text.trim()).filter(|number| (MIN..=MAX).contains(number)).map(Self)
+        let accepted = || format!("a whole number from {MIN} to {MAX}, without separators");
+        let json = <&RawValue>::deserialize(deserializer)?.get();
+        read_scalar(json, accepted, |text| {
+            written::whole_number(text, !json.starts_with('"'))
+                .filter(|number| (MIN..=MAX).contains(number))
+                .map(Self)
         })
     }
-}
-
-/// Reads `3`, `3.0` or `3e2` exactly: a float would round 999999999999999.01 to a whole number.
-fn whole_number(text: &str) -> Option<u64> {
-    if let Ok(plain) = text.parse() {
-        return Some(plain);
-    }
-    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let fraction = fraction.trim_end_matches('0');
-    let zeros = exponent.parse::<u32>().ok()?.checked_sub(fraction.len().try_into().ok()?)?;
-    format!("{whole}{fraction}").parse::<u64>().ok()?.checked_mul(10u64.checked_pow(zeros)?)
 }
 
 /// A duration in milliseconds.
@@ -130,38 +126,10 @@ impl<const MIN_MS: u64, const MAX_MS: u64> Span<MIN_MS, MAX_MS> {
 
 impl<'de, const MIN_MS: u64, const MAX_MS: u64> Deserialize<'de> for Span<MIN_MS, MAX_MS> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let accepted = || {
-            let [min, max] =
-                [MIN_MS, MAX_MS].map(|ms| humantime::format_duration(Duration::from_millis(ms)));
-            format!("a duration from {min} to {max}, with a unit, such as 500ms, 30s or 1h30m")
-        };
-        let parse = |text: &str| {
-            let text = text.trim().to_ascii_lowercase();
-            let duration = match text.parse::<f64>() {
-                Ok(0.0) => Duration::ZERO,
-                Ok(bare) if bare > 0.0 && bare.is_finite() => return Some(Err(bare)),
-                _ => humantime::parse_duration(&text).ok()?,
-            };
-            let allowed = Duration::from_millis(MIN_MS)..=Duration::from_millis(MAX_MS);
-            allowed.contains(&duration).then(|| Ok(Self(duration.as_millis() as u64)))
-        };
-        scalar(deserializer, accepted, parse)?
-            .map_err(|bare| D::Error::custom(format!("needs a unit: write {bare}s or {bare}ms")))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn whole_numbers_are_exact() {
-        for (text, number) in [("3", 3), ("3.0", 3), ("30.00", 30), ("1.5e3", 1500), ("1E+2", 100)]
-        {
-            assert_eq!(whole_number(text), Some(number), "{text}");
-        }
-        for text in ["999999999999999.01", "-1", "1.5", "1e30", "1,000", ".", "e3", "0x10"] {
-            assert_eq!(whole_number(text), None, "{text}");
-        }
+        let allowed = Duration::from_millis(MIN_MS)..=Duration::from_millis(MAX_MS);
+        let accepted = || "a duration with a unit, such as 500ms, 30s or 1h30m".into();
+        let duration =
+            scalar(deserializer, accepted, |text| Some(written::duration(text, allowed)))?;
+        duration.map(|duration| Self(duration.as_millis() as u64)).map_err(D::Error::custom)
     }
 }

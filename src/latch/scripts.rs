@@ -7,7 +7,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Latches;
-use crate::http::{Answer, Code, Memo, Problem, random_id};
+use crate::http::{Answer, Code, Memo, Problem};
+use crate::ids::random_id;
 use crate::store::{Area, Call, Library, Reply, Script, StoreError, module};
 
 const LIBRARY: Library = &[module!("lib/latches")];

@@ -10,9 +10,9 @@ use tokio_util::sync::CancellationToken;
 use super::node::Node;
 use super::scripts::{Ask, Attempt, Goal, Refusal, Request, Undo};
 use super::ticket::Ticket;
-use super::types::{Hold, LockView};
-use super::{Locks, multi, quorum};
-use crate::http::{Answer, Code, Lifecycle, Memo, Problem};
+use super::types::Hold;
+use super::{Locks, multi, quorum, refusals};
+use crate::http::{Answer, Lifecycle, Problem};
 use crate::limits::REQUEST_OVERTIME;
 use crate::metrics;
 use crate::store::{Reply, StoreError};
@@ -64,62 +64,11 @@ impl Patience {
     }
 
     pub fn explain(&self, name: &str, refusal: Refusal) -> Problem {
-        let (code, detail) = match refusal {
-            Refusal::Busy(view) => match &self.admission {
-                Some(Err(not_admitted)) => return not_admitted.clone(),
-                _ => return busy(&view),
-            },
-            Refusal::IdempotencyMismatch => return Memo::mismatch(),
-            Refusal::NotHeld => return not_held(name),
-            Refusal::UpgradeRefused => (
-                Code::UpgradeRefused,
-                format!(
-                    "This token holds {name:?} shared, and two that upgraded would deadlock. \
-                     Release it, then acquire it exclusive; or ask with mode=shared."
-                ),
-            ),
-            Refusal::SlotsMismatch(slots) => {
-                let theirs = if slots == 0 { "no slots".into() } else { format!("slots={slots}") };
-                let detail = format!("Those who share {name:?} asked with {theirs}: ask the same.");
-                (Code::SlotsMismatch, detail)
-            }
-            Refusal::Superseded => (
-                Code::Superseded,
-                format!(
-                    "A later request with the same token took over or gave up this place at \
-                     {name:?}. Give each job a token of its own."
-                ),
-            ),
-            Refusal::Evicted => (
-                Code::Evicted,
-                format!("An admin removed this request from the queue of {name:?}."),
-            ),
-            Refusal::QueueFull => (
-                Code::Overloaded,
-                format!("The queue of {name:?} is full (--max-waiters-per-lock). Try again later."),
-            ),
-        };
-        Problem::new(code, detail)
+        match (&self.admission, refusal) {
+            (Some(Err(not_admitted)), Refusal::Busy(_)) => not_admitted.clone(),
+            (_, refusal) => refusals::explain(name, refusal),
+        }
     }
-}
-
-pub fn busy(view: &LockView) -> Problem {
-    let by = match view.holders.first().map(|holder| &holder.hold.owner) {
-        Some(Some(owner)) => format!("held by {owner:?}"),
-        Some(None) => "held".to_owned(),
-        None => "kept for another request".to_owned(),
-    };
-    let (name, waiting) = (&view.name, view.waiter_count);
-    let detail = format!("{name:?} is {by}, with {waiting} waiting. Try again, or wait longer.");
-    Problem::new(Code::LockBusy, detail).with("lock", view)
-}
-
-pub fn not_held(name: &str) -> Problem {
-    let detail = format!(
-        "This token does not hold {name:?}: it was released or evicted, its lease ran out, or it \
-         never had it. Stop the work that the lock guarded."
-    );
-    Problem::new(Code::NotHeld, detail)
 }
 
 impl Locks {
@@ -178,6 +127,7 @@ async fn one(
                 patience.wait_for_bell().await?;
             }
             Ok(Attempt::Refused(refusal)) => {
+                // With `busy` the script has removed the place, or kept it as it was asked to.
                 let has_left = matches!(refusal, Refusal::Busy(_));
                 let problem = patience.explain(&ticket.party().name, refusal);
                 if has_left {

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::Locks;
-use super::acquire::not_held;
+use super::refusals::not_held;
 use super::scripts::Renewal;
 use super::types::{Hold, Party};
 use crate::http::Problem;

@@ -17,6 +17,7 @@ mod model;
 mod multi;
 mod node;
 mod quorum;
+mod refusals;
 mod routes;
 mod scripts;
 mod ticket;

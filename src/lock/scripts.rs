@@ -55,7 +55,7 @@ pub struct Request {
 
 impl Request {
     pub fn new(party: Party, memo: Memo) -> Self {
-        Self { party, id: hex::encode(rand::random::<[u8; 8]>()), memo }
+        Self { party, id: const_hex::encode(rand::random::<[u8; 8]>()), memo }
     }
 }
 

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-use crate::http::{Moment, digest, random_id, scalar};
+use crate::http::{Moment, scalar};
+use crate::ids::{digest, random_id};
 use crate::limits::SECRET_CHARS;
 use crate::store::{Area, Reply, StoreError};
 
@@ -75,7 +76,7 @@ pub struct Party {
 impl Party {
     /// The store sees only this digest of a token, which differs from lock to lock.
     pub fn new(name: &str, token: Option<&Token>) -> Self {
-        let id = |token: &Token| hex::encode(digest(&[name.as_bytes(), token.0.as_bytes()]));
+        let id = |token: &Token| const_hex::encode(digest(&[name.as_bytes(), token.0.as_bytes()]));
         Self { name: name.into(), id: token.map_or_else(|| "-".into(), id) }
     }
 

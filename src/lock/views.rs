@@ -8,8 +8,8 @@ use futures_util::future::{join_all, try_join_all};
 use serde::{Deserialize, Deserializer};
 
 use super::Locks;
-use super::acquire::busy;
 use super::quorum::Poll;
+use super::refusals::busy;
 use super::types::{LockView, Party, Token};
 use crate::http::{Page, Problem, scalar};
 use crate::store::{Area, StoreError};

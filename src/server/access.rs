@@ -117,17 +117,9 @@ pub fn check_role(caller: &Caller, needed: Role) -> Result<(), Problem> {
     if caller.role >= needed {
         return Ok(());
     }
-    let (key, has, needs) = (caller.actor(), role_name(caller.role), role_name(needed));
+    let (key, has, needs) = (caller.actor(), caller.role.as_str(), needed.as_str());
     let detail = format!("This needs the role {needs}, and the key {key:?} has the role {has}.");
     Err(Problem::new(Code::Forbidden, detail))
-}
-
-pub fn role_name(role: Role) -> &'static str {
-    match role {
-        Role::Read => "read",
-        Role::Write => "write",
-        Role::Admin => "admin",
-    }
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {

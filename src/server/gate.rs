@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{MatchedPath, Request};
 use axum::http::header::{CONNECTION, CONTENT_TYPE};
 use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
@@ -60,6 +60,7 @@ impl Gate {
             },
             needed: route.and_then(|route| access::role_needed(request.method(), route)),
             key: None,
+            has_body: !request.body().is_end_stream(),
         };
         let admitted = self.admit(&mut request, &mut exchange).map(|()| next.call(request));
         async move {
@@ -94,12 +95,14 @@ struct Exchange {
     endpoint: Endpoint,
     needed: Option<Role>,
     key: Option<Arc<Key>>,
+    has_body: bool,
 }
 
 impl Exchange {
     fn finish(self, mut response: Response) -> Response {
         let status = response.status();
-        let code = response.extensions().get::<Code>().map(|code| code.as_str());
+        let refusal = response.extensions().get::<Code>().copied();
+        let code = refusal.map(Code::as_str);
         self.log(status, code);
         metrics::request_answered(self.endpoint, status.as_u16(), self.started.elapsed());
         if let Some(code) = code {
@@ -108,8 +111,10 @@ impl Exchange {
 
         let headers = response.headers_mut();
         headers.insert(REQUEST_ID, self.id);
-        if status == StatusCode::TOO_MANY_REQUESTS {
-            // Refused waiters that stayed connected would fill the room that is kept for releases.
+        // Refused waiters that stayed connected would fill the room that is kept for releases. And an
+        // unread body can end the connection, which the caller must know before it sends on it again.
+        if refusal == Some(Code::Overloaded) || self.has_body && refusal.is_some_and(precedes_body)
+        {
             headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
         match self.key {
@@ -155,6 +160,15 @@ impl Exchange {
     }
 }
 
+/// Whether this refusal can come before the body has been read.
+fn precedes_body(code: Code) -> bool {
+    use Code::*;
+    matches!(
+        code,
+        Unauthenticated | Forbidden | NotFound | MethodNotAllowed | RequestTimeout | TooLarge
+    )
+}
+
 /// The id that a proxy or the caller gave, so that their logs and ours can be joined; else a new one.
 fn request_id(request: &Request) -> HeaderValue {
     let is_usable = |id: &&[u8]| {
@@ -167,7 +181,7 @@ fn request_id(request: &Request) -> HeaderValue {
         .map(HeaderValue::as_bytes)
         .filter(is_usable)
         .unwrap_or_else(|| {
-            hex::encode_to_slice(rand::random::<[u8; 8]>(), &mut digits)
+            const_hex::encode_to_slice(rand::random::<[u8; 8]>(), &mut digits)
                 .expect("two digits for each byte");
             &digits
         });

@@ -16,8 +16,24 @@ pub enum Format {
     Json,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Level {
+    Off,
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
 /// Dropping the result writes out the backlog.
-pub fn start(format: Format, level: LevelFilter) -> WorkerGuard {
+pub fn start(format: Format, level: Level) -> WorkerGuard {
+    let level = match level {
+        Level::Off => LevelFilter::OFF,
+        Level::Error => LevelFilter::ERROR,
+        Level::Warn => LevelFilter::WARN,
+        Level::Info => LevelFilter::INFO,
+        Level::Debug => LevelFilter::DEBUG,
+    };
     let (writer, guard) =
         NonBlockingBuilder::default().buffered_lines_limit(BACKLOG_LINES).finish(stderr());
     let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_target(false);

@@ -25,6 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::access::Access;
@@ -67,11 +68,20 @@ impl Command {
 
 fn run_service(options: &Options) -> anyhow::Result<()> {
     let _logs = logs::start(options.log_format, options.log_level);
-    let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
+    let runtime = runtime(options.threads).context("cannot start threads")?;
     let outcome = runtime.block_on(serve(options));
     // Dropping the runtime would wait for a name look-up that hangs.
     runtime.shutdown_background();
     outcome
+}
+
+fn runtime(threads: Option<u16>) -> std::io::Result<Runtime> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    match threads.map_or(cores - 1, usize::from) {
+        // With nobody to share work with, this scheduler costs less and fills batches better.
+        ..=1 => Builder::new_current_thread().enable_all().build(),
+        threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
+    }
 }
 
 async fn serve(options: &Options) -> anyhow::Result<()> {

@@ -9,7 +9,7 @@ use axum::http::HeaderValue;
 use clap::builder::BoolishValueParser;
 
 use super::logs;
-use crate::store;
+use crate::{store, written};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -88,6 +88,11 @@ pub struct Options {
     )]
     pub max_waiters_per_lock: NonZeroU32,
 
+    /// Threads that serve requests [default: one for each core, less one for the store]
+    #[arg(long, env = "LOCKSTOCK_THREADS", value_name = "N", help_heading = "Limits")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+
     /// The form of the log on standard error
     #[arg(
         long,
@@ -99,15 +104,16 @@ pub struct Options {
     )]
     pub log_format: logs::Format,
 
-    /// One of off, error, warn, info and debug, which logs every request
+    /// How much is logged; debug logs every request
     #[arg(
         long,
         env = "LOCKSTOCK_LOG_LEVEL",
         value_name = "LEVEL",
         default_value = "info",
+        ignore_case = true,
         help_heading = "Logs"
     )]
-    pub log_level: tracing::level_filters::LevelFilter,
+    pub log_level: logs::Level,
 
     #[command(flatten)]
     pub store: store::Options,
@@ -131,11 +137,9 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "that host has no address".to_owned())
 }
 
-fn window(text: &str) -> Result<Duration, &'static str> {
-    let allowed = Duration::from_millis(100)..=Duration::from_secs(365 * 24 * 3600);
-    let window =
-        humantime::parse_duration(text.trim()).ok().filter(|window| allowed.contains(window));
-    window.ok_or("write a duration from 100ms to 365d with its unit, such as 24h")
+/// A record must not outlast the reservation that it names, or a replayed sale would read as expired.
+fn window(text: &str) -> Result<Duration, String> {
+    written::duration(text, Duration::from_millis(100)..=Duration::from_hours(7 * 24))
 }
 
 /// Spells an origin as browsers send it: in lower case, without a default port or a final slash.

@@ -12,7 +12,6 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::access::role_name;
 use crate::http::{Caller, Code, Lifecycle, Problem};
 use crate::metrics;
 use crate::store::Stores;
@@ -99,7 +98,7 @@ struct Identity {
 async fn get_identity(Extension(caller): Extension<Arc<Caller>>) -> Json<Identity> {
     Json(Identity {
         name: caller.name.clone(),
-        role: role_name(caller.role),
+        role: caller.role.as_str(),
         prefixes: caller.prefixes.clone(),
     })
 }

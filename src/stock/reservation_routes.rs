@@ -16,8 +16,9 @@ use super::scripts::{Action, Basket, at_line, unknown_reservation};
 use super::types::{Amount, Reservation, ReservedItem};
 use crate::http::{
     Answer, Fields, Flag, Input, KeyHeader, Lines, Memo, Name, NoFields, Problem, Text, Ttl,
-    invalid_field, random_id,
+    invalid_field,
 };
+use crate::ids::random_id;
 use crate::limits::{BASKET_LINES, MAX_QUANTITY};
 use crate::store::read_before_change;
 

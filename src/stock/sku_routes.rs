@@ -58,11 +58,17 @@ impl<T> Input<T> {
     fn versions(&self, header: &'static str) -> Result<Versions, Problem> {
         let version =
             |tag: &str| tag.trim().trim_start_matches("W/").trim_matches('"').parse().ok();
-        Ok(match self.header(header)? {
-            None => Versions::default(),
-            Some("*") => Versions::any(),
-            Some(tags) => Versions::among(tags.split(',').filter_map(version)),
-        })
+        match self.header(header)? {
+            None => Ok(Versions::default()),
+            Some("*" | "\"*\"") => Ok(Versions::any()),
+            // A tag that is no version matches nothing, which here would let the write through.
+            Some(tags)
+                if header == "If-None-Match" && tags.split(',').any(|it| version(it).is_none()) =>
+            {
+                Err(invalid_field(header, "must be * to only create, or a list of versions"))
+            }
+            Some(tags) => Ok(Versions::among(tags.split(',').filter_map(version))),
+        }
     }
 
     /// `If-Match`, on a write that `If-None-Match` cannot guard.

@@ -64,7 +64,7 @@ struct Identity {
 
 impl Identity {
     fn new(key_prefix: &str) -> Arc<Self> {
-        let instance = hex::encode(rand::random::<[u8; 8]>());
+        let instance = const_hex::encode(rand::random::<[u8; 8]>());
         Arc::new(Self { key_prefix: key_prefix.into(), instance, notices: Notices::default() })
     }
 
@@ -119,7 +119,7 @@ impl Store {
             Err(StoreError::Unknown(_)) => metrics::store_failed("unknown"),
         }
         match outcome {
-            // A call that only reads has no outcome to doubt.
+            // Reads and upkeep change nothing that a caller asked for, so there is nothing to doubt.
             Err(StoreError::Unknown(why)) if !call.script.is_change => {
                 Err(StoreError::Unavailable(why))
             }

@@ -13,7 +13,7 @@ use super::{Engine, Identity, Store, StoreError, embedded};
 #[group(skip)]
 pub struct Options {
     /// Folder of the embedded store [default: the per-user data folder]
-    #[arg(long, env = "LOCKSTOCK_DATA_DIR", value_name = "DIR")]
+    #[arg(long, env = "LOCKSTOCK_DATA_DIR", value_name = "DIR", value_parser = folder)]
     data_dir: Option<PathBuf>,
     /// Use Redis 7.0+ or Valkey: redis://, rediss:// or unix://
     #[arg(long, env = "LOCKSTOCK_REDIS_URL", value_name = "URL", hide_env_values = true)]
@@ -47,11 +47,21 @@ pub struct Options {
     redis_ca: Option<PathBuf>,
     /// Start of every key, so that several deployments can share a store
     #[arg(long, env = "LOCKSTOCK_KEY_PREFIX", value_name = "TEXT", default_value = "lockstock")]
+    #[arg(value_parser = key_prefix)]
     key_prefix: String,
     /// Accept a Redis that may evict keys, and so forget locks and stock
     #[arg(long, env = "LOCKSTOCK_ALLOW_EVICTION")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     allow_eviction: bool,
+}
+
+// Both are trimmed: the CR of an environment file from Windows would silently choose an empty store.
+fn folder(text: &str) -> Result<PathBuf, &'static str> {
+    Some(text.trim()).filter(|it| !it.is_empty()).map(PathBuf::from).ok_or("name a folder")
+}
+
+fn key_prefix(text: &str) -> Result<String, std::convert::Infallible> {
+    Ok(text.trim().to_owned())
 }
 
 #[derive(Clone)]

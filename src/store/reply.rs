@@ -65,7 +65,7 @@ impl Reply {
 
     /// Splits a record of the scripts into exactly `N` parts; the last takes the rest.
     pub fn parts<const N: usize>(record: &str, separator: char) -> Result<[&str; N], StoreError> {
-        let mut parts = record.splitn(N, separator);
+        let mut parts = record.splitn(N, [separator]);
         let found: [_; N] = std::array::from_fn(|_| parts.next());
         found[N - 1].map(|_| found.map(Option::unwrap_or_default)).ok_or_else(Self::malformed)
     }

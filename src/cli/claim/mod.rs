@@ -249,11 +249,16 @@ impl<'a> Claim<'a> {
 
     /// Releases what this claim took, and returns the names for which that failed.
     pub async fn release(&mut self) -> Vec<(String, Error)> {
-        let (client, mode) = (self.client, self.wanted.mode());
+        let (client, mode, own_token) = (self.client, self.wanted.mode(), &self.identity.token);
         let ours = self.holds.drain(..).filter(|hold| hold.ours_to_release);
         let releases = ours.map(|hold| async move {
             let request = hold.request(client, Method::DELETE, None).query(&[("mode", mode)]);
-            client.change(request).await.err().map(|error| (hold.name, error))
+            let released = client.change(request).await;
+            if hold.token == *own_token && released.as_ref().is_ok_and(|left| left["count"] != 0) {
+                let name = &hold.name;
+                output::say(&format!("{name} stays held: a nested run has not released it"));
+            }
+            released.err().map(|error| (hold.name, error))
         });
         join_all(releases).await.into_iter().flatten().collect()
     }

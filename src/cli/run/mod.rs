@@ -28,7 +28,7 @@ use super::{output, values};
 use guard::{Ending, Order, Report};
 use job::Job;
 
-/// Caught only once the command is under way, so that it inherits what `nohup` ignores.
+/// Caught at the latest once the command is under way and has inherited what `nohup` ignores.
 const LATE_SIGNALS: [Signal; 4] =
     [Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2];
 
@@ -38,6 +38,7 @@ const LATE_SIGNALS: [Signal; 4] =
 /// status. If the lock is lost or cannot be renewed, the command and its children get SIGTERM, then
 /// SIGKILL. The command sees LOCKSTOCK_FENCE, LOCKSTOCK_TOKEN and, with --slots, LOCKSTOCK_SLOT.
 #[derive(clap::Args)]
+#[command(override_usage = "lockstock run [OPTIONS] <NAME>... -- <COMMAND>...")]
 #[command(after_help = "Examples:
   lockstock run deploy --wait 20m -- ./deploy.sh
   lockstock run db cache -- ./migrate.sh
@@ -83,7 +84,7 @@ impl Run {
             at_least.clamp(Duration::from_secs(1), claim::DEFAULT_TTL)
         });
         let identity = Identity {
-            token: values::random_id(),
+            token: crate::ids::random_id(),
             earlier: claim::enclosing_holds(),
             reenter: true,
         };
@@ -120,7 +121,7 @@ impl Run {
         variables.push(("LOCKSTOCK_FENCES", serde_json::to_string(&fences)?));
         variables.push((claim::HELD_VARIABLE, serde_json::to_string(&held)?));
         let job = Job::start(&self.command, self.kill_after, |command| {
-            self.service.pass_to(command.envs(variables));
+            self.service.pass_to(command.env_remove("LOCKSTOCK_SLOT").envs(variables));
         })?;
         signals.also_catch(&LATE_SIGNALS)?;
         Ok(job)

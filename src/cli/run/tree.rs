@@ -9,8 +9,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpid, getsid};
+use rustix::process::{WaitOptions, wait};
 
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// What outlasts SIGKILL this long is another user's, or stuck in the kernel.
@@ -66,14 +66,12 @@ impl Tree {
     }
 
     pub fn reap(&mut self) {
-        loop {
-            let (pid, status, by_signal) = match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-                Ok(WaitStatus::Exited(pid, code)) => (pid, code as u8, false),
-                Ok(WaitStatus::Signaled(pid, signal, _)) => (pid, 128 + signal as u8, true),
-                _ => return,
-            };
-            if Some(pid) == self.command {
-                self.exit.get_or_insert(Exit { status, by_signal });
+        // Not nix's `waitpid`, which loses the status of a child that a real-time signal ended.
+        while let Ok(Some((pid, ended))) = wait(WaitOptions::NOHANG) {
+            if self.exit.is_none() && self.command == Some(Pid::from_raw(pid.as_raw_pid())) {
+                let signal = ended.terminating_signal();
+                let status = signal.map(|number| 128 + number).or(ended.exit_status());
+                self.exit = status.map(|it| Exit { status: it as u8, by_signal: signal.is_some() });
             }
         }
     }

@@ -7,12 +7,13 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::cli::client::{Client, PAGE};
+use crate::cli::client::Client;
 use crate::cli::failure::{Failure, USAGE};
-use crate::cli::output::{Format, LiveLine, plural};
+use crate::cli::output::{Format, LiveLine, items, plural};
 use crate::cli::values;
+use crate::limits::{BULK_ITEMS, MAX_QUANTITY};
+use crate::written::whole_number;
 
-const MAX_QUANTITY: u64 = 10u64.pow(15);
 const LINE_FORM: &str = r#"each line is one object, such as {"sku":"mug","quantity":10}"#;
 
 /// Set quantities and caps from JSON Lines
@@ -38,19 +39,21 @@ impl Import {
     pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
         let unusable = |why| Failure::new(USAGE, format!("{why}; nothing was imported"));
         let lines = parse(&self.read().map_err(unusable)?).map_err(unusable)?;
+        let key = client.send(client.request(Method::GET, &["whoami"])).await?;
+        check_prefixes(&lines, &key["prefixes"]).map_err(unusable)?;
         let skus = plural(lines.len(), "SKU");
         if self.dry_run {
             return format.print(&json!({ "checked": lines.len() }), || format!("checked {skus}"));
         }
         let progress = LiveLine;
-        for (index, batch) in lines.chunks(PAGE).enumerate() {
-            progress.show(&format!("imported {} of {skus}", index * PAGE));
+        for (index, batch) in lines.chunks(BULK_ITEMS).enumerate() {
+            progress.show(&format!("imported {} of {skus}", index * BULK_ITEMS));
             let items: Vec<&Value> = batch.iter().map(|line| &line.item).collect();
             let fields = json!({ "items": items, "allow_shortfall": self.allow_shortfall });
             let request = client.request(Method::PUT, &["stock"]).json(&fields);
             client.change(request).await.map_err(|mut error| {
                 let (first, last) = (batch[0].number, batch[batch.len() - 1].number);
-                let before = plural(index * PAGE, "SKU");
+                let before = plural(index * BULK_ITEMS, "SKU");
                 error.detail = format!(
                     "at lines {first} to {last}, after importing {before}: {}",
                     error.detail
@@ -116,6 +119,19 @@ fn parse(bytes: &[u8]) -> Result<Vec<Line>, String> {
     Ok(lines)
 }
 
+fn check_prefixes(lines: &[Line], prefixes: &Value) -> Result<(), String> {
+    let is_foreign = |line: &&Line| {
+        let sku = line.item["sku"].as_str().unwrap_or_default();
+        !items(prefixes).iter().filter_map(Value::as_str).any(|prefix| sku.starts_with(prefix))
+    };
+    match lines.iter().find(is_foreign).filter(|_| !prefixes.is_null()) {
+        Some(line) => {
+            Err(format!("line {}: this API key has the prefixes {prefixes}", line.number))
+        }
+        None => Ok(()),
+    }
+}
+
 fn parse_line(line: &str) -> Result<Value, String> {
     if !line.starts_with('{') {
         return Err(LINE_FORM.into());
@@ -131,14 +147,9 @@ fn parse_line(line: &str) -> Result<Value, String> {
     }))
 }
 
-/// `3`, `"3"` or `3.0`. Not `"3.000"`, which is three thousand in much of the world.
 fn count(field: &str, written: &RawValue) -> Result<u64, String> {
-    let text = written.get().trim_matches('"').trim();
-    let whole = match text.split_once('.') {
-        Some((whole, "0" | "00")) => whole,
-        _ => text,
-    };
-    let count = whole.parse().ok().filter(|&count| count <= MAX_QUANTITY);
+    let count = whole_number(written.get().trim_matches('"'), !written.get().starts_with('"'));
+    let count = count.filter(|&count| count <= MAX_QUANTITY);
     count.ok_or_else(|| {
         format!("{field} is {written}; write a whole number from 0 to 10^15, in digits alone")
     })

@@ -153,7 +153,7 @@ impl Conditions {
         if let Some(version) = self.if_version {
             request = request.header(IF_MATCH, format!("\"{version}\""));
         }
-        let key = self.idempotency_key.unwrap_or_else(values::random_id);
+        let key = self.idempotency_key.unwrap_or_else(crate::ids::random_id);
         client.send(request.header("Idempotency-Key", &key)).await.map_err(|mut error| {
             if error.is_passing() {
                 error.detail += &format!("; to repeat this safely, use --idempotency-key {key}");

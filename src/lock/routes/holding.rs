@@ -19,8 +19,8 @@ use crate::http::{
 };
 use crate::limits::{MAX_KEEP_PLACE_MS, MAX_SLOTS, MAX_WAIT_MS};
 use crate::lock::Locks;
-use crate::lock::acquire::not_held;
 use crate::lock::keepalive::Beat;
+use crate::lock::refusals::not_held;
 use crate::lock::scripts::{Ask, Renewal};
 use crate::lock::types::{Mode, Party, Token};
 use crate::store::read_before_change;

@@ -44,7 +44,7 @@ impl<'de> Deserialize<'de> for Names {
         if (1..=MULTI_LOCK_NAMES).contains(&names.len()) {
             Ok(Self(names))
         } else {
-            let rule = Name::RULE;
+            let rule = crate::written::NAME_RULE;
             Err(D::Error::custom(format!("must be 1 to {MULTI_LOCK_NAMES} names, each {rule}")))
         }
     }

@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Context;
 
 use super::file::{File, Written};
+use crate::http::Role;
 
 const EXAMPLES: &str = "\
 The entry goes to standard output and the key to standard error, so this adds the entry and shows the key:
@@ -19,8 +20,8 @@ pub enum Command {
         #[arg(default_value = "default")]
         name: String,
         /// read may look, write may also lock and sell, admin may also evict
-        #[arg(long, default_value = "write", value_parser = ["read", "write", "admin"], ignore_case = true)]
-        role: String,
+        #[arg(long, default_value = "write", ignore_case = true)]
+        role: Role,
         /// Confine the key to names and SKUs that start so. Repeatable
         #[arg(long)]
         prefix: Option<Vec<String>>,
@@ -31,9 +32,13 @@ impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         let Self::New { name, role, prefix } = self;
         // The mark lets secret scanners, and people, tell a key from its digest.
-        let secret = format!("lsk_{}", hex::encode(rand::random::<[u8; 24]>()));
-        let written =
-            Written { name, sha256: hex::encode(super::digest(&secret)), role, prefixes: prefix };
+        let secret = format!("lsk_{}", const_hex::encode(rand::random::<[u8; 24]>()));
+        let written = Written {
+            name,
+            sha256: const_hex::encode(super::digest(&secret)),
+            role: role.as_str().into(),
+            prefixes: prefix,
+        };
         written.check()?;
         let entry = toml::to_string(&File { keys: Some(vec![written]) })?;
         eprintln!("The key, which is shown only now: {secret}");

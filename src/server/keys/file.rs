@@ -45,7 +45,7 @@ impl Written {
         );
         let mut sha256 = [0; 32];
         ensure!(
-            hex::decode_to_slice(self.sha256.trim(), &mut sha256).is_ok(),
+            const_hex::decode_to_slice(self.sha256.trim(), &mut sha256).is_ok(),
             "the sha256 of {name:?} must be the key's digest in 64 hex digits, as `lockstock keys new` prints it"
         );
         ensure!(sha256 != super::digest(""), "the sha256 of {name:?} is that of an empty key");

@@ -27,7 +27,7 @@ const MARGIN: Duration = Duration::from_millis(50);
 
 pub struct Link {
     node: Arc<Node>,
-    connection: MultiplexedConnection,
+    pub connection: MultiplexedConnection,
     replicas: Option<Replicas>,
     /// The store's clock in milliseconds, and when that reading arrived. Counting from the arrival
     /// can only make a deadline early, which is the safe side.

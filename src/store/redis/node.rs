@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use redis::InfoDict;
+use redis::aio::MultiplexedConnection;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -15,6 +16,8 @@ use crate::store::{Notice, StoreError};
 
 /// With two, Redis runs one batch while the replies to the other are being served.
 const BATCHES_IN_FLIGHT: usize = 2;
+/// An operator can switch eviction on while the connection lives.
+const RECHECK_EVERY: Duration = Duration::from_secs(2);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Node {
@@ -55,7 +58,12 @@ impl Node {
             match connected {
                 Ok(link) => {
                     self.context.identity.notices.tell(&Notice::Reconnected);
-                    link.broken.run_until_cancelled(serve(&link, receiver)).await;
+                    tokio::select! {
+                        biased;
+                        () = link.broken.cancelled() => {}
+                        () = serve(&link, receiver) => {}
+                        refusal = self.until_refused(link.connection.clone()) => down = Some(refusal),
+                    }
                 }
                 Err(error) => down = Some(error),
             }
@@ -72,13 +80,26 @@ impl Node {
                 _ => Some(self.endpoint.connect(&broken).await?),
             };
             let mut connection = self.endpoint.connect(&broken).await?;
-            self.check(&redis::cmd("INFO").query_async(&mut connection).await.map_err(unusable)?)?;
+            let info = redis::cmd("INFO").query_async(&mut connection).await.map_err(unusable)?;
+            self.check(&info)?;
+            self.warn_of_amnesia(&info);
             let (seconds, micros): (u64, u64) =
                 redis::cmd("TIME").query_async(&mut connection).await.map_err(unusable)?;
             let now_ms = seconds * 1000 + micros / 1000;
             Ok(Link::new(self.clone(), connection, for_replicas, now_ms, broken))
         };
         tokio::time::timeout(CONNECT_TIME, open).await.map_err(|_| self.endpoint.silent())?
+    }
+
+    async fn until_refused(&self, mut connection: MultiplexedConnection) -> StoreError {
+        loop {
+            tokio::time::sleep(RECHECK_EVERY).await;
+            if let Ok(info) = redis::cmd("INFO").query_async(&mut connection).await
+                && let Err(refusal @ StoreError::Refused(_)) = self.check(&info)
+            {
+                return refusal;
+            }
+        }
     }
 
     /// Reads `INFO`, since managed services block `CONFIG`.
@@ -109,14 +130,17 @@ impl Node {
             let why = format!("Redis at {address} is a replica, or is still loading its data");
             return Err(StoreError::Unavailable(why));
         }
-        if field("aof_enabled") != "1" {
+        Ok(())
+    }
+
+    fn warn_of_amnesia(&self, info: &InfoDict) {
+        if info.get("aof_enabled") != Some(1) {
             tracing::warn!(
-                %address,
+                address = %self.endpoint,
                 "Redis has no AOF persistence: a restart forgets locks and stock, and empties its \
                  replicas too. Set appendonly yes"
             );
         }
-        Ok(())
     }
 }
 

@@ -56,6 +56,7 @@ async fn no_field_is_ignored(d: &Deployment) {
     }
     acquire().token("").await.invalid(&[]);
 
+    acquire().form("owner=job 42\r\nttl=10m").await.invalid(&["line break"]);
     acquire().form("ttl=1m&ttl=2m").await.invalid(&["ttl"]);
     acquire().body(r#"{"ttl":"1m","ttl":"2m"}"#).await.invalid(&["ttl"]);
     acquire().json(json!({"ttl": ["1m", "2m"]})).await.invalid(&["ttl"]);
@@ -99,6 +100,7 @@ async fn integers_are_read_as_typed(d: &Deployment) {
     {
         take(format!(r#"{{"amount":{amount}}}"#)).await.invalid(&["amount"]);
     }
+    take("amount=1.000".into()).await.invalid(&["amount", "separators"]);
     assert_stock(d, "mug", 85, 0).await;
 }
 
@@ -195,6 +197,7 @@ async fn a_malformed_body_is_refused(d: &Deployment) {
 
 async fn a_body_is_at_most_one_mebibyte(d: &Deployment) {
     let padded = |length: usize| "{}".to_owned() + &" ".repeat(length - 2);
-    d.a.post("/locks/a").body(padded((1 << 20) + 1)).await.problem(413, "too_large");
+    let refusal = d.a.post("/locks/a").body(padded((1 << 20) + 1)).await.problem(413, "too_large");
+    assert_eq!(refusal.header("connection"), Some("close"));
     d.a.post("/locks/a").body(padded(1 << 20)).await.ok();
 }

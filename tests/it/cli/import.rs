@@ -96,3 +96,16 @@ async fn a_count_below_what_is_reserved_needs_a_flag() {
     shell.run("lockstock stock import stock.jsonl --allow-shortfall").await.ok();
     service.get("/stock/mug").await.has(json!({ "quantity": 10, "reserved": 20 }));
 }
+
+#[tokio::test]
+async fn a_sku_that_the_key_may_not_touch_is_named_before_anything_is_written() {
+    let keys = Shell::new("");
+    let made = keys.run("lockstock keys new shop --prefix café > keys.toml").await.exits(0);
+    let service =
+        Service::launch().args(["--keys-file".as_ref(), &*keys.path("keys.toml")]).start().await;
+    let shell = Shell::new(service.url());
+    shell.write("stock.jsonl", CLEAN);
+    let key = made.stderr.split_whitespace().last().unwrap();
+    let import = shell.run(&format!("lockstock stock import stock.jsonl --api-key {key}")).await;
+    import.exits(2).says("line 2").says("nothing was imported");
+}

@@ -179,7 +179,7 @@ async fn bad_usage_runs_nothing() {
         ("a --wait soon", "such as 500ms"),
         ("a --wait 999999999999h", "30d"),
         ("''", "1 to 256 bytes"),
-        ("..", "not names"),
+        ("..", "not . or .."),
         ("a b --slots 2", "one name"),
         ("a --url redis://127.0.0.1", "service's address"),
     ] {
@@ -187,4 +187,12 @@ async fn bad_usage_runs_nothing() {
     }
     shell.run("lockstock run a touch ran").await.exits(2).says("-- <COMMAND>");
     assert!(!shell.has("ran"));
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_command_that_a_real_time_signal_ends_frees_the_lock() {
+    let (shell, service) = Shell::start().await;
+    shell.run("lockstock run a -- bash -c 'kill -40 $$'").await.exits(168);
+    assert!(!is_locked(&service, "a").await);
 }

@@ -41,6 +41,25 @@ async fn siblings_are_strangers_on_any_other_name() {
 }
 
 #[tokio::test]
+async fn a_script_that_locks_for_itself_does_not_free_the_enclosing_hold() {
+    let (shell, service) = Shell::start().await;
+    let run = shell
+        .spawn("lockstock run a -- sh -c 'lockstock acquire a && lockstock release a && ./job j'");
+    shell.started("j").await;
+    assert!(is_locked(&service, "a").await);
+    shell.finish("j");
+    ended(run).await.says("left to the enclosing run").ok();
+    assert!(!is_locked(&service, "a").await);
+}
+
+#[tokio::test]
+async fn a_hold_that_an_inner_run_left_behind_is_reported() {
+    let (shell, _service) = Shell::start().await;
+    let line = "lockstock run a -- lockstock run a --hold-at-least 1m -- true";
+    shell.run(line).await.says("a stays held").ok();
+}
+
+#[tokio::test]
 async fn a_writer_may_read_but_a_reader_may_not_write() {
     let (shell, service) = Shell::start().await;
     let line =

@@ -3,6 +3,9 @@
 use super::shell::*;
 use crate::support::*;
 
+/// The tests themselves may have been started with SIGHUP ignored.
+const WITHOUT_NOHUP: &str = "perl -e '$SIG{HUP} = q(DEFAULT); exec @ARGV'";
+
 #[tokio::test]
 async fn a_busy_lock_is_75_and_leaves_nothing_taken() {
     let (shell, service) = Shell::start().await;
@@ -30,12 +33,14 @@ async fn an_absent_service_is_69_and_never_busy() {
 async fn a_signal_gives_up_the_place_and_the_other_names() {
     let (shell, service) = Shell::start().await;
     occupy(&service, "b").await;
-    let mut run = shell.spawn("lockstock run a b -- touch ran");
-    until_waiting(&service, "b", 1).await;
-    run.signal(Signal::SIGTERM);
-    ended(run).await.exits(143).says("waiting for b: held by other");
-    view(&service, "b").await.has(json!({ "waiter_count": 0 }));
-    assert!(!shell.has("ran") && !is_locked(&service, "a").await);
+    for signal in [Signal::SIGTERM, Signal::SIGHUP] {
+        let mut run = shell.spawn(&format!("{WITHOUT_NOHUP} lockstock run a b -- touch ran"));
+        until_waiting(&service, "b", 1).await;
+        run.signal(signal);
+        ended(run).await.exits(128 + signal as i32).says("waiting for b: held by other");
+        view(&service, "b").await.has(json!({ "waiter_count": 0 }));
+        assert!(!shell.has("ran") && !is_locked(&service, "a").await);
+    }
 }
 
 #[tokio::test]

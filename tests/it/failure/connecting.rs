@@ -25,6 +25,15 @@ async fn a_store_that_can_evict_is_refused_unless_allowed() {
 }
 
 #[tokio::test]
+async fn a_store_that_starts_to_evict_is_not_used_any_more() {
+    let redis = Redis::start().await;
+    let service = Service::on(&redis).await;
+    redis.run(&["CONFIG", "SET", "maxmemory", "100mb", "maxmemory-policy", "allkeys-lru"]).await;
+    until_unready(&service).await;
+    service.post("/locks/door").await.problem(503, "store_unavailable");
+}
+
+#[tokio::test]
 async fn a_cap_alone_or_a_policy_alone_is_accepted() {
     for args in EVICTING.chunks(2) {
         let redis = Redis::with_args(args).await;

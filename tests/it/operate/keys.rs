@@ -11,7 +11,7 @@ fn secret(name: &str) -> String {
 }
 
 fn digest(secret: &str) -> String {
-    hex::encode(Sha256::digest(secret))
+    const_hex::encode(Sha256::digest(secret))
 }
 
 pub fn entry(name: &str, role: &str) -> String {

@@ -38,7 +38,7 @@ async fn no_level_shows_a_token_key_or_password_or_lets_a_name_forge_a_line() {
     let mut redis =
         Redis::with_args(&["--user", "app", "on", ">SECRET-password", "~*", "&*", "+@all"]).await;
     let url = redis.url().replace("://", "://app:SECRET-password@");
-    let flags = ["--log-level", "trace", "--api-key", "SECRET-key"];
+    let flags = ["--log-level", "debug", "--api-key", "SECRET-key"];
     let mut service = Service::launch().redis(&url).args(flags).start().await;
     let admin = service.with_api_key("SECRET-key");
 

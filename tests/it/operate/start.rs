@@ -33,6 +33,8 @@ async fn a_bad_flag_is_named_with_what_it_takes() {
     for (flag, value, advice) in [
         ("--listen", "5625", "127.0.0.1:5625"),
         ("--idempotency-window", "24", "unit"),
+        ("--idempotency-window", "8d", "7days"),
+        ("--log-level", "", "debug"),
         ("--cors-origin", "*", "wildcard"),
         ("--cors-origin", "shop.example", "https://shop.example"),
         ("--log-format", "xml", "json"),
@@ -44,6 +46,16 @@ async fn a_bad_flag_is_named_with_what_it_takes() {
             "{stderr}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_key_prefix_with_a_windows_line_end_is_the_same_store() {
+    let redis = Redis::start().await;
+    let start =
+        |prefix| Service::launch().redis(&redis.url()).args(["--key-prefix", prefix]).start();
+    let (clean, saved) = tokio::join!(start("shop"), start("shop\r"));
+    clean.post("/locks/door").await.ok();
+    saved.post("/locks/door").await.problem(409, "lock_busy");
 }
 
 #[tokio::test]

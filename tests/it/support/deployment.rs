@@ -18,8 +18,10 @@ impl Deployment {
 
     pub async fn redis(flags: &[&str]) -> Self {
         let redis = Redis::start().await;
-        let start = || Service::launch().redis(&redis.url()).args(flags).start();
-        let (first, second) = tokio::join!(start(), start());
+        // One of each scheduler, however many cores this machine has.
+        let start =
+            |threads| Service::launch().redis(&redis.url()).args(flags).args([threads]).start();
+        let (first, second) = tokio::join!(start("--threads=1"), start("--threads=2"));
         Self {
             a: first.client(),
             b: second.client(),

@@ -7,6 +7,7 @@ on_both_stores!(
     a_stale_restock_erases_no_sale,
     if_match_guards_every_write,
     if_none_match_only_creates,
+    a_mistyped_if_none_match_overwrites_nothing,
     one_of_many_conditional_writers_wins,
 );
 
@@ -77,6 +78,16 @@ async fn if_match_guards_every_write(d: &Deployment) {
     let view = create_sku(d, "mug", "quantity=10").await;
     d.a.post("/stock/mug/decrement").header("if-match", view["version"].to_string()).await.ok();
     d.a.post("/stock/mug/decrement").header("if-match", "*").await.ok();
+}
+
+async fn a_mistyped_if_none_match_overwrites_nothing(d: &Deployment) {
+    create_sku(d, "mug", "quantity=10").await;
+    let create = |tag| d.a.put("/stock/mug?quantity=99").header("if-none-match", tag);
+    create("\"*\"").await.problem(412, "version_mismatch");
+    for tag in ["'*'", "any", "1, *"] {
+        create(tag).await.invalid(&["If-None-Match"]);
+    }
+    assert_stock(d, "mug", 10, 0).await;
 }
 
 async fn if_none_match_only_creates(d: &Deployment) {
