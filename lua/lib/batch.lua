@@ -2,7 +2,7 @@
 --
 -- KEYS: the format version (and in a Cluster a key that never exists)
 -- ARGV: key prefix, instance, deadline_ms, then for each call: area tag, count, arguments
--- Reply: ran, now_ms, notices for this instance, then each call's answer
+-- Reply: ran, now_ms, notices for this instance, then for each call: count, the values of its answer
 --        late, now_ms | newer, now_ms, version
 
 local FORMAT = '1'
@@ -74,7 +74,12 @@ function batch.serve(transition)
       local why = type(answer) == 'table' and answer.err or tostring(answer)
       answer = { wrote and 'failed_midway' or 'failed', why }
     end
-    reply[#reply + 1] = answer
+    -- Flat, since Redis probes every table of a reply for the marks of its special types.
+    local start = #reply + 1
+    reply[start] = #answer
+    for index = 1, #answer do
+      reply[start + index] = answer[index]
+    end
     at = last + 1
   end
 

@@ -1,5 +1,4 @@
--- What an acquire does for a token that holds the lock, and for one that does not. `ask` has the
--- arguments of lock/acquire.lua, and each function returns one of its answers.
+-- The step of lock/acquire.lua: `ask` has its arguments, and each function returns one of its answers.
 
 local batch = require('lib.batch')
 local holds = require('lib.holds')
@@ -9,8 +8,6 @@ local redlock = require('lib.redlock')
 local replay = require('lib.replay')
 local view = require('lib.view')
 
-local entering = {}
-
 local function granted(hold, ask)
   if ask.memo ~= '' then
     replay.record(ask.memo, batch.digits(hold.fence))
@@ -18,7 +15,7 @@ local function granted(hold, ask)
   return { 'ok', hold.record }
 end
 
-function entering.as_holder(lock, hold, ask, is_replay)
+local function as_holder(lock, hold, ask, is_replay)
   if ask.mode == 'exclusive' and hold.writes == 0 and not is_replay then
     return { 'upgrade_refused' }
   elseif ask.goal == 'turn' then
@@ -48,7 +45,7 @@ local function has_way(lock, place, ask)
   return place.has_turn and not (ask.fence and redlock.is_taken(lock, ask.fence))
 end
 
-function entering.as_waiter(lock, place, ask)
+local function as_waiter(lock, place, ask)
   if place and place.request ~= ask.request then
     if place.mode == ask.mode and (ask.mode == 'exclusive' or lock.slots == ask.slots) then
       queue.detach(lock, place, parking.SUPERSEDED)
@@ -79,4 +76,27 @@ function entering.as_waiter(lock, place, ask)
   return view('busy', lock)
 end
 
-return entering
+return function(lock, party, ask)
+  local hold = party and party.is_hold and party
+  if ask.has_had_place and not (party and party.request == ask.request) then
+    local is_taken_over = party and not hold and party.request ~= '-'
+    local fate = parking.take_fate(lock, ask) or is_taken_over and 'superseded'
+    if fate then
+      return { fate }
+    end
+  end
+  local earlier = replay.find(ask.memo)
+  if earlier and earlier[1] == 'mismatch' then
+    return earlier
+  elseif earlier then
+    return hold and hold.fence == earlier[2] + 0 and as_holder(lock, hold, ask, true) or { 'not_held' }
+  elseif lock.is_behind then
+    return { 'again' }
+  end
+  -- A token may change its mind about the place that it has.
+  local other_sharers = lock.sharers - (party and party.mode == 'shared' and 1 or 0)
+  if ask.mode == 'shared' and other_sharers > 0 and lock.slots ~= ask.slots then
+    return { 'slots_mismatch', lock.slots }
+  end
+  return hold and as_holder(lock, hold, ask) or as_waiter(lock, party, ask)
+end

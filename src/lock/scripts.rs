@@ -155,25 +155,21 @@ impl Node {
         may_stay: bool,
     ) -> Result<Attempt, StoreError> {
         let (goal, fence) = match goal {
-            Goal::Hold => ("hold", None),
-            Goal::Reenter => ("reenter", None),
-            Goal::Turn => ("turn", None),
-            Goal::Fenced(fence) => ("hold", Some(fence)),
+            Goal::Hold => ("hold", 0),
+            Goal::Reenter => ("reenter", 0),
+            Goal::Turn => ("turn", 0),
+            Goal::Fenced(fence) => ("hold", fence),
         };
         let call = call(&ACQUIRE, &request.party)
             .text(&request.id)
-            .text(ask.mode.as_str())
-            .number(ask.slots)
             .number(ask.ttl_ms)
             .text(&ask.owner)
             .text(&ask.actor)
-            .text(request.memo.as_str())
-            .text(goal)
-            .flag(has_had_place)
-            .flag(may_stay)
-            .number(ask.keep_place_ms)
-            .number(self.max_waiters.into())
-            .optional(fence);
+            .text(ask.mode.as_str())
+            .word(goal)
+            .numbers([has_had_place.into(), fence, may_stay.into()])
+            .numbers([ask.slots, ask.keep_place_ms, self.max_waiters.into()])
+            .word(request.memo.as_str());
         let mut reply = self.store.run(call).await?;
         Ok(match reply.tag() {
             "ok" | "replayed" => {

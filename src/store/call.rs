@@ -35,6 +35,18 @@ impl Call {
         }
     }
 
+    /// Adds a space and `word` to the last argument.
+    pub fn word(mut self, word: &str) -> Self {
+        self.ends.pop();
+        self.text.push(' ');
+        self.text(word)
+    }
+
+    /// Adds each as a word.
+    pub fn numbers(self, numbers: impl IntoIterator<Item = u64>) -> Self {
+        numbers.into_iter().fold(self, |call, it| call.word(itoa::Buffer::new().format(it)))
+    }
+
     pub fn flag(self, argument: bool) -> Self {
         self.text(if argument { "1" } else { "0" })
     }

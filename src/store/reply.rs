@@ -20,8 +20,7 @@ fn text(value: Value) -> Option<String> {
 }
 
 impl Reply {
-    fn new(value: Value, now_ms: u64) -> Result<Self, StoreError> {
-        let Value::Array(values) = value else { return Err(Self::malformed()) };
+    fn new(values: Vec<Value>, now_ms: u64) -> Result<Self, StoreError> {
         let mut values = values.into_iter();
         let tag = values.next().and_then(text).ok_or_else(Self::malformed)?;
         Ok(Self { tag, values, now_ms })
@@ -90,7 +89,8 @@ pub(super) enum Run {
 impl Run {
     /// Also delivers the notices that the run had for this instance.
     pub fn read(value: Value, identity: &Identity) -> Result<Self, StoreError> {
-        let mut run = Reply::new(value, 0)?;
+        let Value::Array(values) = value else { return Err(Reply::malformed()) };
+        let mut run = Reply::new(values, 0)?;
         let now_ms = run.number()?;
         match run.tag() {
             "ran" => {}
@@ -104,7 +104,10 @@ impl Run {
             }
         }
         identity.notices.deliver(&run.text()?);
-        let outcomes = run.values.map(|value| Self::outcome(Reply::new(value, now_ms)?)).collect();
+        let outcomes = run.rest(|run| {
+            let count = run.number()? as usize;
+            Ok(Self::outcome(Reply::new(run.values.by_ref().take(count).collect(), now_ms)?))
+        })?;
         Ok(Self::Ran { now_ms, outcomes })
     }
 

@@ -84,12 +84,15 @@ impl Script {
             let (flags, main) = self.main.1.split_once('\n').expect("a script has a #! line");
             let mut source = main.to_owned();
             for (path, text) in COMMON.iter().chain(self.library).rev() {
-                // Redis has no `require`: each use becomes a local that holds the module.
+                // Redis has no `require`: each use becomes a call that makes the module once a run.
                 let require = format!("require('{}')", path.replace('/', "."));
                 if source.contains(&require) {
                     let local = path.replace('/', "_");
-                    let users = source.replace(&require, &local);
-                    source = format!("local {local} = (function()\n{text}end)()\n{users}");
+                    let users = source.replace(&require, &format!("{local}()"));
+                    source = format!(
+                        "local made\nlocal function {local}()\n\
+                         made = made or (function()\n{text}end)()\nreturn made end\n{users}"
+                    );
                 }
             }
             let source = format!("{}\n{source}", flags.trim_end());
