@@ -10,8 +10,8 @@ from pathlib import Path
 
 from servers import Server
 
-ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
-SECONDS = int(os.environ.get("BENCH_SECONDS", "5"))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
+SECONDS = int(os.environ.get("BENCH_SECONDS", "3"))
 
 
 @dataclass
@@ -20,6 +20,7 @@ class Run:
     rate: float
     p50_ms: float
     p99_ms: float
+    max_ms: float
 
 
 def wrk(server: Server, work: str, *arguments: str, callers: int = 0, seconds: int = SECONDS) -> Run:
@@ -34,13 +35,22 @@ def wrk(server: Server, work: str, *arguments: str, callers: int = 0, seconds: i
     return Run(**summary)
 
 
+def cpu_ticks() -> tuple[int, int]:
+    """All of this machine's time so far, and what a hypervisor gave to others."""
+    ticks = [int(count) for count in Path("/proc/stat").read_text().split()[1:9]]
+    return sum(ticks), ticks[7]
+
+
 def race(title: str, contestants: dict[str, Callable[[], Run]]) -> dict[str, float]:
     """Each contestant's median rate."""
     runs: dict[str, list[Run]] = {name: [] for name in contestants}
+    before = cpu_ticks()
     for _ in range(ROUNDS):
         for name, contestant in contestants.items():
             runs[name].append(contestant())
-    print(f"\n{title}\n  {'':38}{'a second':>9}{'lowest':>9}{'highest':>9}{'p50 ms':>9}{'p99 ms':>9}")
+    passed, stolen = (now - then for now, then in zip(cpu_ticks(), before, strict=True))
+    print(f"\n{title} ({stolen / passed:.0%} of CPU time stolen)")
+    print(f"  {'':38}{'a second':>9}{'lowest':>9}{'highest':>9}{'p50 ms':>9}{'p99 ms':>9}")
     for name, its in runs.items():
         rates = [run.rate for run in its]
         p50, p99 = statistics.median(run.p50_ms for run in its), statistics.median(run.p99_ms for run in its)

@@ -16,7 +16,7 @@ def held_locks() -> None:
         wait_until("the warm-up has ended", lambda: not large.call("GET", "/locks")["items"])
         keys, mib = ask(store, "DBSIZE"), used_mib(store)
 
-        ends = time.monotonic() + 50 + 2 * ROUNDS * SECONDS
+        ends = time.monotonic() + 80 + 2 * ROUNDS * SECONDS
         while ask(store, "DBSIZE") < 1_000_000:
             path = f"/locks/held-{time.monotonic_ns()}-#?ttl={ends - time.monotonic():.0f}s"
             wrk(large, "numbered", "POST", path, seconds=1)
@@ -76,9 +76,9 @@ def mass_expiry() -> None:
         time.sleep(ends + 1.5 - time.monotonic())
         ask(store, "CONFIG", "SET", "slowlog-log-slower-than", "200", "slowlog-max-len", "100000")
         ask(store, "SLOWLOG", "RESET")
-        buyers = wrk(service, "numbered", "POST", "/stock/hot/decrement?buyer=late-#", seconds=1)
+        buyers = wrk(service, "numbered", "POST", "/stock/hot/decrement?buyer=late-#", seconds=4)
         slowest_us = max(entry[2] for entry in ask(store, "SLOWLOG", "GET", "-1"))
         print(f"\n{reserved:,} reservations of one capped SKU have expired when 64 buyers arrive")
-        print(f"  {buyers.requests:,} sales in the first second, none refused; p99 {buyers.p99_ms:.0f} ms")
+        print(f"  {buyers.requests:,} sales in 4 s, none refused; the longest took {buyers.max_ms:.0f} ms")
         print(f"  still reserved: {service.call('GET', '/stock/hot')['reserved']}")
         under("ms that the slowest script took", slowest_us / 1000, 10)

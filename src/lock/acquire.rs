@@ -1,7 +1,7 @@
 //! Acquiring: what all ways of it share, and the way for one lock on one store.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tokio::time::{Instant, sleep_until, timeout};
@@ -44,7 +44,10 @@ impl Patience {
     }
 
     pub async fn wait_for_bell(&self) -> Result<(), Problem> {
-        self.pause(Duration::from_secs(rand::random_range(RECHECK_SECONDS))).await
+        // On a whole second, so that many waiters' checks share a run of the script.
+        let past_second = UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
+        let seconds = Duration::from_secs(rand::random_range(RECHECK_SECONDS));
+        self.pause(seconds - Duration::from_nanos(past_second.into())).await
     }
 
     /// Waits before another try, or gives the error up if the time is over.
