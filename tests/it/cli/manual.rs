@@ -1,4 +1,4 @@
-//! The curl session of `README.md`: its first `console` block, run as written.
+//! The curl sessions of the manual: each page's `console` blocks, run as written.
 
 use super::shell::*;
 
@@ -8,10 +8,10 @@ const UNSTABLE: [&str; 9] =
     ["token", "fence", "version", "id", "ttl_ms", "expires_at", "acquired_at", "since", "detail"];
 
 /// Each command, with the output that is shown for it.
-fn session(readme: &str) -> Vec<(String, String)> {
-    let block = readme.split_once("```console\n").expect("a console block").1;
+fn session(page: &str) -> Vec<(String, String)> {
+    let blocks = page.split("```console\n").skip(1);
     let mut steps: Vec<(String, String)> = Vec::new();
-    for line in block.lines().take_while(|&line| line != "```") {
+    for line in blocks.flat_map(|block| block.lines().take_while(|&line| line != "```")) {
         match (line.strip_prefix("$ "), steps.last_mut()) {
             (Some(command), _) => steps.push((command.into(), String::new())),
             (None, Some((command, _))) if command.ends_with('\\') => {
@@ -47,10 +47,16 @@ fn keeps(output: &str, promise: &str) -> bool {
 }
 
 #[tokio::test]
-#[ignore = "needs curl"]
-async fn the_session_gives_what_it_shows() {
+#[ignore = "needs curl and jq"]
+async fn each_session_gives_what_it_shows() {
+    for page in ["README.md", "docs/locks.md", "docs/stock.md"] {
+        check(page).await;
+    }
+}
+
+async fn check(page: &str) {
     let (shell, service) = Shell::start().await;
-    let steps = session(&std::fs::read_to_string(format!("{ROOT}/README.md")).unwrap());
+    let steps = session(&std::fs::read_to_string(format!("{ROOT}/{page}")).unwrap());
     assert!(steps.len() >= 3, "{steps:?}");
     let script: String =
         steps.iter().map(|(command, _)| format!("{command}\necho '{SEPARATOR}'\n")).collect();

@@ -4,7 +4,7 @@
 
 mod commands;
 mod import;
-mod readme;
+mod manual;
 mod recipes;
 mod run;
 mod run_faults;
