@@ -75,11 +75,18 @@ fn run_service(options: &Options) -> anyhow::Result<()> {
     outcome
 }
 
+/// One thread that read every ready request before it sent any on would take turns with the store,
+/// each idle while the other works.
+const SOCKETS_PER_TICK: usize = 24;
+
 fn runtime(threads: Option<u16>) -> std::io::Result<Runtime> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     match threads.map_or(cores - 1, usize::from) {
         // With nobody to share work with, this scheduler costs less and fills batches better.
-        ..=1 => Builder::new_current_thread().enable_all().build(),
+        ..=1 => Builder::new_current_thread()
+            .max_io_events_per_tick(SOCKETS_PER_TICK)
+            .enable_all()
+            .build(),
         threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
     }
 }
