@@ -39,11 +39,11 @@ pub fn parse<T: DeserializeOwned>(query: &str, body: &[u8]) -> Result<T, Problem
     add_form(&mut members, query)?;
     let json = match body.as_bytes() {
         [b'{', ..] => body,
-        [] | b"null" => "{}",
-        [b'[' | b'"' | b'\'', ..] | [b'-', b'-', ..] => {
+        [] => "{}",
+        b"null" | [b'[' | b'"' | b'\'', ..] | [b'-', b'-', ..] => {
             return Err(Problem::invalid(
                 "The body must be a JSON object, starting with {, or a form such as a=1&b=2. \
-                 Lists, quotes around the whole body and multipart forms are not read.",
+                 Lists, null, quotes around the whole body and multipart forms are not read.",
             ));
         }
         // Read as one value, the fields on later lines would be lost.

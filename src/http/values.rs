@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use crate::limits::{MAX_TTL_MS, MAX_WAIT_MS, MIN_TTL_MS, TEXT_BYTES};
 use crate::written;
 
-/// Reads a string, number or boolean as the text that was written, so no digit is rounded away.
+/// Reads a string or a number as the text that was written, so no digit is rounded away.
 /// `accepted` describes the values that `parse` takes.
 pub fn scalar<'de, D: Deserializer<'de>, T>(
     deserializer: D,
@@ -29,6 +29,8 @@ fn read_scalar<T, E: Error>(
     let text = match json.as_bytes()[0] {
         b'[' | b'{' => Err("takes one value, given once:"),
         b'n' => Err("is required, and must be"),
+        // A failed lookup gives `false` in some languages. As a token, it would be shared by all of them.
+        b't' | b'f' => Err("is a boolean, but must be"),
         b'"' if json.len() == 2 => Err("is empty (an unset variable?). It must be"),
         b'"' if !json.contains('\\') => Ok(Cow::Borrowed(&json[1..json.len() - 1])),
         b'"' => serde_json::from_str(json).map(Cow::Owned).map_err(|_| "is not Unicode. Give"),
@@ -92,7 +94,8 @@ impl Flag {
 impl<'de> Deserialize<'de> for Flag {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let parse = |text: &str| text.trim().to_ascii_lowercase().parse().ok().map(Self);
-        scalar(deserializer, || "true or false".into(), parse)
+        let json = <&RawValue>::deserialize(deserializer)?.get();
+        parse(json).map_or_else(|| read_scalar(json, || "true or false".into(), parse), Ok)
     }
 }
 

@@ -98,7 +98,8 @@ fn all_answered<T>(outcomes: Vec<Result<T, StoreError>>) -> Result<Vec<T>, Store
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"names": ["database", "cache"], "ttl": "5m"}))]
 struct MultiAcquireRequest {
-    #[schema(value_type = Vec<String>, min_items = 1, max_items = 64)]
+    /// Up to 64 names; one that is repeated counts once.
+    #[schema(value_type = Vec<String>, min_items = 1)]
     names: Names,
     /// Each lease, from the grant on: 100ms to 30d, 30s if omitted.
     #[schema(value_type = Option<String>)]
@@ -165,7 +166,8 @@ async fn acquire_locks(
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"names": ["database", "cache"]}))]
 struct MultiRenewRequest {
-    #[schema(value_type = Vec<String>, min_items = 1, max_items = 64)]
+    /// Up to 64 names; one that is repeated counts once.
+    #[schema(value_type = Vec<String>, min_items = 1)]
     names: Names,
     /// From now: 100ms to 30d. If omitted, what each acquire asked for.
     #[schema(value_type = Option<String>)]
@@ -205,7 +207,8 @@ async fn renew_locks(
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"names": ["database", "cache"]}))]
 struct MultiReleaseRequest {
-    #[schema(value_type = Vec<String>, min_items = 1, max_items = 64)]
+    /// Up to 64 names; one that is repeated counts once.
+    #[schema(value_type = Vec<String>, min_items = 1)]
     names: Names,
     /// Which mode to release, where the token holds both: `exclusive` or `shared`.
     #[schema(value_type = Option<String>)]

@@ -9,6 +9,7 @@ on_both_stores!(
     a_get_takes_no_unknown_field,
     integers_are_read_as_typed,
     words_and_booleans_take_any_case,
+    text_may_be_a_number_but_not_a_boolean,
     durations_carry_a_unit,
     bounds_are_exact,
     a_list_of_names_repeats_its_field,
@@ -127,6 +128,20 @@ async fn words_and_booleans_take_any_case(d: &Deployment) {
     lock.acquire("t", "reenter=maybe").await.invalid(&["reenter", "true"]);
 }
 
+async fn text_may_be_a_number_but_not_a_boolean(d: &Deployment) {
+    for field in ["token", "owner"] {
+        d.a.post("/locks/a").json(json!({field: false})).await.invalid(&[field, "boolean"]);
+    }
+    d.a.post("/multi-locks").json(json!({"names": [true]})).await.invalid(&["names"]);
+    d.a.post("/locks/a").json(json!({"owner": "false"})).await.ok().has(json!({"owner": "false"}));
+
+    let set = |sku| d.a.put("/stock").json(json!({"items": [{"sku": sku, "quantity": 5}]}));
+    set(json!(false)).await.invalid(&["items[0].sku", "boolean"]);
+    set(json!(1042)).await.ok();
+    d.a.post("/stock/1042/decrement").json(json!({"buyer": false})).await.invalid(&["buyer"]);
+    assert_stock(d, "1042", 5, 0).await;
+}
+
 async fn durations_carry_a_unit(d: &Deployment) {
     let spellings = [
         ("25000ms", 25_000),
@@ -185,6 +200,7 @@ async fn a_malformed_body_is_refused(d: &Deployment) {
         r#"{"ttl":"1m"} x"#,
         "{ttl:1m}",
         "[]",
+        "null",
         "'{\"ttl\":\"1m\"}'",
         "owner=%FF",
         &deep,
