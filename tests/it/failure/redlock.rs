@@ -12,6 +12,17 @@ async fn start() -> (Topology, Service, Service) {
     (topology, a, b)
 }
 
+/// An instance with a link of its own to each of the three nodes.
+async fn behind_proxies(topology: &Topology) -> (Service, [Proxy; 3]) {
+    let to = |node: usize| Proxy::to(topology.nodes[node].address());
+    let proxies = [to(1).await, to(2).await, to(3).await];
+    let url = |node: &Node| {
+        let index = topology.nodes[1..].iter().position(|it| it.address() == node.address());
+        index.map_or(node.public_url(), |index| proxies[index].redis_url())
+    };
+    (Service::launch().args(topology.flags_by(url)).start().await, proxies)
+}
+
 /// Takes the lock, shows that it excludes and renews, releases it, and returns its fence.
 async fn cycle(a: &Client, b: &Client, last_fence: i64) -> i64 {
     let token = format!("after-{last_fence}");
@@ -120,16 +131,8 @@ async fn a_release_or_eviction_that_reaches_one_node_late_spares_a_later_hold() 
     for (method, action, status) in [("DELETE", "?token=t", 410), ("POST", "/evict?all=true", 200)]
     {
         let mut topology = Topology::start(Shape::RedLock { nodes: 3 }).await;
-        let behind_proxy = async |hidden: &Node| {
-            let proxy = Proxy::to(hidden.address()).await;
-            let url = |node: &Node| match node.address() == hidden.address() {
-                true => proxy.redis_url(),
-                false => node.public_url(),
-            };
-            (Service::launch().args(topology.flags_by(url)).start().await, proxy)
-        };
-        let (a, a_to_third) = behind_proxy(&topology.nodes[3]).await;
-        let (b, b_to_first) = behind_proxy(&topology.nodes[1]).await;
+        let (a, [_a_to_first, _a_to_second, a_to_third]) = behind_proxies(&topology).await;
+        let (b, [b_to_first, _b_to_second, _b_to_third]) = behind_proxies(&topology).await;
         b_to_first.refuse();
         a_to_third.black_hole();
         a.call(method, format!("/locks/door{action}")).await.expect(status);
@@ -156,6 +159,30 @@ async fn readers_who_come_together_get_fences_of_their_own() {
         let fences = grants.await.into_iter().map(|grant| grant.ok().int("fence"));
         assert_eq!(BTreeSet::from_iter(fences).len(), 16);
     }
+}
+
+#[tokio::test]
+async fn readers_who_are_offered_one_fence_by_different_nodes_do_not_share_it() {
+    let topology = Topology::start(Shape::RedLock { nodes: 3 }).await;
+    let (a, [a_to_first, _a_to_second, a_to_third]) = behind_proxies(&topology).await;
+    let (b, [b_to_first, _b_to_second, _b_to_third]) = behind_proxies(&topology).await;
+    cycle(&a, &b, 0).await;
+    until_held_on(&topology.nodes, "door", 0).await;
+    a_to_third.refuse();
+    b_to_first.refuse();
+    // Counters ahead of the clock make the outer nodes offer the same, and more than the middle one.
+    let ahead = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_micros() + 3_600_000_000;
+    let history: Vec<String> = topology.nodes[2].query(&["KEYS", "lockstock:*:history"]).await;
+    for node in [1, 3] {
+        topology.nodes[node].run(&["HSET", &history[0], "head", &format!("{ahead} 0")]).await;
+    }
+
+    a_to_first.black_hole();
+    let slow = a.post("/locks/door").form("mode=shared&ttl=1m&wait=20s").spawn();
+    until_held_on(&topology.nodes[2..3], "door", 1).await;
+    let quick = settled(|| b.post("/locks/door").form("mode=shared&ttl=1m")).await.ok();
+    a_to_first.heal();
+    assert!(slow.await.ok().int("fence") > quick.int("fence"));
 }
 
 #[tokio::test]
