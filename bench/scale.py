@@ -1,10 +1,14 @@
 """Whether costs stay flat as the store fills, and what clearing up costs."""
 
+import json
 import time
 from functools import partial
 
 from load import ROUNDS, SECONDS, at_least, race, under, wrk
 from servers import Server, ask, lockstock, redis, used_mib, wait_until
+
+# More units come back than the buyers can take, so that any refusal is a false one.
+UNITS_EACH = 100
 
 
 def held_locks() -> None:
@@ -63,11 +67,10 @@ def mass_expiry() -> None:
     with redis() as store, lockstock(store) as service:
         service.call("PUT", "/stock/hot", {"quantity": 10**9, "per_buyer": 10**6})
         ends, reserved = time.monotonic() + 20, 0
-        while reserved < 100_000:
-            basket = (
-                f'{{"items":[{{"sku":"hot"}}],"buyer":"buyer-{reserved}-#","ttl":"{ends - time.monotonic():.3f}s"}}'
-            )
-            wrk(service, "numbered", "POST", "/reservations", basket, seconds=1)
+        while reserved < 100_000 * UNITS_EACH:
+            ttl = f"{ends - time.monotonic():.3f}s"
+            basket = {"items": [{"sku": "hot", "amount": UNITS_EACH}], "buyer": f"buyer-{reserved}-#", "ttl": ttl}
+            wrk(service, "numbered", "POST", "/reservations", json.dumps(basket), seconds=1)
             reserved = service.call("GET", "/stock/hot")["reserved"]
         # Sold out until they expire. Nothing touches the SKU meanwhile, so the first buyer meets them all.
         reserved = service.call("GET", "/stock/hot")["reserved"]
@@ -78,7 +81,7 @@ def mass_expiry() -> None:
         ask(store, "SLOWLOG", "RESET")
         buyers = wrk(service, "numbered", "POST", "/stock/hot/decrement?buyer=late-#", seconds=4)
         slowest_us = max(entry[2] for entry in ask(store, "SLOWLOG", "GET", "-1"))
-        print(f"\n{reserved:,} reservations of one capped SKU have expired when 64 buyers arrive")
+        print(f"\n{reserved // UNITS_EACH:,} reservations of one capped SKU have expired when 64 buyers arrive")
         print(f"  {buyers.requests:,} sales in 4 s, none refused; the longest took {buyers.max_ms:.0f} ms")
         print(f"  still reserved: {service.call('GET', '/stock/hot')['reserved']}")
         under("ms that the slowest script took", slowest_us / 1000, 10)
