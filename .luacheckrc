@@ -1,6 +1,6 @@
 -- What a script may use both on Redis and on the embedded store.
 std = "lua51"
-read_globals = { "redis", "KEYS", "ARGV" }
+read_globals = { "redis", "cmsgpack", "KEYS", "ARGV" }
 max_line_length = 120
 exclude_files = { "target" }
 

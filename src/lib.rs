@@ -21,7 +21,8 @@ mod limits;
 mod lock;
 mod metrics;
 #[cfg(test)]
-mod seeded;
+#[path = "../tests/model/mod.rs"]
+mod model;
 mod server;
 mod stock;
 mod store;

@@ -1,23 +1,27 @@
 #!lua
 -- Makes a latch, unless the same one is there and still closed.
 --
--- Arguments: name, count, ttl_ms, life, memo
--- Answers: ok | replayed, 'is_new view'    exists    mismatch
+-- Arguments: name, count, ttl_ms, id, idempotency
+-- Answers: ok = view, replayed = view, exists, idempotency_mismatch
 
-local batch = require('lib.batch')
-local latches = require('lib.latches')
-local replay = require('lib.replay')
+local batch = require('runtime.batch')
+local idempotency = require('runtime.idempotency')
+local latches = require('latch.lib.latches')
 
-return batch.serve(function(name, count, ttl_ms, life, memo)
-  local earlier, latch = replay.find(memo), latches.load(name)
-  if earlier then
-    return earlier
-  elseif latch and (latch.remaining == 0 or latch.count ~= count + 0) then
-    return { 'exists' }
-  elseif latch then
-    return replay.record(memo, '0 ' .. latches.view(latch))
+return batch.serve(function(call)
+  local repeated = idempotency.check(call.idempotency, latches.replay)
+  if repeated then
+    return repeated
   end
-  latch = { name = name, remaining = count + 0, count = count + 0, deadline = batch.now_ms + ttl_ms, life = life }
-  latches.save(latch)
-  return replay.record(memo, '1 ' .. latches.view(latch))
+  local latch = latches.load('latch', call.name)
+  if latch and (latch.remaining == 0 or latch.count ~= call.count) then
+    return 'exists'
+  elseif latch then
+    return latches.succeed(call.idempotency, latch, false)
+  end
+  latch = {
+    name = call.name, id = call.id, remaining = call.count, count = call.count, deadline = batch.now_ms + call.ttl_ms,
+  }
+  latches.save('latch', latch)
+  return latches.succeed(call.idempotency, latch, true)
 end)

@@ -1,13 +1,13 @@
 #!lua flags=allow-oom
--- A latch, and the open one of that name that was just deleted.
+-- Reads a latch, and the open one of that name that was just deleted.
 --
 -- Arguments: name
--- Answers: ok, view or empty, view or empty
+-- Answers: ok = { present, just_deleted }; each is a view, or is absent
 
-local batch = require('lib.batch')
-local latches = require('lib.latches')
+local batch = require('runtime.batch')
+local latches = require('latch.lib.latches')
 
-return batch.serve(function(name)
-  local latch, opened = latches.load(name), latches.load(name, 'opened')
-  return { 'ok', latch and latches.view(latch) or '', opened and latches.view(opened) or '' }
+return batch.serve(function(call)
+  local present, opened = latches.load('latch', call.name), latches.load('opened', call.name)
+  return { ok = { present = latches.view(present), just_deleted = latches.view(opened) } }
 end)

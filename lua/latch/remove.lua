@@ -1,27 +1,32 @@
 #!lua flags=allow-oom
 -- Deletes a latch, if it is there.
 --
--- Arguments: name, memo
--- Answers: ok | replayed    mismatch
+-- Arguments: name, idempotency
+-- Answers: ok, replayed, idempotency_mismatch
 
-local batch = require('lib.batch')
-local latches = require('lib.latches')
-local replay = require('lib.replay')
+local batch = require('runtime.batch')
+local idempotency = require('runtime.idempotency')
+local latches = require('latch.lib.latches')
 
--- The first waiter to wake may tidy up before the others have looked.
+-- The first waiter to wake may delete the latch before the others have seen it open.
 local OPENED_MS = 5000
 
-return batch.serve(function(name, memo)
-  local earlier, latch = replay.find(memo), latches.load(name)
-  if earlier then
-    return earlier
+local function replay()
+  return 'replayed'
+end
+
+return batch.serve(function(call)
+  local repeated, latch = idempotency.check(call.idempotency, replay), latches.load('latch', call.name)
+  if repeated then
+    return repeated
   elseif latch then
-    batch.write('UNLINK', batch.area .. 'latch:' .. name)
+    batch.write('UNLINK', batch.prefix .. 'latch:' .. call.name)
     if latch.remaining == 0 then
       latch.deadline = batch.now_ms + OPENED_MS
-      latches.save(latch, 'opened')
+      latches.save('opened', latch)
     end
-    latches.announce(latch)
+    batch.announce('latch', latch.name)
   end
-  return replay.record(memo, '')
+  idempotency.save(call.idempotency, '')
+  return 'ok'
 end)

@@ -88,7 +88,7 @@ function holds.finish(lock, hold, kind, actor)
   local held_ms = math.max(0, math.min(batch.now_ms, hold.deadline) - hold.since)
   batch.notify(batch.instance, kind .. ' ' .. digits(held_ms))
   if lock.watched_until > batch.now_ms then
-    batch.notify('all', 'lock ' .. lock.name)
+    batch.announce('lock', lock.name)
   end
 end
 

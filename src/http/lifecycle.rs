@@ -45,12 +45,9 @@ impl Lifecycle {
     }
 
     /// Runs a wait that changes nothing, so that shutdown can simply cut it off.
-    pub async fn as_wait<T>(
-        &self,
-        wait: impl Future<Output = Result<T, Problem>>,
-    ) -> Result<T, Problem> {
+    pub async fn as_wait<T>(&self, wait: impl Future<Output = T>) -> Result<T, Problem> {
         let _permit = self.admit_wait()?;
-        self.0.closing.run_until_cancelled(wait).await.ok_or_else(Self::shutting_down)?
+        self.0.closing.run_until_cancelled(wait).await.ok_or_else(Self::shutting_down)
     }
 
     pub fn shutting_down() -> Problem {
@@ -87,7 +84,7 @@ impl Lifecycle {
     /// Runs `work` to its end even if the caller hangs up, which cancels the token it is given.
     ///
     /// It is polled in place and becomes a task only when dropped, so most requests spawn nothing.
-    pub async fn see_through<W>(&self, work: impl FnOnce(CancellationToken) -> W) -> W::Output
+    pub async fn run_to_completion<W>(&self, work: impl FnOnce(CancellationToken) -> W) -> W::Output
     where
         W: Future<Output: Send> + Send + 'static,
     {

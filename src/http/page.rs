@@ -1,4 +1,4 @@
-//! The fields and cursors of lists. `lua/lib/page.lua` reads the page from an index.
+//! The fields and cursors of lists. `lua/runtime/page.lua` reads the page from an index.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -7,7 +7,7 @@ use utoipa::IntoParams;
 
 use super::{Caller, Fields, Integer, Name, Text, scalar};
 use crate::limits::{DEFAULT_PAGE, MAX_PAGE};
-use crate::store::Call;
+use crate::store::Range;
 
 pub type Limit = Integer<1, MAX_PAGE>;
 
@@ -57,9 +57,8 @@ impl Page {
     }
 
     /// Asks for one name more than the page holds, which shows whether another page follows.
-    pub fn arguments(&self, call: Call) -> Call {
-        let call = call.text(&self.after).number(self.limit as u64 + 1);
-        self.prefixes.iter().fold(call, |call, prefix| call.text(prefix))
+    pub fn range(&self) -> Range {
+        Range { after: self.after.clone(), limit: self.limit + 1, prefixes: self.prefixes.clone() }
     }
 
     /// Cuts sorted `items` to the page, and gives the cursor of the next if there is one.

@@ -116,18 +116,18 @@ impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Integer<MIN, MAX>
 
 /// A duration in milliseconds.
 #[derive(Clone, Copy, Debug)]
-pub struct Span<const MIN_MS: u64, const MAX_MS: u64>(pub u64);
+pub struct Millis<const MIN_MS: u64, const MAX_MS: u64>(pub u64);
 
-pub type Ttl = Span<MIN_TTL_MS, MAX_TTL_MS>;
-pub type Wait = Span<0, MAX_WAIT_MS>;
+pub type Ttl = Millis<MIN_TTL_MS, MAX_TTL_MS>;
+pub type Wait = Millis<0, MAX_WAIT_MS>;
 
-impl<const MIN_MS: u64, const MAX_MS: u64> Span<MIN_MS, MAX_MS> {
+impl<const MIN_MS: u64, const MAX_MS: u64> Millis<MIN_MS, MAX_MS> {
     pub fn ms_or(span: Option<Self>, default_ms: u64) -> u64 {
         span.map_or(default_ms, |span| span.0)
     }
 }
 
-impl<'de, const MIN_MS: u64, const MAX_MS: u64> Deserialize<'de> for Span<MIN_MS, MAX_MS> {
+impl<'de, const MIN_MS: u64, const MAX_MS: u64> Deserialize<'de> for Millis<MIN_MS, MAX_MS> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let allowed = Duration::from_millis(MIN_MS)..=Duration::from_millis(MAX_MS);
         let accepted = || "a duration with a unit, such as 500ms, 30s or 1h30m".into();

@@ -1,7 +1,7 @@
 //! Latches: countdowns that open at zero.
 
 mod routes;
-mod scripts;
+mod service;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,15 +14,19 @@ use crate::store::{Store, Stores, Watchers};
 struct Latches {
     store: Store,
     lifecycle: Lifecycle,
-    watchers: Arc<Watchers<scripts::Sight>>,
-    replay_window: Duration,
+    watchers: Arc<Watchers<service::Reading>>,
+    idempotency_window: Duration,
 }
 
-pub fn routes(stores: &Stores, lifecycle: &Lifecycle, replay_window: Duration) -> OpenApiRouter {
+pub fn routes(
+    stores: &Stores,
+    lifecycle: &Lifecycle,
+    idempotency_window: Duration,
+) -> OpenApiRouter {
     routes::routes().with_state(Arc::new(Latches {
         store: stores.main.clone(),
         lifecycle: lifecycle.clone(),
         watchers: Watchers::new([&stores.main], "latch"),
-        replay_window,
+        idempotency_window,
     }))
 }

@@ -6,15 +6,19 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Latches;
-use super::scripts::LatchView;
-use crate::http::{Answer, Fields, Integer, KeyHeader, Named, NoFields, Problem, Text, Ttl, Wait};
+use super::service::{Latch, LatchError};
+use crate::http::{
+    Code, Fields, Integer, KeyHeader, Named, NoFields, Problem, Text, Ttl, Wait,
+    idempotency_mismatch,
+};
 use crate::limits::{DEFAULT_TIMEOUT_MS, MAX_LATCH_COUNT};
+use crate::store::Success;
 
 const DEFAULT_TTL_MS: u64 = 60 * 60 * 1000;
 
@@ -23,6 +27,40 @@ pub fn routes() -> OpenApiRouter<Arc<Latches>> {
         .routes(routes!(create_latch, get_latch, delete_latch))
         .routes(routes!(count_down_latch))
         .routes(routes!(wait_for_latch))
+}
+
+#[derive(Serialize, ToSchema)]
+struct LatchView {
+    name: String,
+    remaining: u64,
+    open: bool,
+    /// Until it disappears.
+    ttl_ms: u64,
+}
+
+fn view(name: &str, Latch { remaining, ttl_ms, .. }: Latch) -> Json<LatchView> {
+    Json(LatchView { name: name.into(), remaining, open: remaining == 0, ttl_ms })
+}
+
+/// The one place where a latch's errors become problems.
+fn problem(name: &str) -> impl Fn(LatchError) -> Problem {
+    move |error| match error {
+        LatchError::UnknownLatch => Problem::new(
+            Code::UnknownLatch,
+            format!("There is no latch {name:?}: it was never made, was deleted, or ran out."),
+        ),
+        LatchError::Exists => Problem::new(
+            Code::LatchExists,
+            format!("{name:?} exists, open or with another count: delete it, or use a new name."),
+        ),
+        LatchError::Closed(latch) => Problem::new(
+            Code::LatchClosed,
+            format!("{name:?} is still closed, with {} to go. Wait again.", latch.remaining),
+        )
+        .with("latch", view(name, latch).0),
+        LatchError::IdempotencyMismatch => idempotency_mismatch(),
+        LatchError::Store(error) => error.into(),
+    }
 }
 
 #[derive(IntoParams)]
@@ -60,11 +98,12 @@ impl Fields for CreateLatchRequest {}
 async fn create_latch(
     State(latches): State<Arc<Latches>>,
     Named(name, input): Named<CreateLatchRequest>,
-) -> Result<Answer<(StatusCode, Json<LatchView>)>, Problem> {
+) -> Result<Success<(StatusCode, Json<LatchView>)>, Problem> {
     let (count, ttl_ms) = (input.fields.count.0, Ttl::ms_or(input.fields.ttl, DEFAULT_TTL_MS));
-    let memo = input.memo([&name, ""], (count, ttl_ms), latches.replay_window)?;
-    Ok(latches.create(&name, count, ttl_ms, &memo).await?.map(|(is_new, view)| {
-        (if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(view))
+    let key = input.idempotency([&name, ""], (count, ttl_ms), latches.idempotency_window)?;
+    let created = latches.create(&name, count, ttl_ms, key).await.map_err(problem(&name))?;
+    Ok(created.map(|latch| {
+        (if latch.is_new { StatusCode::CREATED } else { StatusCode::OK }, view(&name, latch))
     }))
 }
 
@@ -91,10 +130,11 @@ impl Fields for CountDownRequest {}
 async fn count_down_latch(
     State(latches): State<Arc<Latches>>,
     Named(name, input): Named<CountDownRequest>,
-) -> Result<Answer<Json<LatchView>>, Problem> {
-    let party = Text::or_empty(&input.fields.party);
-    let memo = input.memo([&name, ""], party, latches.replay_window)?;
-    Ok(latches.count_down(&name, party, &memo).await?.map(Json))
+) -> Result<Success<Json<LatchView>>, Problem> {
+    let party = input.fields.party.as_ref().map(|party| party.0.as_str());
+    let key = input.idempotency([&name, ""], party.unwrap_or(""), latches.idempotency_window)?;
+    let counted = latches.count_down(&name, party, key).await.map_err(problem(&name))?;
+    Ok(counted.map(|latch| view(&name, latch)))
 }
 
 /// Read a latch
@@ -109,7 +149,7 @@ async fn get_latch(
     State(latches): State<Arc<Latches>>,
     Named(name, _): Named<NoFields>,
 ) -> Result<Json<LatchView>, Problem> {
-    latches.read(&name).await.map(Json)
+    Ok(view(&name, latches.get(&name).await.map_err(problem(&name))?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -138,7 +178,8 @@ async fn wait_for_latch(
 ) -> Result<Json<LatchView>, Problem> {
     let wait = Duration::from_millis(Wait::ms_or(input.fields.timeout, DEFAULT_TIMEOUT_MS));
     drop(input);
-    latches.lifecycle.as_wait(latches.clone().wait(&name, wait)).await.map(Json)
+    let opened = latches.lifecycle.as_wait(latches.clone().wait(&name, wait)).await?;
+    Ok(view(&name, opened.map_err(problem(&name))?))
 }
 
 /// Delete a latch
@@ -149,7 +190,7 @@ async fn wait_for_latch(
 async fn delete_latch(
     State(latches): State<Arc<Latches>>,
     Named(name, input): Named<NoFields>,
-) -> Result<Answer<StatusCode>, Problem> {
-    let memo = input.memo([&name, ""], (), latches.replay_window)?;
-    Ok(latches.remove(&name, &memo).await?.map(|()| StatusCode::NO_CONTENT))
+) -> Result<Success<StatusCode>, Problem> {
+    let key = input.idempotency([&name, ""], (), latches.idempotency_window)?;
+    Ok(latches.remove(&name, key).await.map_err(problem(&name))?.map(|()| StatusCode::NO_CONTENT))
 }

@@ -12,10 +12,12 @@ use super::scripts::{Ask, Attempt, Goal, Refusal, Request, Undo};
 use super::ticket::Ticket;
 use super::types::Hold;
 use super::{Locks, multi, quorum, refusals};
-use crate::http::{Answer, Lifecycle, Problem};
+use crate::http::{Lifecycle, Problem};
 use crate::limits::REQUEST_OVERTIME;
 use crate::metrics;
-use crate::store::{Reply, StoreError};
+use crate::store::StoreError;
+use crate::store::Success;
+use crate::store::positional::Reply;
 
 /// Between tries while the store is down.
 const OUTAGE_PAUSE: Duration = Duration::from_millis(100);
@@ -24,7 +26,7 @@ const RECHECK_SECONDS: std::ops::Range<u64> = 30..60;
 
 /// Holds, in the order of the requests, that are undone unless their tickets are delivered.
 pub struct Undelivered {
-    pub holds: Vec<Answer<Hold>>,
+    pub holds: Vec<Success<Hold>>,
     pub tickets: Vec<Ticket>,
 }
 
@@ -81,9 +83,9 @@ impl Locks {
         mut requests: Vec<Request>,
         ask: Ask,
         wait: Duration,
-    ) -> Result<Vec<Answer<Hold>>, Problem> {
+    ) -> Result<Vec<Success<Hold>>, Problem> {
         let (arrived, locks, ask) = (Instant::now(), self.clone(), Arc::new(ask));
-        let work = self.lifecycle.see_through(move |hung_up| async move {
+        let work = self.lifecycle.run_to_completion(move |hung_up| async move {
             let patience = Patience {
                 deadline: arrived + wait,
                 bell: Arc::default(),

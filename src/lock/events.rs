@@ -17,8 +17,9 @@ use super::Locks;
 use super::node::Node;
 use super::quorum::{Poll, majority};
 use super::types::label;
-use crate::http::Moment;
-use crate::store::{Area, Reply, SHARDS, StoreError};
+use crate::http::Timestamp;
+use crate::store::positional::Reply;
+use crate::store::{SHARDS, Shard, StoreError};
 
 /// Events that a shard keeps, as in `lua/lib/history.lua`.
 pub const RING: u64 = 1024;
@@ -45,14 +46,14 @@ pub struct LockEvent {
     #[schema(required)]
     actor: Option<String>,
     #[schema(value_type = String, format = DateTime)]
-    at: Moment,
+    at: Timestamp,
     /// Rises with every event of a shard.
     #[serde(skip)]
     stamp: u64,
 }
 
 impl LockEvent {
-    fn parse(shard: Area, record: &str) -> Result<Self, StoreError> {
+    fn parse(shard: Shard, record: &str) -> Result<Self, StoreError> {
         let [head, name, actor, owner] = Reply::parts(record, '\n')?;
         let [stamp, kind, mode, fence] = Reply::parts(head, ' ')?;
         let stamp = Reply::digits(stamp)?;
@@ -64,7 +65,7 @@ impl LockEvent {
             mode: mode.into(),
             fence: Reply::digits(fence)?,
             actor: label(actor),
-            at: Moment(stamp / 1000),
+            at: Timestamp(stamp / 1000),
             stamp,
         })
     }
@@ -94,7 +95,7 @@ impl Votes {
 
 async fn read(
     node: &Node,
-    shard: Area,
+    shard: Shard,
     seen: u64,
     most: u64,
 ) -> Result<(u64, Vec<LockEvent>), StoreError> {
@@ -107,7 +108,7 @@ impl Locks {
     /// Up to `depth` events from each of `shards`, newest first.
     pub async fn recent_events(
         &self,
-        shards: Vec<Area>,
+        shards: Vec<Shard>,
         depth: u64,
     ) -> Result<Vec<LockEvent>, StoreError> {
         // Nodes' rings differ, so their votes are found only by reading them whole.
@@ -173,14 +174,14 @@ impl Feed {
 
 struct Reader<'a> {
     /// How many events of each shard have been seen; none before its first read.
-    cursors: Vec<(&'a Node, Area, Option<u64>)>,
+    cursors: Vec<(&'a Node, Shard, Option<u64>)>,
     votes: Votes,
     answered: usize,
 }
 
 impl<'a> Reader<'a> {
     fn new(nodes: &'a [Arc<Node>]) -> Self {
-        let cursors = nodes.iter().flat_map(|node| Area::shards().map(|at| (&**node, at, None)));
+        let cursors = nodes.iter().flat_map(|node| Shard::hashed().map(|at| (&**node, at, None)));
         Self { cursors: cursors.collect(), votes: Votes::new(nodes.len()), answered: 0 }
     }
 

@@ -29,8 +29,10 @@ use std::time::Duration;
 
 use utoipa_axum::router::OpenApiRouter;
 
-use crate::http::{Answer, Lifecycle, Memo, Problem};
+use crate::http::{Lifecycle, Problem};
 use crate::limits::LOCK_REPLAY_WINDOW;
+use crate::store::Success;
+use crate::store::positional::Memo;
 use crate::store::{StoreError, Stores, Watchers, read_before_change};
 use node::Node;
 use scripts::{Release, Released, Renewal};
@@ -94,13 +96,18 @@ impl Locks {
     }
 
     /// The id `all` means every holder.
-    async fn evict(&self, party: &Party, actor: &str, memo: &Memo) -> Result<Answer<u64>, Problem> {
+    async fn evict(
+        &self,
+        party: &Party,
+        actor: &str,
+        memo: &Memo,
+    ) -> Result<Success<u64>, Problem> {
         let bound = read_before_change(self.fence_bound(party)).await??;
         let evicted = match self.single() {
             Some(node) => node.evict(party, actor, memo, bound).await?,
             None => quorum::evict(&self.nodes, party, actor, memo, bound).await?,
         };
-        evicted.ok_or_else(Memo::mismatch)
+        evicted.ok_or_else(crate::http::idempotency_mismatch)
     }
 
     async fn inspect(&self, party: &Party, is_watched: bool) -> Result<LockView, StoreError> {

@@ -11,9 +11,11 @@ use super::acquire::{Patience, Undelivered};
 use super::node::Node;
 use super::scripts::{Ask, Attempt, Goal, Refusal, Request, Undo};
 use super::ticket::Ticket;
-use crate::http::{Answer, Problem};
+use crate::http::Problem;
 use crate::lock::types::Hold;
-use crate::store::{Reply, StoreError};
+use crate::store::StoreError;
+use crate::store::Success;
+use crate::store::positional::Reply;
 
 pub async fn acquire(
     node: &Arc<Node>,
@@ -80,7 +82,7 @@ async fn claim(
     was_held: &[bool],
     ask: &Ask,
     patience: &Patience,
-) -> Result<Option<Vec<Answer<Hold>>>, Problem> {
+) -> Result<Option<Vec<Success<Hold>>>, Problem> {
     let claims = tickets.iter_mut().zip(was_held).map(|(ticket, &was_held)| {
         ticket.attempt(if was_held && ask.reenter { Goal::Reenter } else { Goal::Hold }, false)
     });

@@ -10,9 +10,10 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use super::scripts::{Duty, Request, Undo};
 use super::types::Party;
-use crate::http::{Lifecycle, Memo};
+use crate::http::Lifecycle;
 use crate::metrics;
-use crate::store::{Area, Notice, SHARDS, Store};
+use crate::store::positional::Memo;
+use crate::store::{SHARDS, Shard, Store};
 
 /// Bounds how long a waiter goes unserved after a lease ends, or after its wake-up is lost.
 /// The cost follows the number of shards, not of waiters.
@@ -26,9 +27,14 @@ pub struct Node {
     parked: Mutex<Parked>,
 }
 
+#[derive(serde::Deserialize)]
+pub struct Lines {
+    pub lines: Vec<String>,
+}
+
 struct Parked {
     /// By request id, with the order of arrival.
-    bells: HashMap<String, (Area, u64, Arc<Notify>)>,
+    bells: HashMap<String, (Shard, u64, Arc<Notify>)>,
     arrivals: u64,
     counts: [u32; SHARDS],
     /// Whether a shard has had a request since it was last tended, however briefly.
@@ -45,10 +51,14 @@ impl Node {
     pub fn start(store: Store, lifecycle: Lifecycle, max_waiters: u32) -> Arc<Self> {
         let node = Arc::new(Self::new(store, lifecycle, max_waiters));
         let listener = node.clone();
-        node.store.listen(move |notice| listener.hear(notice));
+        node.store
+            .listeners()
+            .on_message(move |it: Lines| it.lines.iter().for_each(|line| listener.hear(line)));
+        let listener = node.clone();
+        node.store.listeners().on_reconnect(move || listener.ring_all(|_| true));
         // All shards tick together, and so share runs; yet a silent one holds up no other.
         let start = Instant::now();
-        for shard in Area::shards() {
+        for shard in Shard::hashed() {
             for (duty, period) in [(Duty::Waiters, TEND_EVERY), (Duty::Sweep, SWEEP_EVERY)] {
                 tokio::spawn(node.clone().keep_up(shard, duty, start, period));
             }
@@ -58,7 +68,7 @@ impl Node {
 
     /// Rings `bell` whenever the request should ask again.
     pub fn register(&self, request: &Request, bell: Arc<Notify>) {
-        let (shard, parked) = (request.party.area(), &mut *self.parked.lock());
+        let (shard, parked) = (request.party.shard(), &mut *self.parked.lock());
         parked.arrivals += 1;
         parked.bells.insert(request.id.clone(), (shard, parked.arrivals, bell));
         parked.counts[shard.index()] += 1;
@@ -72,7 +82,7 @@ impl Node {
         }
     }
 
-    async fn keep_up(self: Arc<Self>, shard: Area, duty: Duty, start: Instant, period: Duration) {
+    async fn keep_up(self: Arc<Self>, shard: Shard, duty: Duty, start: Instant, period: Duration) {
         let mut ticks = tokio::time::interval_at(start, period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut has_failed = false;
@@ -93,7 +103,7 @@ impl Node {
         }
     }
 
-    fn take_use(&self, shard: Area) -> bool {
+    fn take_use(&self, shard: Shard) -> bool {
         let parked = &mut *self.parked.lock();
         std::mem::replace(&mut parked.was_used[shard.index()], parked.counts[shard.index()] > 0)
     }
@@ -103,8 +113,7 @@ impl Node {
     /// - `lapsed TAG`: this instance counted as dead in that shard.
     /// - `marked` or `occupied`, then `REQUEST ID NAME`: what upkeep found parked here.
     /// - `released`, `expired` or `evicted`, then for how many milliseconds it was held.
-    fn hear(self: &Arc<Self>, notice: &Notice) {
-        let Notice::Line(line) = notice else { return self.ring_all(|_| true) };
+    fn hear(self: &Arc<Self>, line: &str) {
         match line.split_once(' ').unwrap_or_default() {
             ("wake", request) => drop(self.ring(request)),
             ("lapsed", tag) => self.ring_all(|shard| shard.tag() == tag),
@@ -142,7 +151,7 @@ impl Node {
     }
 
     /// In order of arrival, so that those who lost their places rejoin much as they stood.
-    fn ring_all(&self, is_meant: impl Fn(Area) -> bool) {
+    fn ring_all(&self, is_meant: impl Fn(Shard) -> bool) {
         let parked = self.parked.lock();
         let mut meant: Vec<_> = parked.bells.values().filter(|(at, ..)| is_meant(*at)).collect();
         meant.sort_unstable_by_key(|(_, arrival, _)| arrival);

@@ -2,12 +2,12 @@
 
 use super::scripts::Refusal;
 use super::types::LockView;
-use crate::http::{Code, Memo, Problem};
+use crate::http::{Code, Problem};
 
 pub fn explain(name: &str, refusal: Refusal) -> Problem {
     let (code, detail) = match refusal {
         Refusal::Busy(view) => return busy(&view),
-        Refusal::IdempotencyMismatch => return Memo::mismatch(),
+        Refusal::IdempotencyMismatch => return crate::http::idempotency_mismatch(),
         Refusal::NotHeld => return not_held(name),
         Refusal::UpgradeRefused => (
             Code::UpgradeRefused,

@@ -2,36 +2,24 @@
 
 use super::node::Node;
 use super::types::{Hold, LockView, Mode, Party};
-use crate::http::{Answer, Memo, Page};
-use crate::store::{Area, Call, Library, Reply, Script, StoreError, module};
+use crate::http::Page;
+use crate::store::Success;
+use crate::store::positional::{Call, Memo, Reply};
+use crate::store::{Script, Shard, StoreError};
 
-const LIBRARY: Library = &[
-    module!("lib/records"),
-    module!("lib/state"),
-    module!("lib/history"),
-    module!("lib/redlock"),
-    module!("lib/sharing"),
-    module!("lib/holds"),
-    module!("lib/parking"),
-    module!("lib/queue"),
-    module!("lib/transition"),
-    module!("lib/view"),
-    module!("lib/entering"),
-];
-
-static ACQUIRE: Script = Script::new(module!("lock/acquire"), LIBRARY).change();
-static LEAVE: Script = Script::new(module!("lock/leave"), LIBRARY);
-static RENEW: Script = Script::new(module!("lock/renew"), LIBRARY).change().urgent();
-static CHECK: Script = Script::new(module!("lock/renew"), LIBRARY);
-static RELEASE: Script = Script::new(module!("lock/release"), LIBRARY).change().urgent();
-static EVICT: Script = Script::new(module!("lock/evict"), LIBRARY).change().urgent();
-static STAMP: Script = Script::new(module!("lock/stamp"), LIBRARY).urgent();
-static INSPECT: Script = Script::new(module!("lock/inspect"), LIBRARY);
-static NAMES: Script = Script::new(module!("lock/names"), LIBRARY).calls_per_run(8);
-static EVENTS: Script = Script::new(module!("lock/events"), LIBRARY).calls_per_run(4);
+static ACQUIRE: Script = Script::new("lock/acquire").change();
+static LEAVE: Script = Script::new("lock/leave");
+static RENEW: Script = Script::new("lock/renew").change().urgent();
+static CHECK: Script = Script::new("lock/renew");
+static RELEASE: Script = Script::new("lock/release").change().urgent();
+static EVICT: Script = Script::new("lock/evict").change().urgent();
+static STAMP: Script = Script::new("lock/stamp").urgent();
+static INSPECT: Script = Script::new("lock/inspect");
+static NAMES: Script = Script::new("lock/names").calls_per_run(8);
+static EVENTS: Script = Script::new("lock/events").calls_per_run(4);
 // Two scripts of one file, so that a long sweep takes nothing from the waiters' share of work.
-static TEND: Script = Script::new(module!("lock/tend"), LIBRARY).urgent();
-static SWEEP: Script = Script::new(module!("lock/tend"), LIBRARY);
+static TEND: Script = Script::new("lock/tend").urgent();
+static SWEEP: Script = Script::new("lock/tend");
 
 /// What a request asks of each of its locks.
 pub struct Ask {
@@ -72,7 +60,7 @@ pub enum Goal {
 
 #[derive(Debug)]
 pub enum Attempt {
-    Granted(Answer<Hold>),
+    Granted(Success<Hold>),
     /// The turn is this request's, or the token has `hold` already.
     Ready {
         next_fence: u64,
@@ -126,7 +114,7 @@ pub struct Release {
 #[derive(Clone, Debug)]
 pub enum Released {
     /// With the counts that are left.
-    Done(Answer<u64>),
+    Done(Success<u64>),
     Possible,
     NotHeld,
     ModeNeeded,
@@ -141,7 +129,7 @@ pub enum Duty {
 }
 
 fn call(script: &'static Script, party: &Party) -> Call {
-    script.call(party.area()).text(&party.name).text(&party.id)
+    script.positional(party.shard()).text(&party.name).text(&party.id)
 }
 
 impl Node {
@@ -170,11 +158,11 @@ impl Node {
             .numbers([has_had_place.into(), fence, may_stay.into()])
             .numbers([ask.slots, ask.keep_place_ms, self.max_waiters.into()])
             .word(request.memo.as_str());
-        let mut reply = self.store.run(call).await?;
+        let mut reply = self.store.run_positional(call).await?;
         Ok(match reply.tag() {
             "ok" | "replayed" => {
                 let hold = Hold::read(&mut reply)?;
-                Attempt::Granted(Answer::of(&reply, hold))
+                Attempt::Granted(Success::of(&reply, hold))
             }
             "turn" => Attempt::Ready { next_fence: reply.number()?, hold: None },
             "held" => {
@@ -199,7 +187,7 @@ impl Node {
         };
         let call = call(&LEAVE, &request.party).text(&request.id).text(actor);
         let call = call.text(request.memo.as_str()).number(keep_place_ms).text(undo);
-        self.store.run(call).await.map(drop)
+        self.store.run_positional(call).await.map(drop)
     }
 
     pub async fn renew(&self, party: &Party, renewal: Renewal) -> Result<Option<Hold>, StoreError> {
@@ -207,7 +195,7 @@ impl Node {
             Renewal::Extend(ttl_ms) => call(&RENEW, party).optional(ttl_ms),
             Renewal::CheckOnly => call(&CHECK, party).number(0),
         };
-        let mut reply = self.store.run(call).await?;
+        let mut reply = self.store.run_positional(call).await?;
         reply.is_success().then(|| Hold::read(&mut reply)).transpose()
     }
 
@@ -215,11 +203,11 @@ impl Node {
         let call = call(&RELEASE, party).text(release.mode.map_or("", Mode::as_str));
         let call = call.flag(release.all).text(&release.actor).text(release.memo.as_str());
         let call = call.flag(release.is_rehearsal).optional(release.up_to_fence);
-        let mut reply = self.store.run(call).await?;
+        let mut reply = self.store.run_positional(call).await?;
         Ok(match reply.tag() {
             "ok" | "replayed" => {
                 let left = reply.number()?;
-                Released::Done(Answer::of(&reply, left))
+                Released::Done(Success::of(&reply, left))
             }
             "would_release" => Released::Possible,
             "not_held" => Released::NotHeld,
@@ -236,54 +224,64 @@ impl Node {
         actor: &str,
         memo: &Memo,
         mut up_to_fence: Option<u64>,
-    ) -> Result<Option<Answer<u64>>, StoreError> {
+    ) -> Result<Option<Success<u64>>, StoreError> {
         let mut evicted = 0;
         loop {
             let call = call(&EVICT, party).text(actor).text(memo.as_str());
-            let mut reply = match self.store.run(call.number(evicted).optional(up_to_fence)).await {
-                Err(error) if evicted > 0 => return Err(StoreError::Unknown(error.to_string())),
-                outcome => outcome?,
-            };
+            let mut reply =
+                match self.store.run_positional(call.number(evicted).optional(up_to_fence)).await {
+                    Err(error) if evicted > 0 => {
+                        return Err(StoreError::Unknown(error.to_string()));
+                    }
+                    outcome => outcome?,
+                };
             if reply.tag() == "mismatch" {
                 return Ok(None);
             }
             evicted = reply.number()?;
             if reply.is_success() {
-                return Ok(Some(Answer::of(&reply, evicted)));
+                return Ok(Some(Success::of(&reply, evicted)));
             }
             up_to_fence = Some(reply.number()?);
         }
     }
 
-    pub async fn stamp(&self, shard: Area) -> Result<u64, StoreError> {
-        self.store.run(STAMP.call(shard)).await?.number()
+    pub async fn stamp(&self, shard: Shard) -> Result<u64, StoreError> {
+        self.store.run_positional(STAMP.positional(shard)).await?.number()
     }
 
     pub async fn inspect(&self, party: &Party, is_watched: bool) -> Result<LockView, StoreError> {
-        LockView::read(party, &mut self.store.run(call(&INSPECT, party).flag(is_watched)).await?)
+        LockView::read(
+            party,
+            &mut self.store.run_positional(call(&INSPECT, party).flag(is_watched)).await?,
+        )
     }
 
     /// Whether work is left.
-    pub async fn tend(&self, shard: Area, duty: Duty) -> Result<bool, StoreError> {
+    pub async fn tend(&self, shard: Shard, duty: Duty) -> Result<bool, StoreError> {
         let call = match duty {
-            Duty::Waiters => TEND.call(shard).text("waiters"),
-            Duty::Sweep => SWEEP.call(shard).text("sweep"),
+            Duty::Waiters => TEND.positional(shard).text("waiters"),
+            Duty::Sweep => SWEEP.positional(shard).text("sweep"),
         };
-        Ok(self.store.run(call).await?.number()? == 1)
+        Ok(self.store.run_positional(call).await?.number()? == 1)
     }
 
-    pub async fn names(&self, shard: Area, page: &Page) -> Result<Vec<String>, StoreError> {
-        self.store.run(page.arguments(NAMES.call(shard))).await?.rest(Reply::text)
+    pub async fn names(&self, shard: Shard, page: &Page) -> Result<Vec<String>, StoreError> {
+        self.store
+            .run_positional(NAMES.positional(shard).range(&page.range()))
+            .await?
+            .rest(Reply::text)
     }
 
     /// How many events the shard has ever had, and the records of the newest after `seen`.
     pub async fn events(
         &self,
-        shard: Area,
+        shard: Shard,
         seen: u64,
         most: u64,
     ) -> Result<(u64, Vec<String>), StoreError> {
-        let mut reply = self.store.run(EVENTS.call(shard).number(seen).number(most)).await?;
+        let mut reply =
+            self.store.run_positional(EVENTS.positional(shard).number(seen).number(most)).await?;
         Ok((reply.number()?, reply.rest(Reply::text)?))
     }
 }

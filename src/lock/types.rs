@@ -3,10 +3,11 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-use crate::http::{Moment, scalar};
+use crate::http::{Timestamp, scalar};
 use crate::ids::{digest, random_id};
 use crate::limits::SECRET_CHARS;
-use crate::store::{Area, Reply, StoreError};
+use crate::store::positional::Reply;
+use crate::store::{Shard, StoreError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -80,8 +81,8 @@ impl Party {
         Self { name: name.into(), id: token.map_or_else(|| "-".into(), id) }
     }
 
-    pub fn area(&self) -> Area {
-        Area::of(&self.name)
+    pub fn shard(&self) -> Shard {
+        Shard::of(&self.name)
     }
 }
 
@@ -103,9 +104,9 @@ pub struct Hold {
     /// What is left of the lease.
     pub ttl_ms: u64,
     #[schema(value_type = String, format = DateTime)]
-    pub acquired_at: Moment,
+    pub acquired_at: Timestamp,
     #[schema(value_type = String, format = DateTime)]
-    pub expires_at: Moment,
+    pub expires_at: Timestamp,
     /// The `ttl` that the acquire asked for.
     #[serde(skip)]
     pub asked_ttl_ms: u64,
@@ -131,8 +132,8 @@ impl Hold {
             slot: slot.parse().ok(),
             fence: Reply::digits(fence)?,
             ttl_ms: deadline.saturating_sub(now_ms),
-            acquired_at: Moment(Reply::digits(since)?),
-            expires_at: Moment(deadline),
+            acquired_at: Timestamp(Reply::digits(since)?),
+            expires_at: Timestamp(deadline),
             asked_ttl_ms: Reply::digits(ttl)?,
         })
     }
@@ -157,7 +158,7 @@ pub struct Waiter {
     #[schema(value_type = String)]
     pub mode: Mode,
     #[schema(value_type = String, format = DateTime)]
-    pub since: Moment,
+    pub since: Timestamp,
     /// Whether the request's token is this waiter's.
     pub mine: bool,
 }
@@ -204,7 +205,7 @@ impl LockView {
             } else {
                 let [_, mode, _, since, _, _, _, _, owner] = Reply::parts(&record, ' ')?;
                 let mode = Mode::parse(mode).ok_or_else(Reply::malformed)?;
-                let since = Moment(Reply::digits(since)?);
+                let since = Timestamp(Reply::digits(since)?);
                 view.waiters.push(Waiter { id, owner: label(owner), mode, since, mine: false });
             }
         }

@@ -12,7 +12,7 @@ use super::quorum::Poll;
 use super::refusals::busy;
 use super::types::{LockView, Party, Token};
 use crate::http::{Page, Problem, scalar};
-use crate::store::{Area, StoreError};
+use crate::store::{Shard, StoreError};
 
 /// Names whose locks turn out to have ended are skipped. After this many passes a page is left
 /// short, with a cursor.
@@ -71,7 +71,7 @@ impl Locks {
     async fn names(&self, page: &Page) -> Result<Vec<String>, StoreError> {
         let poll = Poll::of_any_majority(&self.nodes, |node| {
             let page = page.clone();
-            async move { try_join_all(Area::shards().map(|shard| node.names(shard, &page))).await }
+            async move { try_join_all(Shard::hashed().map(|shard| node.names(shard, &page))).await }
         });
         let names: BTreeSet<_> =
             poll.await.answered()?.answers.into_iter().flatten().flatten().collect();

@@ -15,17 +15,18 @@ use super::Stock;
 use super::scripts::{Action, Basket, at_line, unknown_reservation};
 use super::types::{Amount, Reservation, ReservedItem};
 use crate::http::{
-    Answer, Fields, Flag, Input, KeyHeader, Lines, Memo, Name, NoFields, Problem, Text, Ttl,
-    invalid_field,
+    Fields, Flag, Input, KeyHeader, Lines, Name, NoFields, Problem, Text, Ttl, invalid_field,
 };
 use crate::ids::random_id;
 use crate::limits::{BASKET_LINES, MAX_QUANTITY};
+use crate::store::Success;
+use crate::store::positional::Memo;
 use crate::store::read_before_change;
 
 const DEFAULT_TTL_MS: u64 = 15 * 60 * 1000;
 
 type Id = Result<Path<String>, PathRejection>;
-type Settled = Result<Answer<Json<Reservation>>, Problem>;
+type Settled = Result<Success<Json<Reservation>>, Problem>;
 
 pub fn routes() -> OpenApiRouter<Arc<Stock>> {
     OpenApiRouter::new()
@@ -111,7 +112,7 @@ fn add_up(lines: &[BasketItem]) -> Result<Vec<ReservedItem>, Problem> {
 async fn create_reservation(
     State(stock): State<Arc<Stock>>,
     input: Input<ReserveRequest>,
-) -> Result<Answer<(StatusCode, [(HeaderName, String); 1], Json<Reservation>)>, Problem> {
+) -> Result<Success<(StatusCode, [(HeaderName, String); 1], Json<Reservation>)>, Problem> {
     input.refuse_conditions()?;
     let lines = input.fields.items.checked()?;
     let items = add_up(lines)?;

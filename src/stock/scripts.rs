@@ -4,26 +4,21 @@ use serde::Serialize;
 
 use super::Stock;
 use super::types::{Reservation, ReservedItem, StockView};
-use crate::http::{Answer, Code, Memo, Page, Problem, invalid_field};
+use crate::http::{Code, Page, Problem, invalid_field};
 use crate::limits::MAX_QUANTITY;
-use crate::store::{Area, Call, Library, Reply, Script, StoreError, module};
+use crate::store::Success;
+use crate::store::positional::{Call, Memo, Reply};
+use crate::store::{Script, Shard, StoreError};
 
-const LIBRARY: Library = &[
-    module!("lib/skus"),
-    module!("lib/allowance"),
-    module!("lib/lines"),
-    module!("lib/reservations"),
-];
-
-static ADJUST: Script = Script::new(module!("stock/adjust"), LIBRARY).change().calls_per_run(128);
-static READ: Script = Script::new(module!("stock/read"), LIBRARY);
-static REMOVE: Script = Script::new(module!("stock/remove"), LIBRARY).change();
-static LIST: Script = Script::new(module!("stock/list"), LIBRARY).calls_per_run(1);
-static SET_ONE: Script = Script::new(module!("stock/set"), LIBRARY).change();
-static SET_MANY: Script = Script::new(module!("stock/set"), LIBRARY).change().calls_per_run(1);
-static RESERVE: Script = Script::new(module!("stock/reserve"), LIBRARY).change().calls_per_run(8);
-static SETTLE: Script = Script::new(module!("stock/settle"), LIBRARY).change().calls_per_run(8);
-static LOOK_UP: Script = Script::new(module!("stock/settle"), LIBRARY).calls_per_run(8);
+static ADJUST: Script = Script::new("stock/adjust").change().calls_per_run(128);
+static READ: Script = Script::new("stock/read");
+static REMOVE: Script = Script::new("stock/remove").change();
+static LIST: Script = Script::new("stock/list").calls_per_run(1);
+static SET_ONE: Script = Script::new("stock/set").change();
+static SET_MANY: Script = Script::new("stock/set").change().calls_per_run(1);
+static RESERVE: Script = Script::new("stock/reserve").change().calls_per_run(8);
+static SETTLE: Script = Script::new("stock/settle").change().calls_per_run(8);
+static LOOK_UP: Script = Script::new("stock/settle").calls_per_run(8);
 
 #[derive(Clone, Copy)]
 pub enum Direction {
@@ -73,13 +68,13 @@ pub struct Basket<'a> {
 
 impl Stock {
     pub async fn read(&self, sku: &str) -> Result<StockView, Problem> {
-        let mut reply = self.run(READ.call(Area::STOCK).text(sku)).await?;
+        let mut reply = self.run(READ.positional(Shard::GLOBAL).text(sku)).await?;
         Ok(StockView::parse(sku, &reply.text()?)?)
     }
 
     /// Also gives the cursor of the next page.
     pub async fn list(&self, page: &Page) -> Result<(Vec<StockView>, Option<String>), Problem> {
-        let mut reply = self.run(page.arguments(LIST.call(Area::STOCK))).await?;
+        let mut reply = self.run(LIST.positional(Shard::GLOBAL).range(&page.range())).await?;
         let mut records = reply.rest(|reply| Ok((reply.text()?, reply.text()?)))?;
         let next_cursor = page.cut(&mut records, |(sku, _)| sku);
         let views = records.iter().filter_map(|(sku, view)| StockView::parse(sku, view).ok());
@@ -93,15 +88,16 @@ impl Stock {
         buyer: &str,
         if_match: &Versions,
         memo: &Memo,
-    ) -> Result<Answer<StockView>, Problem> {
+    ) -> Result<Success<StockView>, Problem> {
         let direction = match direction {
             Direction::Down => "down",
             Direction::Up => "up",
         };
-        let call = ADJUST.call(Area::STOCK).text(sku).text(direction).number(amount).text(buyer);
+        let call =
+            ADJUST.positional(Shard::GLOBAL).text(sku).text(direction).number(amount).text(buyer);
         let mut reply = self.run(call.text(&if_match.0).text(memo.as_str())).await?;
         let view = StockView::parse(sku, &reply.text()?)?;
-        Ok(Answer::of(&reply, view))
+        Ok(Success::of(&reply, view))
     }
 
     /// Gives each view, and whether its SKU is new.
@@ -111,9 +107,9 @@ impl Stock {
         allow_shortfall: bool,
         if_none_match: &Versions,
         memo: &Memo,
-    ) -> Result<Answer<Vec<(bool, StockView)>>, Problem> {
+    ) -> Result<Success<Vec<(bool, StockView)>>, Problem> {
         let script = if settings.len() == 1 { &SET_ONE } else { &SET_MANY };
-        let mut call = script.call(Area::STOCK).text(memo.as_str());
+        let mut call = script.positional(Shard::GLOBAL).text(memo.as_str());
         call = call.flag(allow_shortfall).text(&if_none_match.0);
         for Setting { sku, quantity, per_buyer, if_match } in settings {
             call = call.text(sku).optional(*quantity).optional(*per_buyer).text(&if_match.0);
@@ -125,7 +121,7 @@ impl Stock {
         };
         let views: Result<_, StoreError> =
             settings.iter().zip(reply.text()?.lines()).map(read).collect();
-        Ok(Answer::of(&reply, views?))
+        Ok(Success::of(&reply, views?))
     }
 
     pub async fn remove(
@@ -133,9 +129,9 @@ impl Stock {
         sku: &str,
         if_match: &Versions,
         memo: &Memo,
-    ) -> Result<Answer<()>, Problem> {
-        let call = REMOVE.call(Area::STOCK).text(sku).text(&if_match.0).text(memo.as_str());
-        Ok(Answer::of(&self.run(call).await?, ()))
+    ) -> Result<Success<()>, Problem> {
+        let call = REMOVE.positional(Shard::GLOBAL).text(sku).text(&if_match.0).text(memo.as_str());
+        Ok(Success::of(&self.run(call).await?, ()))
     }
 
     pub async fn reserve(
@@ -143,8 +139,9 @@ impl Stock {
         id: &str,
         basket: &Basket<'_>,
         memo: &Memo,
-    ) -> Result<Answer<Reservation>, Problem> {
-        let call = RESERVE.call(Area::STOCK).text(id).number(basket.ttl_ms).text(basket.buyer);
+    ) -> Result<Success<Reservation>, Problem> {
+        let call =
+            RESERVE.positional(Shard::GLOBAL).text(id).number(basket.ttl_ms).text(basket.buyer);
         let call = call.flag(basket.is_commit).text(memo.as_str());
         let with_item = |call: Call, item: &ReservedItem| call.text(&item.sku).number(item.amount);
         self.reservation(basket.items.iter().fold(call, with_item)).await
@@ -155,25 +152,25 @@ impl Stock {
         id: &str,
         action: Action,
         memo: &Memo,
-    ) -> Result<Answer<Reservation>, Problem> {
+    ) -> Result<Success<Reservation>, Problem> {
         let (script, action, ttl_ms) = match action {
             Action::Read => (&LOOK_UP, "read", None),
             Action::Renew(ttl_ms) => (&SETTLE, "renew", ttl_ms),
             Action::Commit => (&SETTLE, "commit", None),
             Action::Cancel => (&SETTLE, "cancel", None),
         };
-        let call = script.call(Area::STOCK).text(id).text(action).optional(ttl_ms);
+        let call = script.positional(Shard::GLOBAL).text(id).text(action).optional(ttl_ms);
         self.reservation(call.text(memo.as_str())).await
     }
 
-    async fn reservation(&self, call: Call) -> Result<Answer<Reservation>, Problem> {
+    async fn reservation(&self, call: Call) -> Result<Success<Reservation>, Problem> {
         let mut reply = self.run(call).await?;
         let reservation = Reservation::read(&mut reply)?;
-        Ok(Answer::of(&reply, reservation))
+        Ok(Success::of(&reply, reservation))
     }
 
     async fn run(&self, call: Call) -> Result<Reply, Problem> {
-        let reply = self.store.run(call).await?;
+        let reply = self.store.run_positional(call).await?;
         if reply.is_success() { Ok(reply) } else { Err(refusal(reply)?) }
     }
 }
@@ -185,7 +182,7 @@ pub fn unknown_reservation() -> Problem {
 
 fn refusal(mut reply: Reply) -> Result<Problem, StoreError> {
     Ok(match reply.tag() {
-        "mismatch" => Memo::mismatch(),
+        "mismatch" => crate::http::idempotency_mismatch(),
         "unknown_reservation" => unknown_reservation(),
         "expired" => Problem::new(
             Code::ReservationExpired,

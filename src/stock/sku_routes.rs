@@ -16,10 +16,11 @@ use super::Stock;
 use super::scripts::{Direction, Setting, Versions, at_line};
 use super::types::{Amount, Quantity, StockView};
 use crate::http::{
-    Answer, Fields, Flag, Input, Integer, KeyHeader, Lines, Name, Named, NoFields, Page,
-    PageFields, Problem, Text, invalid_field,
+    Fields, Flag, Input, Integer, KeyHeader, Lines, Name, Named, NoFields, Page, PageFields,
+    Problem, Text, invalid_field,
 };
 use crate::limits::{BULK_ITEMS, MAX_VERSION};
+use crate::store::Success;
 
 pub fn routes() -> OpenApiRouter<Arc<Stock>> {
     OpenApiRouter::new()
@@ -125,7 +126,7 @@ impl Fields for SetStockRequest {}
 async fn set_stock(
     State(stock): State<Arc<Stock>>,
     Named(sku, input): Named<SetStockRequest>,
-) -> Result<Answer<(StatusCode, StockView)>, Problem> {
+) -> Result<Success<(StatusCode, StockView)>, Problem> {
     let settings = [Setting {
         sku: &sku,
         quantity: input.fields.quantity.map(|quantity| quantity.0),
@@ -171,7 +172,7 @@ async fn get_stock(
 async fn delete_stock(
     State(stock): State<Arc<Stock>>,
     Named(sku, input): Named<NoFields>,
-) -> Result<Answer<StatusCode>, Problem> {
+) -> Result<Success<StatusCode>, Problem> {
     let if_match = input.if_match_alone()?;
     let memo = input.memo([&sku, ""], &if_match, stock.replay_window)?;
     Ok(stock.remove(&sku, &if_match, &memo).await?.map(|()| StatusCode::NO_CONTENT))
@@ -207,7 +208,7 @@ impl Fields for AdjustStockRequest {}
 async fn decrement_stock(
     State(stock): State<Arc<Stock>>,
     Named(sku, input): Named<AdjustStockRequest>,
-) -> Result<Answer<StockView>, Problem> {
+) -> Result<Success<StockView>, Problem> {
     adjust(&stock, &sku, &input, Direction::Down).await
 }
 
@@ -226,7 +227,7 @@ async fn decrement_stock(
 async fn increment_stock(
     State(stock): State<Arc<Stock>>,
     Named(sku, input): Named<AdjustStockRequest>,
-) -> Result<Answer<StockView>, Problem> {
+) -> Result<Success<StockView>, Problem> {
     adjust(&stock, &sku, &input, Direction::Up).await
 }
 
@@ -235,7 +236,7 @@ async fn adjust(
     sku: &str,
     input: &Input<AdjustStockRequest>,
     direction: Direction,
-) -> Result<Answer<StockView>, Problem> {
+) -> Result<Success<StockView>, Problem> {
     let amount = input.fields.amount.map_or(1, |amount| amount.0);
     let (buyer, if_match) = (Text::or_empty(&input.fields.buyer), input.if_match_alone()?);
     let memo = input.memo([sku, ""], (amount, buyer, &if_match), stock.replay_window)?;
@@ -315,7 +316,7 @@ struct StockViews {
 async fn set_stock_in_bulk(
     State(stock): State<Arc<Stock>>,
     input: Input<BulkStockRequest>,
-) -> Result<Answer<Json<StockViews>>, Problem> {
+) -> Result<Success<Json<StockViews>>, Problem> {
     input.refuse_conditions()?;
     let (mut settings, mut seen) = (Vec::new(), HashSet::new());
     for (line, item) in input.fields.items.checked()?.iter().enumerate() {

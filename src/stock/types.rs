@@ -3,9 +3,10 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::http::{Integer, Moment};
+use crate::http::{Integer, Timestamp};
 use crate::limits::MAX_QUANTITY;
-use crate::store::{Reply, StoreError};
+use crate::store::StoreError;
+use crate::store::positional::Reply;
 
 pub type Quantity = Integer<0, MAX_QUANTITY>;
 pub type Amount = Integer<1, MAX_QUANTITY>;
@@ -53,7 +54,7 @@ pub struct Reservation {
     /// What is left; 0 unless it is held.
     pub ttl_ms: u64,
     #[schema(value_type = String, format = DateTime)]
-    pub expires_at: Moment,
+    pub expires_at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
@@ -81,7 +82,7 @@ impl Reservation {
             items,
             buyer: (!rest.is_empty()).then(|| rest.to_owned()),
             ttl_ms: if state == "held" { deadline.saturating_sub(reply.now_ms) } else { 0 },
-            expires_at: Moment(deadline),
+            expires_at: Timestamp(deadline),
         })
     }
 }

@@ -1,75 +1,76 @@
-//! One call of a script, and the arguments of a run of several.
+//! What a script is sent. The other side is `lua/runtime/batch.lua`.
 
 use std::sync::Arc;
 
-use super::{Area, Identity, Script};
+use serde::Serialize;
 
+use super::{Identity, Script, Shard};
+
+/// One call of a script, for one shard.
 pub struct Call {
     pub(super) script: &'static Script,
-    pub(super) area: Area,
-    /// All arguments end to end, and where each ends.
-    text: String,
-    ends: Vec<u32>,
+    pub(super) shard: Shard,
+    /// A MessagePack map.
+    pub(super) arguments: Vec<u8>,
 }
 
 impl Call {
-    pub(super) fn new(script: &'static Script, area: Area) -> Self {
-        Self { script, area, text: String::with_capacity(192), ends: Vec::with_capacity(16) }
-    }
-
-    pub fn text(mut self, argument: &str) -> Self {
-        self.text.push_str(argument);
-        self.ends.push(self.text.len() as u32);
-        self
-    }
-
-    pub fn number(self, argument: u64) -> Self {
-        self.text(itoa::Buffer::new().format(argument))
-    }
-
-    /// None is the empty string, which `tonumber` reads as nil.
-    pub fn optional(self, argument: Option<u64>) -> Self {
-        match argument {
-            Some(number) => self.number(number),
-            None => self.text(""),
-        }
-    }
-
-    /// Adds a space and `word` to the last argument.
-    pub fn word(mut self, word: &str) -> Self {
-        self.ends.pop();
-        self.text.push(' ');
-        self.text(word)
-    }
-
-    /// Adds each as a word.
-    pub fn numbers(self, numbers: impl IntoIterator<Item = u64>) -> Self {
-        numbers.into_iter().fold(self, |call, it| call.word(itoa::Buffer::new().format(it)))
-    }
-
-    pub fn flag(self, argument: bool) -> Self {
-        self.text(if argument { "1" } else { "0" })
+    pub(super) fn new(script: &'static Script, shard: Shard, arguments: &impl Serialize) -> Self {
+        let mut packed = Vec::with_capacity(192);
+        pack(&mut packed, arguments);
+        Self { script, shard, arguments: packed }
     }
 }
 
-/// Gives `push` the `ARGV` that `lua/lib/batch.lua` reads.
-pub(super) fn write_arguments<'a>(
+/// The arguments of a script that takes none.
+#[derive(Serialize)]
+pub struct NoArguments {}
+
+/// Lets a script recognise a copy of a request. Every script takes it as its argument `idempotency`.
+#[derive(Clone, Serialize)]
+pub struct Idempotency {
+    /// Names the record: a digest of the caller, the route and the `Idempotency-Key`.
+    pub record: String,
+    /// A digest of the request's fields.
+    pub fingerprint: String,
+    pub window_ms: u64,
+}
+
+/// The part of a list that a script is to read, with `lua/runtime/page.lua`.
+#[derive(Clone, Serialize)]
+pub struct Range {
+    pub after: String,
+    pub limit: usize,
+    /// Sorted and disjoint.
+    pub prefixes: Vec<String>,
+}
+
+/// The one argument of a run that serves `calls`. The run does nothing after `deadline_ms`.
+pub(super) fn pack_run<'a>(
     identity: &Identity,
     deadline_ms: u64,
-    calls: impl Iterator<Item = &'a Arc<Call>>,
-    mut push: impl FnMut(&str),
-) {
-    let mut digits = itoa::Buffer::new();
-    push(&identity.key_prefix);
-    push(&identity.instance);
-    push(digits.format(deadline_ms));
-    for call in calls {
-        push(call.area.tag());
-        push(digits.format(call.ends.len()));
-        let mut start = 0;
-        for &end in &call.ends {
-            push(&call.text[start..end as usize]);
-            start = end as usize;
-        }
-    }
+    calls: impl ExactSizeIterator<Item = &'a Arc<Call>> + Clone,
+) -> Vec<u8> {
+    let size: usize = calls.clone().map(|call| call.arguments.len() + 8).sum();
+    let mut run = Vec::with_capacity(128 + size);
+    let shards: Vec<_> = calls.clone().map(|call| call.shard.tag()).collect();
+    // The map is written by hand, since its calls are packed already.
+    rmp::encode::write_map_len(&mut run, 5).expect("a Vec takes any bytes");
+    pack_field(&mut run, "key_prefix", &identity.key_prefix);
+    pack_field(&mut run, "instance", &identity.instance);
+    pack_field(&mut run, "deadline_ms", &deadline_ms);
+    pack_field(&mut run, "shards", &shards);
+    pack(&mut run, &"calls");
+    rmp::encode::write_array_len(&mut run, calls.len() as u32).expect("a Vec takes any bytes");
+    calls.for_each(|call| run.extend_from_slice(&call.arguments));
+    run
+}
+
+fn pack_field(buffer: &mut Vec<u8>, name: &str, value: &impl Serialize) {
+    pack(buffer, &name);
+    pack(buffer, value);
+}
+
+fn pack(buffer: &mut Vec<u8>, value: &impl Serialize) {
+    rmp_serde::encode::write_named(buffer, value).expect("arguments are plain data");
 }

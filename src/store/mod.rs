@@ -5,16 +5,17 @@
 //! - Once a call has been answered, even with [`StoreError::Unknown`], it can no longer start.
 //! - Calls that are queued together share one run of their script; a lone call waits for nobody.
 
-mod area;
 mod call;
 mod embedded;
-mod notices;
+mod notifications;
 mod options;
+pub mod positional;
 mod queue;
-mod reading;
 mod redis;
 mod reply;
 mod script;
+mod shard;
+mod time_limits;
 mod watchers;
 
 use std::sync::Arc;
@@ -22,62 +23,60 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-pub use area::{Area, SHARDS};
-pub use call::Call;
-pub use notices::Notice;
+pub use call::{Call, Idempotency, NoArguments, Range};
 pub use options::{Options, Stores, open};
-pub use reading::{read_before_change, read_in_time};
-pub use reply::Reply;
-pub(crate) use script::module;
-pub use script::{Library, Script};
+pub use reply::{Reply, StoreTime, Success};
+pub use script::Script;
+pub use shard::{SHARDS, Shard};
+pub use time_limits::{read_before_change, read_in_time};
 pub use watchers::Watchers;
 
 use crate::limits::STORE_CALL_TIME;
 use crate::metrics;
-use notices::Notices;
+use notifications::Listeners;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum StoreError {
-    /// Certainly not applied.
+    /// The call was certainly not applied.
+    #[error("{0}")]
     Unavailable(String),
-    /// Not applied, and it will not be until an operator changes the store or the flags.
+    /// It was not applied, and will not be until an operator changes the store or the flags.
+    #[error("{0}")]
     Refused(String),
-    /// May have been applied.
+    /// It may have been applied.
+    #[error("{0}")]
     Unknown(String),
 }
 
-impl std::fmt::Display for StoreError {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (Self::Unavailable(why) | Self::Refused(why) | Self::Unknown(why)) = self;
-        formatter.write_str(why)
+impl StoreError {
+    fn too_slow() -> Self {
+        Self::Unavailable("it did not answer in time".into())
     }
 }
-
-impl std::error::Error for StoreError {}
 
 /// What every run of a script is told about the instance that sent it.
 struct Identity {
     key_prefix: String,
     instance: String,
-    notices: Notices,
+    listeners: Listeners,
 }
 
 impl Identity {
     fn new(key_prefix: &str) -> Arc<Self> {
         let instance = const_hex::encode(rand::random::<[u8; 8]>());
-        Arc::new(Self { key_prefix: key_prefix.into(), instance, notices: Notices::default() })
+        Arc::new(Self { key_prefix: key_prefix.into(), instance, listeners: Listeners::default() })
     }
 
-    /// Where the format version is kept: once, or in a Cluster once for each area.
-    fn format_key(&self, area: Option<Area>) -> String {
-        match area {
-            Some(area) => self.key(area, "format"),
+    /// Where the format version is kept: once, or in a Cluster once for each shard.
+    fn format_key(&self, shard: Option<Shard>) -> String {
+        match shard {
+            Some(shard) => self.key(shard, "format"),
             None => format!("{}:format", self.key_prefix),
         }
     }
 
-    fn key(&self, area: Area, name: &str) -> String {
-        format!("{}:{{{}}}:{name}", self.key_prefix, area.tag())
+    fn key(&self, shard: Shard, name: &str) -> String {
+        format!("{}:{{{}}}:{name}", self.key_prefix, shard.tag())
     }
 }
 
@@ -95,7 +94,7 @@ enum Engine {
 
 const HEALTH_CHECK_EVERY: Duration = Duration::from_secs(1);
 
-static PING: Script = Script::new(module!("ping"), &[]).urgent();
+static PING: Script = Script::new("runtime/ping").urgent();
 
 impl Store {
     /// Runs `call`, again for as long as its script answers `again`.
@@ -108,7 +107,7 @@ impl Store {
                 Engine::Embedded(queue) => queue.submit(&call, deadline).await,
                 Engine::Redis(redis) => redis.run(&call, deadline).await,
             };
-            if !outcome.as_ref().is_ok_and(|reply| reply.tag() == "again") {
+            if !outcome.as_ref().is_ok_and(|reply| reply.name() == "again") {
                 break outcome;
             }
         };
@@ -127,16 +126,18 @@ impl Store {
         }
     }
 
-    /// Calls `listener` with every notice from now on.
-    pub fn listen(&self, listener: impl Fn(&Notice) + Send + Sync + 'static) {
-        self.identity.notices.listen(Box::new(listener));
+    pub fn listeners(&self) -> &Listeners {
+        &self.identity.listeners
     }
 
     async fn check(&self) -> Result<(), StoreError> {
         // This one waits until the nodes of a Cluster are known.
-        self.run(PING.call(Area::STOCK)).await?;
+        self.run(PING.call(Shard::GLOBAL, &NoArguments {})).await?;
         let Engine::Redis(redis) = &self.engine else { return Ok(()) };
-        let pings = redis.areas_of_other_nodes().into_iter().map(|area| self.run(PING.call(area)));
+        let pings = redis
+            .shards_of_other_nodes()
+            .into_iter()
+            .map(|shard| self.run(PING.call(shard, &NoArguments {})));
         futures_util::future::try_join_all(pings).await.map(drop)
     }
 

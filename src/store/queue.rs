@@ -94,15 +94,15 @@ impl<E> Receiver<E> {
 pub struct Group<E>(pub Vec<Job<E>>);
 
 impl<E> Group<E> {
-    /// Claims the jobs whose callers have not given up, and groups them by script; with `by_area`,
-    /// also by area, since in a Cluster one run may touch one slot only.
-    pub fn claim(jobs: Vec<Job<E>>, by_area: bool) -> Vec<Self> {
+    /// Claims the jobs whose callers have not given up, and groups them by script; with `by_shard`,
+    /// also by shard, since in a Cluster one run may touch one slot only.
+    pub fn claim(jobs: Vec<Job<E>>, by_shard: bool) -> Vec<Self> {
         let mut groups: Vec<Self> = Vec::new();
         for job in jobs.into_iter().filter(|job| !job.claimed.swap(true, Ordering::AcqRel)) {
             let fits = |group: &&mut Self| {
                 std::ptr::eq(group.script(), job.call.script)
                     && group.0.len() < job.call.script.calls_per_run
-                    && (!by_area || group.0[0].call.area == job.call.area)
+                    && (!by_shard || group.0[0].call.shard == job.call.shard)
             };
             match groups.iter_mut().find(fits) {
                 Some(group) => group.0.push(job),
@@ -116,7 +116,7 @@ impl<E> Group<E> {
         self.0[0].call.script
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = &Arc<Call>> {
+    pub fn calls(&self) -> impl ExactSizeIterator<Item = &Arc<Call>> + Clone {
         self.0.iter().map(|job| &job.call)
     }
 

@@ -1,124 +1,151 @@
-//! What a script answered: a word, then values that the caller takes in order.
+//! What a script answers. The other side is `lua/runtime/batch.lua`.
+//!
+//! An answer is a name, or a name with a value, which is how serde writes an enum. The names `ok`,
+//! `replayed`, `again`, `failed` and `failed_midway` mean the same for every script.
 
-use redis::Value;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::time::Instant;
 
 use super::{Identity, StoreError};
 
-#[derive(Debug)]
-pub struct Reply {
-    tag: String,
-    values: std::vec::IntoIter<Value>,
-    /// The store's clock when the script ran.
+/// MessagePack's marks for a map with one entry, and for nil.
+const ONE_ENTRY: u8 = 0x81;
+const NIL: u8 = 0xc0;
+
+/// The store's clock when a script ran.
+#[derive(Clone, Copy, Debug)]
+pub struct StoreTime {
+    /// In Unix milliseconds.
     pub now_ms: u64,
+    /// An instant on this machine that is no later than that reading.
+    pub read_at: Instant,
 }
 
-fn text(value: Value) -> Option<String> {
-    match value {
-        Value::BulkString(bytes) => String::from_utf8(bytes).ok(),
-        _ => None,
+impl StoreTime {
+    /// When a deadline on the store's clock comes on this machine's. It can be early, but never late.
+    pub fn instant_of(self, deadline_ms: u64) -> Instant {
+        self.read_at + Duration::from_millis(deadline_ms.saturating_sub(self.now_ms))
     }
+}
+
+/// A success, which may be the replay of an earlier one.
+#[derive(Clone, Debug)]
+pub struct Success<T> {
+    pub value: T,
+    pub replayed: bool,
+}
+
+impl<T> Success<T> {
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Success<U> {
+        Success { value: change(self.value), replayed: self.replayed }
+    }
+}
+
+/// The answer to one call.
+#[derive(Debug)]
+pub struct Reply {
+    packed: Vec<u8>,
+    pub time: StoreTime,
 }
 
 impl Reply {
-    fn new(values: Vec<Value>, now_ms: u64) -> Result<Self, StoreError> {
-        let mut values = values.into_iter();
-        let tag = values.next().and_then(text).ok_or_else(Self::malformed)?;
-        Ok(Self { tag, values, now_ms })
+    /// Reads the value of an answer that can only be a success.
+    pub fn value<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
+        unpack(self.split().1)
     }
 
-    pub fn tag(&self) -> &str {
-        &self.tag
+    /// Reads the answer as the variant of `T` that has its name.
+    pub fn variant<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
+        unpack(&self.packed)
     }
 
-    pub fn is_replay(&self) -> bool {
-        self.tag == "replayed"
-    }
-
-    pub fn is_success(&self) -> bool {
-        self.tag == "ok" || self.is_replay()
-    }
-
-    pub fn text(&mut self) -> Result<String, StoreError> {
-        self.values.next().and_then(text).ok_or_else(Self::malformed)
-    }
-
-    pub fn number(&mut self) -> Result<u64, StoreError> {
-        let number = match self.values.next() {
-            Some(Value::Int(number)) => number.try_into().ok(),
-            other => other.and_then(text).and_then(|digits| digits.parse().ok()),
-        };
-        number.ok_or_else(Self::malformed)
-    }
-
-    /// Reads all that is left, each item with `read`.
-    pub fn rest<T>(
-        &mut self,
-        mut read: impl FnMut(&mut Self) -> Result<T, StoreError>,
-    ) -> Result<Vec<T>, StoreError> {
-        let mut items = Vec::new();
-        while self.values.len() > 0 {
-            items.push(read(self)?);
+    /// Reads `ok` and `replayed` as a success, and any other answer as a variant of `Refusal`.
+    pub fn outcome<T: DeserializeOwned, Refusal: DeserializeOwned>(
+        &self,
+    ) -> Result<Result<Success<T>, Refusal>, StoreError> {
+        if !self.is_success() {
+            return self.variant().map(Err);
         }
-        Ok(items)
+        Ok(Ok(Success { value: self.value()?, replayed: self.name() == "replayed" }))
     }
 
-    /// Splits a record of the scripts into exactly `N` parts; the last takes the rest.
-    pub fn parts<const N: usize>(record: &str, separator: char) -> Result<[&str; N], StoreError> {
-        let mut parts = record.splitn(N, [separator]);
-        let found: [_; N] = std::array::from_fn(|_| parts.next());
-        found[N - 1].map(|_| found.map(Option::unwrap_or_default)).ok_or_else(Self::malformed)
+    pub(super) fn name(&self) -> &str {
+        self.split().0
     }
 
-    pub fn digits(part: &str) -> Result<u64, StoreError> {
-        part.parse().map_err(|_| Self::malformed())
+    pub(super) fn is_success(&self) -> bool {
+        matches!(self.name(), "ok" | "replayed")
     }
 
-    pub fn malformed() -> StoreError {
-        StoreError::Unknown("it holds data that this release cannot read".into())
+    /// The name and the packed value. A name alone has the value nil.
+    fn split(&self) -> (&str, &[u8]) {
+        let entry = self.packed.strip_prefix(&[ONE_ENTRY]).unwrap_or(&self.packed);
+        let (name, value) = rmp::decode::read_str_from_slice(entry).unwrap_or_default();
+        (name, if value.is_empty() { &[NIL] } else { value })
+    }
+
+    /// Turns the answer of a call that raised a Lua error into the error that it means.
+    fn unless_failed(self) -> Result<Self, StoreError> {
+        let failure = match self.name() {
+            "failed" => StoreError::Unavailable,
+            "failed_midway" => StoreError::Unknown,
+            _ => return Ok(self),
+        };
+        let why: String = self.value()?;
+        tracing::error!(error = why, "a script failed: were its keys changed by another program?");
+        Err(failure(format!("a script failed: {why}")))
     }
 }
 
-/// The reply to one run of a script, as `lua/lib/batch.lua` writes it.
+fn unpack<'a, T: Deserialize<'a>>(packed: &'a [u8]) -> Result<T, StoreError> {
+    rmp_serde::from_slice(packed).map_err(|error| {
+        StoreError::Unknown(format!("it holds data that this release cannot read: {error}"))
+    })
+}
+
+/// The result of one run of a script.
 pub(super) enum Run {
-    /// One outcome for each call.
+    /// It has one outcome for each call.
     Ran { now_ms: u64, outcomes: Vec<Result<Reply, StoreError>> },
     /// It arrived after its deadline and did nothing.
     Late { now_ms: u64 },
 }
 
-impl Run {
-    /// Also delivers the notices that the run had for this instance.
-    pub fn read(value: Value, identity: &Identity) -> Result<Self, StoreError> {
-        let Value::Array(values) = value else { return Err(Reply::malformed()) };
-        let mut run = Reply::new(values, 0)?;
-        let now_ms = run.number()?;
-        match run.tag() {
-            "ran" => {}
-            "late" => return Ok(Self::Late { now_ms }),
-            _ => {
-                return Err(StoreError::Refused(format!(
-                    "its data has format version {}, which is newer than this release reads: \
-                     upgrade Lockstock",
-                    run.text()?
-                )));
-            }
-        }
-        identity.notices.deliver(&run.text()?);
-        let outcomes = run.rest(|run| {
-            let count = run.number()? as usize;
-            Ok(Self::outcome(Reply::new(run.values.by_ref().take(count).collect(), now_ms)?))
-        })?;
-        Ok(Self::Ran { now_ms, outcomes })
-    }
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum PackedRun<'a> {
+    Ran {
+        now_ms: u64,
+        #[serde(borrow)]
+        answers: Vec<&'a [u8]>,
+        notifications: Option<&'a [u8]>,
+    },
+    Late {
+        now_ms: u64,
+    },
+    OtherFormat(&'a str),
+}
 
-    fn outcome(mut reply: Reply) -> Result<Reply, StoreError> {
-        let failure = match reply.tag() {
-            "failed" => StoreError::Unavailable,
-            "failed_midway" => StoreError::Unknown,
-            _ => return Ok(reply),
-        };
-        let why = reply.text()?;
-        tracing::error!(error = why, "a script failed: were its keys changed by another program?");
-        Err(failure(format!("a script failed: {why}")))
+impl Run {
+    /// Reads a run that was sent at `sent_at`, and delivers its notifications for this instance.
+    pub fn read(packed: &[u8], sent_at: Instant, identity: &Identity) -> Result<Self, StoreError> {
+        match unpack(packed)? {
+            PackedRun::Ran { now_ms, answers, notifications } => {
+                if let Some(message) = notifications {
+                    identity.listeners.deliver(message);
+                }
+                let time = StoreTime { now_ms, read_at: sent_at };
+                let outcome = |packed: &[u8]| Reply { packed: packed.into(), time }.unless_failed();
+                Ok(Self::Ran { now_ms, outcomes: answers.into_iter().map(outcome).collect() })
+            }
+            PackedRun::Late { now_ms } => Ok(Self::Late { now_ms }),
+            PackedRun::OtherFormat(version) => Err(StoreError::Refused(format!(
+                "its data has format version {version}, which is newer than this release reads: \
+                 upgrade Lockstock"
+            ))),
+        }
     }
 }

@@ -1,73 +1,67 @@
-//! A Lua file joined with the modules that it requires.
+//! A script under `lua/`, joined with the modules that it requires.
 
 use std::sync::OnceLock;
 
-use super::{Area, Call};
+use include_dir::{Dir, include_dir};
+use serde::Serialize;
 
-/// The name and text of a file under `lua/`, compiled into the binary.
-macro_rules! module {
-    ($path:literal) => {
-        ($path, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/lua/", $path, ".lua")))
-    };
-}
-pub(crate) use module;
+use super::{Call, Shard};
 
-type Module = (&'static str, &'static str);
+static LUA: Dir = include_dir!("$CARGO_MANIFEST_DIR/lua");
 
-/// Modules that a script may require, each after those that it requires itself.
-pub type Library = &'static [Module];
+/// Redis has no `require`. This one runs a module when a run first needs it.
+const REQUIRE: &str = "\
+local loaders, modules = {}, {}
+local function require(name)
+  modules[name] = modules[name] or loaders[name]()
+  return modules[name]
+end
+";
 
-const COMMON: Library = &[module!("lib/batch"), module!("lib/replay"), module!("lib/page")];
-
-/// Calls in one run. With a sweep's share they keep a run within a few milliseconds.
+/// With their share of clean-up, this many calls keep a run within a few milliseconds.
 const CALLS_PER_RUN: usize = 32;
 
 pub struct Script {
-    main: Module,
-    library: Library,
+    /// The path under `lua/`, without `.lua`.
+    pub(super) name: &'static str,
     pub(super) is_change: bool,
     pub(super) is_urgent: bool,
     pub(super) calls_per_run: usize,
-    joined: OnceLock<(String, String)>,
+    source_and_sha1: OnceLock<(String, String)>,
 }
 
 impl Script {
-    pub const fn new(main: Module, library: Library) -> Self {
-        let calls_per_run = CALLS_PER_RUN;
+    pub const fn new(name: &'static str) -> Self {
         Self {
-            main,
-            library,
+            name,
             is_change: false,
             is_urgent: false,
-            calls_per_run,
-            joined: OnceLock::new(),
+            calls_per_run: CALLS_PER_RUN,
+            source_and_sha1: OnceLock::new(),
         }
     }
 
-    /// Its `ok` and `replayed` answers promise a change, so they wait for `--min-replicas`.
+    /// Marks a script whose `ok` and `replayed` promise a change. They wait until it is durable.
     pub const fn change(mut self) -> Self {
         self.is_change = true;
         self
     }
 
-    /// It passes queued calls: no crowd of waiters may hold up a release or a renewal.
+    /// Lets its calls pass the queued ones, so that no crowd of waiters holds up a release.
     pub const fn urgent(mut self) -> Self {
         self.is_urgent = true;
         self
     }
 
-    /// For a script whose calls are large.
+    /// Sets the size of a batch, for a script whose calls are much larger or smaller than most.
     pub const fn calls_per_run(mut self, most: usize) -> Self {
         self.calls_per_run = most;
         self
     }
 
-    pub fn call(&'static self, area: Area) -> Call {
-        Call::new(self, area)
-    }
-
-    pub(super) fn name(&self) -> &'static str {
-        self.main.0
+    /// The script sees the fields of `arguments` as a table. A `None` is nil there.
+    pub fn call(&'static self, shard: Shard, arguments: &impl Serialize) -> Call {
+        Call::new(self, shard, arguments)
     }
 
     pub(super) fn source(&self) -> &str {
@@ -79,25 +73,33 @@ impl Script {
     }
 
     fn joined(&self) -> &(String, String) {
-        self.joined.get_or_init(|| {
+        self.source_and_sha1.get_or_init(|| {
             // Redis reads a script's flags from its very first line.
-            let (flags, main) = self.main.1.split_once('\n').expect("a script has a #! line");
-            let mut source = main.to_owned();
-            for (path, text) in COMMON.iter().chain(self.library).rev() {
-                // Redis has no `require`: each use becomes a call that makes the module once a run.
-                let require = format!("require('{}')", path.replace('/', "."));
-                if source.contains(&require) {
-                    let local = path.replace('/', "_");
-                    let users = source.replace(&require, &format!("{local}()"));
-                    source = format!(
-                        "local made\nlocal function {local}()\n\
-                         made = made or (function()\n{text}end)()\nreturn made end\n{users}"
-                    );
-                }
+            let (flags, main) = file(self.name).split_once('\n').expect("a script has a #! line");
+            let mut source = format!("{}\n{REQUIRE}", flags.trim_end());
+            let mut modules = Vec::new();
+            collect_required(main, &mut modules);
+            for name in modules {
+                source += &format!("loaders['{name}'] = function()\n{}end\n", file(name));
             }
-            let source = format!("{}\n{source}", flags.trim_end());
+            source += main;
             let sha1 = redis::Script::new(&source).get_hash().to_owned();
             (source, sha1)
         })
+    }
+}
+
+/// The text of a file under `lua/`, which is named as a path or as `require` names it.
+pub(super) fn file(name: &str) -> &'static str {
+    let file = LUA.get_file(format!("{}.lua", name.replace('.', "/")));
+    file.and_then(|file| file.contents_utf8()).unwrap_or_else(|| panic!("no Lua file {name}"))
+}
+
+fn collect_required(source: &'static str, modules: &mut Vec<&'static str>) {
+    for (name, _) in source.split("require('").skip(1).filter_map(|rest| rest.split_once('\'')) {
+        if !modules.contains(&name) {
+            modules.push(name);
+            collect_required(file(name), modules);
+        }
     }
 }

@@ -15,9 +15,10 @@ use super::scripts::{
     Ask, Attempt, Duty, Goal, Refusal, Release, Released, Renewal, Request, Undo,
 };
 use super::types::{Hold, Mode, Party};
-use crate::http::{Lifecycle, Memo};
-use crate::seeded::{Pick, START_MS, Seed, seeds};
-use crate::store::{Area, Notice, Store};
+use crate::http::Lifecycle;
+use crate::model::seeded::{Pick, START_MS, Seed, seeds};
+use crate::store::positional::Memo;
+use crate::store::{Shard, Store};
 use rules::{Outcome, Presence, RequestId, Token};
 
 const NAME: &str = "a lock";
@@ -82,12 +83,9 @@ impl World {
         let (store, awake) =
             (Store::on_virtual_clock(clock.clone()), Arc::new(Mutex::new(HashSet::new())));
         let woken = awake.clone();
-        store.listen(move |notice| {
-            if let Notice::Line(line) = notice
-                && let Some(request) = line.strip_prefix("wake ")
-            {
-                woken.lock().insert(request.parse().unwrap());
-            }
+        store.listeners().on_message(move |it: super::node::Lines| {
+            let requests = it.lines.iter().filter_map(|line| line.strip_prefix("wake "));
+            woken.lock().extend(requests.map(|request| request.parse::<RequestId>().unwrap()));
         });
         let mut model = rules::Lock::default();
         model.pass_time(START_MS);
@@ -231,7 +229,7 @@ impl World {
     async fn pass_time(&mut self, ms: u64, duty: Duty) {
         self.model.pass_time(ms);
         self.clock.fetch_add(ms * 1000, Ordering::SeqCst);
-        while self.node.tend(Area::of(NAME), duty).await.unwrap() {}
+        while self.node.tend(Shard::of(NAME), duty).await.unwrap() {}
     }
 
     /// The instance stalls until its waiters are dropped. Some of its requests then carry on.

@@ -11,13 +11,15 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, timeout};
 
 use super::{Poll, UNSETTLED_GRACE, agreed};
-use crate::http::{Answer, Memo, Problem};
+use crate::http::Problem;
 use crate::lock::acquire::{Patience, Undelivered};
 use crate::lock::node::Node;
 use crate::lock::scripts::{Ask, Attempt, Goal, Refusal, Request, Undo};
 use crate::lock::ticket::Ticket;
 use crate::lock::types::{LockView, Mode, Party};
 use crate::store::StoreError;
+use crate::store::Success;
+use crate::store::positional::Memo;
 
 /// Random, so that requests which split the nodes between them do not do so again.
 const RETRY_PAUSE_MS: std::ops::Range<u64> = 2..40;
@@ -101,7 +103,7 @@ async fn try_all(
             _ => None,
         });
         match agreed(granted, nodes.len(), began) {
-            Some(hold) => holds.push(Answer { value: hold, replayed: false }),
+            Some(hold) => holds.push(Success { value: hold, replayed: false }),
             None => return Err(retreat(rounds, index, &requests[index], true).await),
         }
     }

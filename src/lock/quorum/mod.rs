@@ -15,8 +15,10 @@ use tokio::time::{Instant, timeout_at};
 use super::node::Node;
 use super::scripts::{Release, Released, Renewal};
 use super::types::{Hold, LockView, Party};
-use crate::http::{Answer, Memo, Moment};
+use crate::http::Timestamp;
 use crate::store::StoreError;
+use crate::store::Success;
+use crate::store::positional::Memo;
 pub use acquire::acquire;
 
 /// How long the other nodes get once the outcome is settled, so that they stay in step.
@@ -121,7 +123,7 @@ fn agreed<'a>(
         let lost_ms = began.elapsed().as_millis() as u64 + hold.ttl_ms / 100 + 2;
         let earliest_end = alike[..majority(nodes)].iter().map(|hold| hold.expires_at.0).min()?;
         hold.ttl_ms = hold.ttl_ms.checked_sub(lost_ms).filter(|&left| left > 0)?;
-        hold.expires_at = Moment(earliest_end - lost_ms);
+        hold.expires_at = Timestamp(earliest_end - lost_ms);
         Some(hold)
     })
 }
@@ -185,7 +187,7 @@ fn is_certain(error: &StoreError) -> bool {
 /// A release or an eviction is answered once a majority has run it, and may reach a slow node only
 /// after the next grant. So it ends no hold above this bound, and lifts that majority's counters to it.
 pub async fn fence_bound(nodes: &[Arc<Node>], party: &Party) -> Result<u64, StoreError> {
-    let shard = party.area();
+    let shard = party.shard();
     let poll = Poll::of_any_majority(nodes, |node| async move { node.stamp(shard).await });
     Ok(poll.await.answered()?.answers.into_iter().max().expect("a majority"))
 }
@@ -217,7 +219,7 @@ pub async fn evict(
     actor: &str,
     memo: &Memo,
     up_to_fence: Option<u64>,
-) -> Result<Option<Answer<u64>>, StoreError> {
+) -> Result<Option<Success<u64>>, StoreError> {
     let poll = Poll::of_any_majority(nodes, |node| {
         let (party, actor, memo) = (party.clone(), actor.to_owned(), memo.clone());
         async move { node.evict(&party, &actor, &memo, up_to_fence).await }

@@ -18,7 +18,7 @@ use crate::http::{Caller, Fields, Input, Limit, Name, Problem, Text, invalid_fie
 use crate::limits::DEFAULT_PAGE;
 use crate::lock::Locks;
 use crate::lock::events::{LockEvent, RING};
-use crate::store::Area;
+use crate::store::Shard;
 
 pub fn routes() -> OpenApiRouter<Arc<Locks>> {
     OpenApiRouter::new().routes(routes!(list_events))
@@ -69,7 +69,7 @@ impl Filter {
     async fn recent(&self, locks: &Locks, limit: u64) -> Result<Vec<LockEvent>, Problem> {
         let EventFields { name, prefix, .. } = &self.fields;
         let shards =
-            name.as_deref().map_or_else(|| Area::shards().collect(), |it| vec![Area::of(it)]);
+            name.as_deref().map_or_else(|| Shard::hashed().collect(), |it| vec![Shard::of(it)]);
         let passes_all = name.is_none() && prefix.is_none() && self.caller.prefixes.is_none();
         let events = locks.recent_events(shards, if passes_all { limit } else { RING }).await?;
         Ok(events.into_iter().filter(|event| self.passes(event)).take(limit as usize).collect())

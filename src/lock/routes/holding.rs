@@ -15,7 +15,7 @@ use utoipa_axum::routes;
 
 use super::{Acquisition, DEFAULT_TTL_MS, Grant, HoldsLeft, NamePath, TokenHeader, event_stream};
 use crate::http::{
-    Answer, Fields, Flag, Integer, KeyHeader, Named, Problem, Span, Text, Ttl, Wait, invalid_field,
+    Fields, Flag, Integer, KeyHeader, Millis, Named, Problem, Text, Ttl, Wait, invalid_field,
 };
 use crate::limits::{MAX_KEEP_PLACE_MS, MAX_SLOTS, MAX_WAIT_MS};
 use crate::lock::Locks;
@@ -23,6 +23,7 @@ use crate::lock::keepalive::Beat;
 use crate::lock::refusals::not_held;
 use crate::lock::scripts::{Ask, Renewal};
 use crate::lock::types::{Mode, Party, Token};
+use crate::store::Success;
 use crate::store::read_before_change;
 
 const DEFAULT_KEEPALIVE_MS: u64 = 60 * 60 * 1000;
@@ -59,7 +60,7 @@ struct AcquireRequest {
     reenter: Option<Flag>,
     /// If the wait ends without a grant, keep the place for the token's next acquire: up to 1m.
     #[schema(value_type = Option<String>)]
-    keep_place: Option<Span<0, MAX_KEEP_PLACE_MS>>,
+    keep_place: Option<Millis<0, MAX_KEEP_PLACE_MS>>,
     /// In place of the header `Lock-Token`. Without either, one is generated.
     #[schema(value_type = Option<String>, pattern = "^[!-~]{1,255}$")]
     token: Option<Token>,
@@ -84,7 +85,7 @@ impl Fields for AcquireRequest {}
 async fn acquire_lock(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<AcquireRequest>,
-) -> Result<Answer<Grant>, Problem> {
+) -> Result<Success<Grant>, Problem> {
     let fields = &input.fields;
     let mode = match (fields.mode, fields.slots) {
         (Some(Mode::Exclusive), Some(_)) => {
@@ -97,7 +98,7 @@ async fn acquire_lock(
         mode,
         slots: fields.slots.map_or(0, |slots| slots.0),
         ttl_ms: Ttl::ms_or(fields.ttl, DEFAULT_TTL_MS),
-        keep_place_ms: Span::ms_or(fields.keep_place, 0),
+        keep_place_ms: Millis::ms_or(fields.keep_place, 0),
         reenter: Flag::is_set(fields.reenter),
         owner: Text::or_empty(&fields.owner).to_owned(),
         actor: input.caller.actor().to_owned(),
@@ -152,7 +153,7 @@ async fn renew_lock(
 struct KeepaliveRequest {
     /// When to stop renewing, even if the stream is open: up to 24h, 1h if omitted.
     #[schema(value_type = Option<String>)]
-    max: Option<Span<0, MAX_WAIT_MS>>,
+    max: Option<Millis<0, MAX_WAIT_MS>>,
     /// In place of the header `Lock-Token`.
     #[schema(value_type = Option<String>, pattern = "^[!-~]{1,255}$")]
     token: Option<Token>,
@@ -178,7 +179,7 @@ async fn keep_lock_alive(
     Named(name, input): Named<KeepaliveRequest>,
 ) -> Result<Response, Problem> {
     let party = Party::new(&name, Some(&input.required_token(&input.fields.token)?));
-    let max = Duration::from_millis(Span::ms_or(input.fields.max, DEFAULT_KEEPALIVE_MS));
+    let max = Duration::from_millis(Millis::ms_or(input.fields.max, DEFAULT_KEEPALIVE_MS));
     let mut beats = locks.keep_alive(party, max).await?;
     // Without the token, since these lines tend to end up in a job's log.
     let event = move |beat| {
@@ -223,7 +224,7 @@ impl Fields for ReleaseFields {}
 async fn release_lock(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<ReleaseFields>,
-) -> Result<Answer<Json<HoldsLeft>>, Problem> {
+) -> Result<Success<Json<HoldsLeft>>, Problem> {
     let token = input.required_token(&input.fields.token)?;
     let what = (input.fields.mode, Flag::is_set(input.fields.all));
     let (party, release) =
@@ -266,7 +267,7 @@ struct Eviction {
 async fn evict_from_lock(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<EvictRequest>,
-) -> Result<Answer<Json<Eviction>>, Problem> {
+) -> Result<Success<Json<Eviction>>, Problem> {
     let id = match (&input.fields.id, Flag::is_set(input.fields.all)) {
         (None, true) => "all",
         (Some(id), false) if id.0.bytes().all(|byte| byte.is_ascii_hexdigit()) => &id.0,

@@ -80,7 +80,7 @@ async fn wait_for_lock(
     let until = input.fields.until.unwrap_or_default();
     let wait = Duration::from_millis(Wait::ms_or(input.fields.timeout, DEFAULT_TIMEOUT_MS));
     drop(input);
-    locks.lifecycle.as_wait(locks.clone().watch(party, until, wait)).await.map(Json)
+    locks.lifecycle.as_wait(locks.clone().watch(party, until, wait)).await?.map(Json)
 }
 
 /// [`PageFields`] and a token; serde cannot refuse unknown fields beside a flattened struct.

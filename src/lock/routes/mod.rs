@@ -20,7 +20,9 @@ use utoipa_axum::router::OpenApiRouter;
 use super::Locks;
 use super::scripts::{Ask, Release, Released, Request};
 use super::types::{Hold, Mode, Party, Token};
-use crate::http::{Answer, Code, Input, Memo, Name, Problem, invalid_field};
+use crate::http::{Code, Input, Name, Problem, invalid_field};
+use crate::store::Success;
+use crate::store::positional::Memo;
 
 const DEFAULT_TTL_MS: u64 = 30_000;
 /// Streams are never silent for longer, so that proxies leave them open.
@@ -166,11 +168,11 @@ impl Locks {
 
 impl Released {
     /// The counts that are left, or None where nothing was released.
-    fn or_refusal(self, name: &str) -> Result<Option<Answer<u64>>, Problem> {
+    fn or_refusal(self, name: &str) -> Result<Option<Success<u64>>, Problem> {
         match self {
             Self::Done(left) => Ok(Some(left)),
             Self::NotHeld | Self::Possible => Ok(None),
-            Self::IdempotencyMismatch => Err(Memo::mismatch()),
+            Self::IdempotencyMismatch => Err(crate::http::idempotency_mismatch()),
             Self::ModeNeeded => Err(invalid_field(
                 "mode",
                 format!("or all=true is required, since this token holds {name:?} in both modes"),

@@ -14,11 +14,12 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{Acquisition, DEFAULT_TTL_MS, Grant, HoldsLeft, TokenHeader};
-use crate::http::{Answer, Code, Fields, Flag, Input, KeyHeader, Name, Problem, Text, Ttl, Wait};
+use crate::http::{Code, Fields, Flag, Input, KeyHeader, Name, Problem, Text, Ttl, Wait};
 use crate::limits::MULTI_LOCK_NAMES;
 use crate::lock::Locks;
 use crate::lock::scripts::{Ask, Release, Released, Renewal};
 use crate::lock::types::{Hold, Mode, Party, Token};
+use crate::store::Success;
 use crate::store::{StoreError, read_before_change};
 
 pub fn routes() -> OpenApiRouter<Arc<Locks>> {
@@ -143,7 +144,7 @@ impl Fields for MultiAcquireRequest {
 async fn acquire_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<MultiAcquireRequest>,
-) -> Result<Answer<Grants>, Problem> {
+) -> Result<Success<Grants>, Problem> {
     let fields = &input.fields;
     let ask = Ask {
         mode: fields.mode.unwrap_or(Mode::Exclusive),
@@ -159,7 +160,7 @@ async fn acquire_locks(
     let holds = locks.acquire(requests, ask, wait).await?;
     let replayed = holds.iter().all(|hold| hold.replayed);
     let value = Grants::new(&fields.names, token, holds.into_iter().map(|hold| hold.value));
-    Ok(Answer { value, replayed })
+    Ok(Success { value, replayed })
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -244,7 +245,7 @@ struct MultiHoldsLeft {
 async fn release_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<MultiReleaseRequest>,
-) -> Result<Answer<Json<MultiHoldsLeft>>, Problem> {
+) -> Result<Success<Json<MultiHoldsLeft>>, Problem> {
     let (names, token) = (&input.fields.names, input.required_token(&input.fields.token)?);
     let what = (input.fields.mode, Flag::is_set(input.fields.all));
     let plans = names.0.iter().map(|it| locks.plan_release(&input, (it, &names.0), &token, what));
@@ -260,12 +261,12 @@ async fn release_locks(
     let releases = read_before_change(rehearsed).await??;
     let outcomes = refusals_of(names, all_answered(release_each(&locks, &releases, false).await)?)?;
     let left = unless_lost(names, outcomes, "released")?;
-    let entry = |(name, left): (&Name, &Answer<u64>)| HoldsLeft {
+    let entry = |(name, left): (&Name, &Success<u64>)| HoldsLeft {
         name: name.to_string(),
         count: left.value,
     };
     let value = Json(MultiHoldsLeft { locks: names.0.iter().zip(&left).map(entry).collect() });
-    Ok(Answer { value, replayed: left.iter().all(|left| left.replayed) })
+    Ok(Success { value, replayed: left.iter().all(|left| left.replayed) })
 }
 
 async fn release_each(
@@ -282,6 +283,6 @@ async fn release_each(
 fn refusals_of(
     names: &Names,
     outcomes: Vec<Released>,
-) -> Result<Vec<Option<Answer<u64>>>, Problem> {
+) -> Result<Vec<Option<Success<u64>>>, Problem> {
     names.0.iter().zip(outcomes).map(|(name, outcome)| outcome.or_refusal(name)).collect()
 }

@@ -17,9 +17,10 @@ use rand::rngs::StdRng;
 use super::Stock;
 use super::scripts::{Action, Basket, Direction, Setting, Versions};
 use super::types::{ReservedItem, StockView};
-use crate::http::{Code, Memo, Problem};
-use crate::seeded::{Pick, START_MS, Seed, seeds};
+use crate::http::{Code, Problem};
+use crate::model::seeded::{Pick, START_MS, Seed, seeds};
 use crate::store::Store;
+use crate::store::positional::Memo;
 use rules::{Buyer, Shop, Sku};
 
 const SKUS: [Sku; 3] = ["cup", "mug", "tea pot"];

@@ -26,7 +26,7 @@ pub struct Data {
     pub database: Connection,
     pub now_us: u64,
     /// Messages to deliver once the transaction is on disk.
-    pub published: Vec<String>,
+    pub published: Vec<Vec<u8>>,
 }
 
 impl Data {
@@ -38,7 +38,7 @@ impl Data {
                 Value::Array(parts.map(digits).into())
             }
             [b"PUBLISH", _channel, message] => {
-                self.published.push(String::from_utf8_lossy(message).into_owned());
+                self.published.push(message.into());
                 Value::Int(0)
             }
             [b"GET", key] => self.one(

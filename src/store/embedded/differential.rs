@@ -9,7 +9,7 @@ use rusqlite::Connection;
 
 use super::Clock;
 use super::commands::Data;
-use crate::seeded::{Pick, Seed, seeds};
+use crate::model::seeded::{Pick, Seed, seeds};
 use servers::Redis;
 
 #[path = "../../../tests/it/support"]

@@ -11,7 +11,7 @@ use rusqlite::Connection;
 
 use super::Clock;
 use super::commands::{Data, Error};
-use crate::store::call::write_arguments;
+use crate::store::call::pack_run;
 use crate::store::queue::Group;
 use crate::store::{Identity, StoreError};
 
@@ -28,8 +28,8 @@ pub struct Interpreter {
 }
 
 pub struct Committed {
-    pub replies: Vec<Value>,
-    pub published: Vec<String>,
+    pub replies: Vec<Vec<u8>>,
+    pub published: Vec<Vec<u8>>,
 }
 
 impl Interpreter {
@@ -53,6 +53,9 @@ impl Interpreter {
             }
         })?;
         lua.globals().set("redis", lua.create_table_from([("call", call)])?)?;
+        let (pack, unpack) = (lua.create_function(pack)?, lua.create_function(unpack)?);
+        lua.globals()
+            .set("cmsgpack", lua.create_table_from([("pack", pack), ("unpack", unpack)])?)?;
         Ok(Self { lua, data, database_error, compiled: HashMap::new() })
     }
 
@@ -83,7 +86,7 @@ impl Interpreter {
         identity: &Identity,
         groups: &[Group<StoreError>],
         clock: &Clock,
-    ) -> anyhow::Result<Vec<Value>> {
+    ) -> anyhow::Result<Vec<Vec<u8>>> {
         self.sql("BEGIN")?;
         let mut replies = Vec::with_capacity(groups.len());
         for group in groups {
@@ -98,26 +101,20 @@ impl Interpreter {
         Ok(replies)
     }
 
-    fn run(&mut self, identity: &Identity, group: &Group<StoreError>) -> mlua::Result<Value> {
+    fn run(&mut self, identity: &Identity, group: &Group<StoreError>) -> mlua::Result<Vec<u8>> {
         let script = group.script();
-        let function = match self.compiled.entry(script.name()) {
+        let function = match self.compiled.entry(script.name) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let without_flags = format!("--{}", script.source());
-                new.insert(self.lua.load(without_flags).set_name(script.name()).into_function()?)
+                new.insert(self.lua.load(without_flags).set_name(script.name).into_function()?)
             }
         };
-        let (arguments, mut pushed) = (self.lua.create_table()?, Ok(()));
-        write_arguments(identity, NO_DEADLINE_MS, group.calls(), |argument| {
-            if pushed.is_ok() {
-                pushed = arguments.raw_push(argument);
-            }
-        });
-        pushed?;
+        let run = self.lua.create_string(pack_run(identity, NO_DEADLINE_MS, group.calls()))?;
         let globals = self.lua.globals();
         globals.raw_set("KEYS", [identity.format_key(None)])?;
-        globals.raw_set("ARGV", arguments)?;
-        from_lua(function.call(())?)
+        globals.raw_set("ARGV", [run])?;
+        Ok(function.call::<BorrowedBytes>(())?.to_vec())
     }
 
     fn sql(&self, statement: &str) -> rusqlite::Result<()> {
@@ -146,14 +143,18 @@ fn to_lua(lua: &Lua, reply: Value) -> mlua::Result<LuaValue> {
     })
 }
 
-fn from_lua(value: LuaValue) -> mlua::Result<Value> {
-    Ok(match value {
-        LuaValue::Integer(number) => Value::Int(number),
-        LuaValue::Number(number) => Value::Int(number as i64),
-        LuaValue::String(text) => Value::BulkString(text.as_bytes().to_vec()),
-        LuaValue::Table(table) => Value::Array(
-            table.sequence_values().map(|value| from_lua(value?)).collect::<mlua::Result<_>>()?,
-        ),
-        _ => Value::Nil,
-    })
+/// As in Redis, an empty table is packed as a list.
+fn pack(lua: &Lua, value: LuaValue) -> mlua::Result<LuaValue> {
+    let packed = rmp_serde::to_vec(&value.to_serializable().encode_empty_tables_as_array(true));
+    lua.create_string(packed.map_err(mlua::Error::external)?).map(LuaValue::String)
+}
+
+fn unpack(lua: &Lua, packed: BorrowedBytes) -> mlua::Result<LuaValue> {
+    let options = mlua::serde::SerializeOptions::new()
+        .set_array_metatable(false)
+        .serialize_unit_to_null(false);
+    serde_transcode::transcode(
+        &mut rmp_serde::Deserializer::from_read_ref(&*packed),
+        mlua::serde::Serializer::new_with_options(lua, options),
+    )
 }

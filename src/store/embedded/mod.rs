@@ -103,10 +103,11 @@ fn serve(
     groups: Vec<Group<StoreError>>,
     clock: &Clock,
 ) {
+    let began = tokio::time::Instant::now();
     match interpreter.commit(identity, &groups, clock) {
         Ok(committed) => {
             for (group, reply) in groups.into_iter().zip(committed.replies) {
-                match Run::read(reply, identity) {
+                match Run::read(&reply, began, identity) {
                     Ok(Run::Ran { outcomes, .. }) => {
                         group.0.into_iter().zip(outcomes).for_each(|(job, each)| job.answer(each));
                     }
@@ -114,7 +115,7 @@ fn serve(
                     Err(error) => group.fail(&error),
                 }
             }
-            committed.published.iter().for_each(|message| identity.notices.deliver(message));
+            committed.published.iter().for_each(|message| identity.listeners.deliver(message));
         }
         Err(error) => {
             tracing::error!(%error, "the embedded store failed");

@@ -1,4 +1,4 @@
-//! Follows which node of a Cluster owns each area's slot.
+//! Follows which node of a Cluster owns each shard's slot.
 //!
 //! A stale map is safe: a node turns away a slot that it does not own, and names the owner.
 
@@ -37,8 +37,8 @@ pub async fn follow(redis: Arc<Redis>, seeds: Vec<Endpoint>) {
     loop {
         match best_map(known.values()).await {
             Ok(map) => {
-                redis.reroute(|area| {
-                    let range = map.ranges.iter().find(|(slots, _)| slots.contains(&area.slot()));
+                redis.reroute(|shard| {
+                    let range = map.ranges.iter().find(|(slots, _)| slots.contains(&shard.slot()));
                     let unserved =
                         || StoreError::Unavailable("a slot has no primary".into()).into();
                     Some(range.and_then(|(_, nodes)| nodes.first().cloned()).ok_or_else(unserved))

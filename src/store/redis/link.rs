@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::node::Node;
 use super::replicas::Replicas;
 use super::{Failure, cluster};
-use crate::store::call::write_arguments;
+use crate::store::call::pack_run;
 use crate::store::queue::{Group, Job};
 use crate::store::reply::Run;
 use crate::store::{Reply, StoreError};
@@ -55,7 +55,8 @@ impl Link {
         if groups.is_empty() {
             return;
         }
-        let valid_until = Instant::now() + VALID_FOR;
+        let sent_at = Instant::now();
+        let valid_until = sent_at + VALID_FOR;
         let mut pipeline = redis::Pipeline::with_capacity(groups.len());
         for group in &groups {
             pipeline.add_command(self.command(group, valid_until.min(group.deadline() - MARGIN)));
@@ -67,7 +68,7 @@ impl Link {
                 groups
                     .into_iter()
                     .zip(replies)
-                    .for_each(|(group, reply)| self.settle(group, reply));
+                    .for_each(|(group, reply)| self.settle(group, reply, sent_at));
             }
             Err(error) => {
                 self.broken.cancel();
@@ -82,8 +83,8 @@ impl Link {
 
     fn command(&self, group: &Group<Failure>, valid_until: Instant) -> Cmd {
         let (script, identity) = (group.script(), &self.node.context.identity);
-        let mut command = Cmd::with_capacity(8 + 12 * group.0.len(), 128 + 160 * group.0.len());
-        if self.loaded.lock().insert(script.name()) {
+        let mut command = Cmd::with_capacity(8, 256 + 160 * group.0.len());
+        if self.loaded.lock().insert(script.name) {
             command.arg("EVAL").arg(script.source());
         } else {
             command.arg("EVALSHA").arg(script.sha1());
@@ -91,20 +92,18 @@ impl Link {
         if self.node.context.is_cluster {
             // The second key never exists. While the slot migrates, Redis therefore turns the run
             // away whole, where it would otherwise fail midway on a key that had moved.
-            let area = group.0[0].call.area;
-            command.arg(2).arg(identity.format_key(Some(area))).arg(identity.key(area, "absent"));
+            let shard = group.0[0].call.shard;
+            command.arg(2).arg(identity.format_key(Some(shard))).arg(identity.key(shard, "absent"));
         } else {
             command.arg(1).arg(identity.format_key(None));
         }
         let (read_ms, read_at) = *self.clock.lock();
         let deadline_ms = read_ms + valid_until.duration_since(read_at).as_millis() as u64;
-        write_arguments(identity, deadline_ms, group.calls(), |argument| {
-            command.arg(argument);
-        });
+        command.arg(pack_run(identity, deadline_ms, group.calls()));
         command
     }
 
-    fn settle(&self, group: Group<Failure>, reply: Value) {
+    fn settle(&self, group: Group<Failure>, reply: Value, sent_at: Instant) {
         let context = &self.node.context;
         let run = match reply {
             Value::ServerError(error) => return group.fail(&self.classify(&error)),
@@ -112,7 +111,8 @@ impl Link {
             _ if !context.is_cluster && self.node.retired.is_cancelled() => {
                 Err(StoreError::Unknown("its primary changed meanwhile".into()))
             }
-            reply => Run::read(reply, &context.identity),
+            Value::BulkString(packed) => Run::read(&packed, sent_at, &context.identity),
+            _ => Err(StoreError::Unknown("a script gave no reply".into())),
         };
         match run {
             Ok(Run::Ran { now_ms, outcomes }) => {

@@ -1,6 +1,6 @@
 //! Redis: one server, a primary that Sentinels name, or a Cluster.
 //!
-//! Each area is routed to a [`Node`]. The `redis` crate's Sentinel and Cluster clients are not
+//! Each shard is routed to a [`Node`]. The `redis` crate's Sentinel and Cluster clients are not
 //! used: the one misses planned failovers, and the other sends a script again after a timeout.
 
 mod cluster;
@@ -18,7 +18,7 @@ use parking_lot::RwLock;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::{Area, Call, Identity, Reply, StoreError};
+use super::{Call, Identity, Reply, Shard, StoreError};
 pub use endpoint::Access;
 use endpoint::{Address, Endpoint};
 use node::Node;
@@ -65,7 +65,7 @@ pub struct Redis {
     context: Arc<Context>,
     /// Credentials and TLS settings for every data node.
     template: Endpoint,
-    /// For each area, its node, or why it has none.
+    /// For each shard, its node, or why it has none.
     routes: RwLock<Vec<Result<Arc<Node>, Failure>>>,
 }
 
@@ -97,7 +97,7 @@ impl Redis {
         let is_cluster = matches!(topology, Topology::Cluster(_));
         let context = Arc::new(Context { identity, access, is_cluster, suspicion: Notify::new() });
         let unknown = Failure::Retry("its primary is not known yet".into());
-        let routes = RwLock::new(Area::all().map(|_| Err(unknown.clone())).collect());
+        let routes = RwLock::new(Shard::all().map(|_| Err(unknown.clone())).collect());
         let redis = Arc::new(Self { description, context, template, routes });
         match topology {
             Topology::Single(..) => {
@@ -114,7 +114,7 @@ impl Redis {
     pub async fn run(&self, call: &Arc<Call>, deadline: Instant) -> Result<Reply, StoreError> {
         let mut why = "it is still clearing what has expired".to_owned();
         while Instant::now() + TIME_FOR_A_TRY < deadline {
-            let route = self.routes.read()[call.area.index()].clone();
+            let route = self.routes.read()[call.shard.index()].clone();
             let outcome = match route {
                 Ok(node) => node.queue.submit(call, deadline).await,
                 Err(failure) => Err(failure),
@@ -124,7 +124,7 @@ impl Redis {
                 Err(Failure::Final(error)) => return Err(error),
                 Err(Failure::Retry(why)) => why,
                 Err(Failure::Moved(owner)) => {
-                    self.reroute(|area| (area == call.area).then(|| Ok(owner.clone())));
+                    self.reroute(|shard| (shard == call.shard).then(|| Ok(owner.clone())));
                     self.context.suspicion.notify_one();
                     "its Cluster is moving slots".to_owned()
                 }
@@ -134,13 +134,13 @@ impl Redis {
         Err(StoreError::Unavailable(why))
     }
 
-    /// Gives each area the route that `owner` returns for it, if any, and retires unused nodes.
-    fn reroute(&self, owner: impl Fn(Area) -> Option<Result<Address, Failure>>) {
+    /// Gives each shard the route that `owner` returns for it, if any, and retires unused nodes.
+    fn reroute(&self, owner: impl Fn(Shard) -> Option<Result<Address, Failure>>) {
         let mut routes = self.routes.write();
         let mut nodes: Vec<_> = routes.iter().flatten().cloned().collect();
-        for area in Area::all() {
-            let Some(owner) = owner(area) else { continue };
-            routes[area.index()] = owner.map(|address| {
+        for shard in Shard::all() {
+            let Some(owner) = owner(shard) else { continue };
+            routes[shard.index()] = owner.map(|address| {
                 let known = nodes.iter().find(|node| node.endpoint.is_at(&address)).cloned();
                 known.unwrap_or_else(|| {
                     nodes.push(Node::start(self.template.at(&address), self.context.clone()));
@@ -152,14 +152,14 @@ impl Redis {
         nodes.iter().for_each(|node| node.retired.cancel());
     }
 
-    /// An area of each node but the stock's, and one that has no node if there is such.
-    pub fn areas_of_other_nodes(&self) -> Vec<Area> {
+    /// A shard of each node but the stock's, and one that has no node if there is such.
+    pub fn shards_of_other_nodes(&self) -> Vec<Shard> {
         let routes = self.routes.read();
-        let node = |area: &Area| routes[area.index()].as_ref().ok().map(Arc::as_ptr);
-        let mut areas: Vec<_> =
-            Area::all().filter(|area| node(area) != node(&Area::STOCK)).collect();
-        areas.sort_by_key(node);
-        areas.dedup_by_key(|area| node(area));
-        areas
+        let node = |shard: &Shard| routes[shard.index()].as_ref().ok().map(Arc::as_ptr);
+        let mut shards: Vec<_> =
+            Shard::all().filter(|shard| node(shard) != node(&Shard::GLOBAL)).collect();
+        shards.sort_by_key(node);
+        shards.dedup_by_key(|shard| node(shard));
+        shards
     }
 }

@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 use super::endpoint::{CONNECT_TIME, Endpoint};
 use super::link::Link;
 use super::{Context, Failure};
+use crate::store::StoreError;
 use crate::store::queue::{self, Receiver};
-use crate::store::{Notice, StoreError};
 
 /// With two, Redis runs one batch while the replies to the other are being served.
 const BATCHES_IN_FLIGHT: usize = 2;
@@ -23,7 +23,7 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 pub struct Node {
     pub endpoint: Endpoint,
     pub queue: queue::Sender<Failure>,
-    /// Cancelled when no area is routed here any more.
+    /// Cancelled when no shard is routed here any more.
     pub retired: CancellationToken,
     pub context: Arc<Context>,
 }
@@ -57,7 +57,7 @@ impl Node {
             };
             match connected {
                 Ok(link) => {
-                    self.context.identity.notices.tell(&Notice::Reconnected);
+                    self.context.identity.listeners.reconnected();
                     tokio::select! {
                         biased;
                         () = link.broken.cancelled() => {}

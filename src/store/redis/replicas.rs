@@ -13,11 +13,10 @@ use tokio_util::sync::CancellationToken;
 use super::Failure;
 use super::node::Node;
 use crate::store::queue::Job;
-use crate::store::{Reply, StoreError, module};
+use crate::store::{Reply, StoreError, script};
 
 /// A success may sit through the end of one `WAIT` and all of the next, within its call's time.
 const WAIT_MS: u64 = 1000;
-const MARK: &str = module!("mark").1;
 
 type Success = (Job<Failure>, Reply);
 
@@ -33,9 +32,9 @@ impl Replicas {
         tokio::spawn(async move {
             let (wanted, mut waiting) = (node.context.access.min_replicas, Vec::new());
             while receiver.recv_many(&mut waiting, usize::MAX).await > 0 {
-                let mark = node.context.identity.key(waiting[0].0.call.area, "mark");
+                let mark = node.context.identity.key(waiting[0].0.call.shard, "mark");
                 let mut pipeline = redis::pipe();
-                pipeline.cmd("EVAL").arg(MARK).arg(1).arg(mark).ignore();
+                pipeline.cmd("EVAL").arg(script::file("runtime/mark")).arg(1).arg(mark).ignore();
                 pipeline.cmd("WAIT").arg(wanted).arg(WAIT_MS);
                 let copied = match pipeline.query_async::<(u16,)>(&mut connection).await {
                     Ok((copies,)) if copies >= wanted => Ok(()),

@@ -36,7 +36,7 @@ async fn subscribe(node: &Node) -> anyhow::Result<()> {
     }
     let deliver = async {
         while let Some(message) = messages.next().await {
-            identity.notices.deliver(&String::from_utf8_lossy(message.get_payload_bytes()));
+            identity.listeners.deliver(message.get_payload_bytes());
         }
     };
     // A connection that has silently died would otherwise look like a quiet one.

@@ -2,6 +2,9 @@
 -- Shows that the store runs scripts and holds a format that this release reads.
 --
 -- Answers: ok
-return require('lib.batch').serve(function()
-  return { 'ok' }
+
+local batch = require('runtime.batch')
+
+return batch.serve(function()
+  return 'ok'
 end)

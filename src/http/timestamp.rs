@@ -6,9 +6,9 @@ use serde::{Serialize, Serializer};
 
 /// A moment on the store's clock in Unix milliseconds, which is written as RFC 3339.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Moment(pub u64);
+pub struct Timestamp(pub u64);
 
-impl Serialize for Moment {
+impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let time = UNIX_EPOCH + Duration::from_millis(self.0);
         serializer.collect_str(&humantime::format_rfc3339_millis(time))

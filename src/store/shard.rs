@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 pub const SHARDS: usize = 16;
 const CLUSTER_SLOTS: u16 = 16_384;
 
-/// Keys under one hash tag, and so in one Cluster slot: a shard of locks and latches, or all stock.
+/// Keys under one hash tag, and so in one Cluster slot. One call touches one shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Area(u8);
+pub struct Shard(u8);
 
 /// Shard `i` takes the lowest number whose slot lies in the `i`th 16th of the slots, so any even
 /// split of the slots gives every primary its share.
+/// The global shard comes last, with the tag that format 1 gave it.
 static TAGS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let width = CLUSTER_SLOTS / SHARDS as u16;
     let tag = |shard| (0u32..).map(|n| n.to_string()).find(|tag| slot(tag) / width == shard);
@@ -26,21 +27,22 @@ fn slot(tag: &str) -> u16 {
     checksum(tag) % CLUSTER_SLOTS
 }
 
-impl Area {
-    /// One area for all stock, so that any basket is one script.
-    pub const STOCK: Self = Self(SHARDS as u8);
+impl Shard {
+    /// The shard for data that one script must be able to change together, whatever its names.
+    pub const GLOBAL: Self = Self(SHARDS as u8);
 
     /// The whole name is hashed: braces in it choose nothing.
     pub fn of(name: &str) -> Self {
         Self((checksum(name) % SHARDS as u16) as u8)
     }
 
-    pub fn shards() -> impl Iterator<Item = Self> {
+    /// The shards that names are spread over.
+    pub fn hashed() -> impl Iterator<Item = Self> {
         (0..SHARDS as u8).map(Self)
     }
 
     pub(super) fn all() -> impl Iterator<Item = Self> {
-        Self::shards().chain([Self::STOCK])
+        Self::hashed().chain([Self::GLOBAL])
     }
 
     pub fn index(self) -> usize {
@@ -63,8 +65,8 @@ mod tests {
     #[test]
     fn shards_spread_evenly_over_the_slots() {
         assert_eq!(slot("123456789"), 0x31C3, "the check value of the Cluster specification");
-        for area in Area::shards() {
-            assert_eq!(usize::from(area.slot()) / 1024, area.index());
+        for shard in Shard::hashed() {
+            assert_eq!(usize::from(shard.slot()) / 1024, shard.index());
         }
     }
 }

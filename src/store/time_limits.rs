@@ -16,6 +16,5 @@ pub async fn read_before_change<T>(reads: impl Future<Output = T>) -> Result<T, 
 }
 
 async fn within<T>(limit: Duration, reads: impl Future<Output = T>) -> Result<T, StoreError> {
-    let too_slow = |_| StoreError::Unavailable("it did not answer in time".into());
-    tokio::time::timeout(limit, reads).await.map_err(too_slow)
+    tokio::time::timeout(limit, reads).await.map_err(|_| StoreError::too_slow())
 }

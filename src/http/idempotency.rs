@@ -1,4 +1,4 @@
-//! Idempotency keys. The record itself is read and written by `lua/lib/replay.lua`.
+//! Idempotency keys. The record itself is read and written by `lua/runtime/idempotency.lua`.
 
 use std::time::Duration;
 
@@ -11,22 +11,13 @@ use serde::Serialize;
 use super::{Code, Input, Problem, invalid_field};
 use crate::ids::digest;
 use crate::limits::SECRET_CHARS;
-use crate::store::Reply;
+use crate::store::positional::Memo;
+use crate::store::{Idempotency, Success};
 
-/// What a script needs to recognise a copy of a request; empty without an `Idempotency-Key`.
-#[derive(Clone, Default)]
-pub struct Memo(String);
-
-impl Memo {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub fn mismatch() -> Problem {
-        let detail = "This Idempotency-Key was used with other fields. Repeat the first request \
-                      exactly, or use a new key for a new request.";
-        Problem::new(Code::IdempotencyMismatch, detail)
-    }
+pub fn idempotency_mismatch() -> Problem {
+    let detail = "This Idempotency-Key was used with other fields. Repeat the first request \
+                  exactly, or use a new key for a new request.";
+    Problem::new(Code::IdempotencyMismatch, detail)
 }
 
 impl<T> Input<T> {
@@ -44,19 +35,28 @@ impl<T> Input<T> {
 
     /// `scope` is what the path names, and for locks the token. `meaning` is the fields with their
     /// defaults filled in; records outlive a release, so its JSON form must never change.
+    pub fn idempotency(
+        &self,
+        scope: [&str; 2],
+        meaning: impl Serialize,
+        window: Duration,
+    ) -> Result<Option<Idempotency>, Problem> {
+        let Some(key) = self.idempotency_key()? else { return Ok(None) };
+        let method = self.parts.method.as_str();
+        let identity = [self.caller.actor(), method, self.route(), scope[0], scope[1], key];
+        let record = URL_SAFE_NO_PAD.encode(digest(&identity.map(str::as_bytes)));
+        let meaning = serde_json::json!(meaning).to_string();
+        let fingerprint = URL_SAFE_NO_PAD.encode(digest(&[meaning.as_bytes()]));
+        Ok(Some(Idempotency { record, fingerprint, window_ms: window.as_millis() as u64 }))
+    }
+
     pub fn memo(
         &self,
         scope: [&str; 2],
         meaning: impl Serialize,
         window: Duration,
     ) -> Result<Memo, Problem> {
-        let Some(key) = self.idempotency_key()? else { return Ok(Memo::default()) };
-        let method = self.parts.method.as_str();
-        let identity = [self.caller.actor(), method, self.route(), scope[0], scope[1], key];
-        let record = URL_SAFE_NO_PAD.encode(digest(&identity.map(str::as_bytes)));
-        let meaning = serde_json::json!(meaning).to_string();
-        let fingerprint = URL_SAFE_NO_PAD.encode(digest(&[meaning.as_bytes()]));
-        Ok(Memo(format!("{record} {fingerprint} {}", window.as_millis())))
+        self.idempotency(scope, meaning, window).map(Memo::new)
     }
 }
 
@@ -70,24 +70,7 @@ pub struct KeyHeader {
     key: Option<String>,
 }
 
-/// A success that may be a copy of an earlier one.
-#[derive(Clone, Debug)]
-pub struct Answer<T> {
-    pub value: T,
-    pub replayed: bool,
-}
-
-impl<T> Answer<T> {
-    pub fn of(reply: &Reply, value: T) -> Self {
-        Self { value, replayed: reply.is_replay() }
-    }
-
-    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Answer<U> {
-        Answer { value: change(self.value), replayed: self.replayed }
-    }
-}
-
-impl<T: IntoResponse> IntoResponse for Answer<T> {
+impl<T: IntoResponse> IntoResponse for Success<T> {
     fn into_response(self) -> Response {
         let mut response = self.value.into_response();
         if self.replayed {
