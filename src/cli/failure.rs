@@ -1,9 +1,5 @@
 //! How a command ends, when not with status 0.
 
-use std::process::ExitCode;
-
-use super::output;
-
 /// The answer is no (sold out, unknown SKU, stale version), or local input or output failed.
 pub const FAILED: u8 = 1;
 pub const USAGE: u8 = 2;
@@ -26,13 +22,6 @@ impl Failure {
 
     pub fn silent(status: u8) -> Self {
         Self::new(status, "")
-    }
-
-    pub fn report(self) -> ExitCode {
-        if !self.message.is_empty() {
-            output::say(&self.message);
-        }
-        ExitCode::from(self.status)
     }
 }
 

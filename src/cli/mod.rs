@@ -1,15 +1,13 @@
 //! The subcommands that are clients of the HTTP API. Nothing here imports the server's modules.
 
-mod claim;
 mod client;
-mod events;
 mod failure;
+mod lock_set;
 mod locks;
 mod output;
 mod ready;
 mod run;
 mod signals;
-mod status;
 mod stock;
 mod values;
 
@@ -23,9 +21,9 @@ pub enum Command {
     Acquire(locks::Acquire),
     Renew(locks::Renew),
     Release(locks::Release),
-    Status(status::Status),
+    Status(locks::Status),
     Evict(locks::Evict),
-    Events(events::Events),
+    Events(locks::Events),
     Stock(stock::Stock),
     Ready(ready::Ready),
     /// Print a completion script for a shell
@@ -56,14 +54,18 @@ impl Command {
             Self::Completions { shell } => completions(shell, &whole()),
             Self::Guard(guard) => guard.execute(),
         };
-        outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+        let Err(failure) = outcome else { return ExitCode::SUCCESS };
+        if !failure.message.is_empty() {
+            output::say(&failure.message);
+        }
+        ExitCode::from(failure.status)
     }
 }
 
 fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(command);
-    // A name lookup that hangs must not keep the process.
+    // A name lookup that hangs must not keep the process alive.
     runtime.shutdown_background();
     outcome
 }

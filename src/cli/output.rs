@@ -1,4 +1,4 @@
-//! Results go to stdout and remarks to stderr. Text from other users never drives the terminal.
+//! Results go to stdout and remarks to stderr. Control characters in users' text are escaped.
 
 use std::fmt::{Display, Write as _};
 use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
@@ -35,20 +35,20 @@ impl Format {
 pub fn write(bytes: &[u8]) -> Result<(), Failure> {
     let mut stdout = stdout().lock();
     stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
-        // The reader, `head` perhaps, has had enough: end as SIGPIPE would have.
+        // The reader, such as `head`, closed the pipe. 141 is the status that SIGPIPE gives.
         ErrorKind::BrokenPipe => Failure::silent(141),
         _ => error.into(),
     })
 }
 
-/// One line on stderr. A closed stderr is no reason to stop looking after a lock.
+/// One line on stderr. A failed write is ignored, so that a closed stderr cannot stop the renewals.
 pub fn say(message: &str) {
     erase_live_line();
-    let _ = stderr().write_all(format!("lockstock: {}\n", harmless(message)).as_bytes());
+    let _ = stderr().write_all(format!("lockstock: {}\n", escaped(message)).as_bytes());
 }
 
 /// Whether a person is looking at stderr: it is a terminal, and this is no background job.
-pub fn is_watched() -> bool {
+pub fn is_interactive() -> bool {
     stderr().is_terminal()
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
         && nix::unistd::tcgetpgrp(stderr()).ok().is_none_or(|group| group == nix::unistd::getpgrp())
@@ -59,10 +59,10 @@ pub struct LiveLine;
 
 impl LiveLine {
     pub fn show(&self, message: &str) {
-        if is_watched() {
+        if is_interactive() {
             LIVE_LINE_SHOWN.store(true, Ordering::Relaxed);
-            // Wrapping is off meanwhile, since only one row could be erased.
-            let line = format!("{ERASE_LINE}\x1b[?7llockstock: {}\x1b[?7h", harmless(message));
+            // Line wrapping is turned off for this line, because ERASE_LINE clears only one row.
+            let line = format!("{ERASE_LINE}\x1b[?7llockstock: {}\x1b[?7h", escaped(message));
             let _ = stderr().write_all(line.as_bytes());
         }
     }
@@ -75,13 +75,13 @@ impl Drop for LiveLine {
 }
 
 fn erase_live_line() {
-    if LIVE_LINE_SHOWN.swap(false, Ordering::Relaxed) && is_watched() {
+    if LIVE_LINE_SHOWN.swap(false, Ordering::Relaxed) && is_interactive() {
         let _ = stderr().write_all(ERASE_LINE.as_bytes());
     }
 }
 
 /// Spells out control characters, line separators and those that reverse the direction of text.
-pub fn harmless(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control()
@@ -101,7 +101,7 @@ pub fn table<const N: usize>(
 ) -> String {
     let mut text = headings.join("\t");
     for row in rows {
-        let _ = write!(text, "\n{}", row.map(|cell| harmless(&cell)).join("\t"));
+        let _ = write!(text, "\n{}", row.map(|cell| escaped(&cell)).join("\t"));
     }
     let mut columns = tabwriter::TabWriter::new(Vec::new());
     columns.write_all(text.as_bytes()).expect("memory can be written to");

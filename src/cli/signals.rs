@@ -10,6 +10,10 @@ use tokio::sync::mpsc;
 
 use super::failure::Failure;
 
+/// Caught only after the command has started, so that it still inherits what `nohup` ignores.
+pub const LATE_SIGNALS: [Signal; 4] =
+    [Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2];
+
 #[derive(Clone, Copy)]
 pub struct Received {
     pub signal: Signal,
@@ -19,7 +23,7 @@ pub struct Received {
 
 impl Received {
     /// Ends the program as the signal would have.
-    pub fn obey(self) -> Failure {
+    pub fn exit(self) -> Failure {
         if self.from_keyboard && self.signal == Signal::SIGINT {
             // A shell abandons its script or loop only if its child died of the Ctrl-C.
             let _ = signal_hook::low_level::emulate_default_handler(self.signal as i32);

@@ -27,6 +27,6 @@ pub fn url(text: &str) -> Result<Url, String> {
 }
 
 /// A duration as the API takes it.
-pub fn wire(duration: Duration) -> String {
+pub fn duration_field(duration: Duration) -> String {
     format!("{}ms", duration.as_millis())
 }

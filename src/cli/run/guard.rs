@@ -7,7 +7,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind};
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -16,59 +16,14 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use super::LATE_SIGNALS;
-use super::tree::{self, Reach, Tree};
+use super::messages::{Ending, Instruction, Report, receive, send};
+use super::tree::{self, Scope, Tree};
 use crate::cli::failure::Failure;
-use crate::cli::values;
-
-#[derive(Serialize, Deserialize)]
-pub enum Order {
-    /// When to end the command, unless another lease comes first. The first one starts it.
-    Lease { term_in: Duration, kill_in: Duration },
-    /// `run` got this signal; if `delivered`, so did the command.
-    Signal { number: i32, delivered: bool },
-    /// The lock is lost.
-    Stop,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Report {
-    /// Orders are read as they come from now on, so the durations in them are fresh.
-    Ready,
-    Ended(Ending),
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Ending {
-    /// The command ended within its lease. A signal shows as 128 plus its number.
-    Exited {
-        status: u8,
-    },
-    NotStarted {
-        status: u8,
-        reason: String,
-    },
-    /// The command was ended for want of a lease.
-    Stopped {
-        survivors: usize,
-    },
-}
-
-/// Writes a line of JSON. If the other process is gone, the pipe from it says so.
-pub fn send(pipe: &mut impl Write, message: &impl Serialize) {
-    let line = serde_json::to_string(message).expect("messages are plain data");
-    let _ = pipe.write_all(format!("{line}\n").as_bytes());
-}
-
-pub fn receive<T: DeserializeOwned>(pipe: impl Read) -> impl Iterator<Item = T> {
-    BufReader::new(pipe).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok())
-}
+use crate::cli::{signals::LATE_SIGNALS, values};
 
 enum Event {
-    Order(Order),
+    Instruction(Instruction),
     RunIsGone,
     /// Perhaps a child has ended.
     Wake,
@@ -77,7 +32,7 @@ enum Event {
 /// Used by `run`; not for people
 #[derive(clap::Args)]
 pub struct Guard {
-    orders: RawFd,
+    instructions: RawFd,
     reports: RawFd,
     #[arg(value_parser = values::duration)]
     kill_after: Duration,
@@ -87,29 +42,30 @@ pub struct Guard {
 
 impl Guard {
     pub fn execute(self) -> Result<(), Failure> {
-        let orders = inherit(self.orders, File::options().read(true))?;
+        let instructions = inherit(self.instructions, File::options().read(true))?;
         let mut reports = inherit(self.reports, File::options().write(true))?;
         let tree = Tree::adopt_orphans()?;
 
         let (sender, events) = mpsc::channel();
-        // SIGINT and SIGTERM are caught only to survive them: `run` says what they mean.
+        // SIGINT and SIGTERM must not kill the guard. It acts on them when `run` passes them on.
         let caught = [Signal::SIGCHLD, Signal::SIGINT, Signal::SIGTERM];
         let mut signals = signal_hook::iterator::Signals::new(caught.map(|signal| signal as i32))?;
         let (handle, waker) = (signals.handle(), sender.clone());
         std::thread::spawn(move || signals.forever().try_for_each(|_| waker.send(Event::Wake)));
         std::thread::spawn(move || {
-            let mut events = receive(orders).map(Event::Order).chain([Event::RunIsGone]);
+            let mut events =
+                receive(instructions).map(Event::Instruction).chain([Event::RunIsGone]);
             events.try_for_each(|event| sender.send(event))
         });
 
         send(&mut reports, &Report::Ready);
         let ending = match self.start(tree, &events) {
-            Ok(watch) => {
+            Ok(supervisor) => {
                 // Neither can fail here; and if one did, the command must still be watched.
                 let _ = nix::unistd::setsid();
                 let _ =
                     LATE_SIGNALS.iter().try_for_each(|&signal| handle.add_signal(signal as i32));
-                watch.until_ended(&events)
+                supervisor.until_ended(&events)
             }
             Err(ending) => ending,
         };
@@ -117,12 +73,14 @@ impl Guard {
         Ok(())
     }
 
-    fn start(&self, mut tree: Tree, events: &Receiver<Event>) -> Result<Watch, Ending> {
+    fn start(&self, mut tree: Tree, events: &Receiver<Event>) -> Result<Supervisor, Ending> {
         let (term_at, kill_at) = match events.iter().find(|event| !matches!(event, Event::Wake)) {
-            Some(Event::Order(Order::Lease { term_in, kill_in })) if !term_in.is_zero() => {
+            Some(Event::Instruction(Instruction::Lease { term_in, kill_in }))
+                if !term_in.is_zero() =>
+            {
                 (Instant::now() + term_in, Instant::now() + kill_in)
             }
-            Some(Event::Order(Order::Signal { number, .. })) => {
+            Some(Event::Instruction(Instruction::Signal { number, .. })) => {
                 return Err(Ending::NotStarted {
                     status: 128 + number as u8,
                     reason: String::new(),
@@ -143,7 +101,7 @@ impl Guard {
         })?;
         tree.follow(Pid::from_raw(child.id() as i32));
         let kill_after = self.kill_after;
-        Ok(Watch { tree, kill_after, term_at, kill_at, interrupted: false, ending: None })
+        Ok(Supervisor { tree, kill_after, term_at, kill_at, interrupted: false, ending: None })
     }
 }
 
@@ -155,7 +113,7 @@ fn inherit(fd: RawFd, options: &std::fs::OpenOptions) -> io::Result<File> {
     Ok(file)
 }
 
-/// Covers the one case that no process can: `run` and the guard killed together.
+/// Has the kernel kill the command if the guard dies, in case `run` is killed with it.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 fn die_with_parent(command: &mut Command) {
@@ -166,7 +124,7 @@ fn die_with_parent(command: &mut Command) {
     }
 }
 
-struct Watch {
+struct Supervisor {
     tree: Tree,
     kill_after: Duration,
     term_at: Instant,
@@ -174,10 +132,10 @@ struct Watch {
     /// Somebody asked the command to end.
     interrupted: bool,
     /// Who must end, and when they get SIGKILL.
-    ending: Option<(Reach, Instant)>,
+    ending: Option<(Scope, Instant)>,
 }
 
-impl Watch {
+impl Supervisor {
     fn until_ended(mut self, events: &Receiver<Event>) -> Ending {
         loop {
             if Instant::now() >= self.term_at {
@@ -185,62 +143,62 @@ impl Watch {
             }
             self.tree.reap();
             if let (Some(exit), None) = (self.tree.exit(), self.ending) {
-                // What a command leaves behind on purpose is its own affair. One that was cut short
-                // may leave workers in the middle of the job, and the lock must outlast those.
+                // A command that ends by itself may leave background processes running. One that was
+                // interrupted may leave workers in mid-job, so the lock is held until they end.
                 if !self.interrupted && !exit.by_signal {
                     return Ending::Exited { status: exit.status };
                 }
-                self.ending = Some((Reach::Session, Instant::now() + self.kill_after));
+                self.ending = Some((Scope::Session, Instant::now() + self.kill_after));
             }
             let mut wake_at = self.term_at;
-            if let Some((reach, kill_at)) = self.ending {
-                if Instant::now() >= kill_at || self.tree.members(reach).is_empty() {
-                    let survivors = self.tree.kill(reach);
-                    return match (reach, self.tree.exit()) {
-                        (Reach::Session, Some(exit)) => Ending::Exited { status: exit.status },
+            if let Some((scope, kill_at)) = self.ending {
+                if Instant::now() >= kill_at || self.tree.members(scope).is_empty() {
+                    let survivors = self.tree.kill(scope);
+                    return match (scope, self.tree.exit()) {
+                        (Scope::Session, Some(exit)) => Ending::Exited { status: exit.status },
                         _ => Ending::Stopped { survivors },
                     };
                 }
-                // Left alone at first: they are likely cleaning up after the same signal.
-                if reach == Reach::Session && Instant::now() + self.kill_after / 2 >= kill_at {
-                    self.tree.terminate(reach);
+                // SIGTERM comes only halfway, since they may be cleaning up after the same signal.
+                if scope == Scope::Session && Instant::now() + self.kill_after / 2 >= kill_at {
+                    self.tree.terminate(scope);
                 }
                 wake_at = kill_at.min(Instant::now() + tree::POLL_INTERVAL);
             }
             match events.recv_timeout(wake_at.saturating_duration_since(Instant::now())) {
-                Ok(Event::Order(order)) => self.obey(order),
+                Ok(Event::Instruction(instruction)) => self.apply(instruction),
                 Ok(Event::RunIsGone) => {
-                    return Ending::Stopped { survivors: self.tree.kill(Reach::All) };
+                    return Ending::Stopped { survivors: self.tree.kill(Scope::All) };
                 }
                 Ok(Event::Wake) | Err(_) => {}
             }
         }
     }
 
-    fn obey(&mut self, order: Order) {
-        match order {
-            // A lease that is read after the last one's time is up may have lain in the pipe.
-            Order::Lease { term_in, kill_in } if Instant::now() < self.term_at => {
+    fn apply(&mut self, instruction: Instruction) {
+        match instruction {
+            // A lease that arrives after `term_at` may have been delayed, so it is not trusted.
+            Instruction::Lease { term_in, kill_in } if Instant::now() < self.term_at => {
                 (self.term_at, self.kill_at) = (Instant::now() + term_in, Instant::now() + kill_in);
             }
-            Order::Lease { .. } | Order::Stop => self.stop(),
-            Order::Signal { number, delivered } => {
+            Instruction::Lease { .. } | Instruction::Stop => self.stop(),
+            Instruction::Signal { number, delivered } => {
                 let Ok(signal) = Signal::try_from(number) else { return };
                 let interrupts =
                     matches!(signal, Signal::SIGINT | Signal::SIGTERM | Signal::SIGQUIT);
                 self.interrupted |= interrupts;
                 if !delivered {
                     self.tree
-                        .signal(if interrupts { Reach::Session } else { Reach::Command }, signal);
+                        .signal(if interrupts { Scope::Session } else { Scope::Command }, signal);
                 }
             }
         }
     }
 
     fn stop(&mut self) {
-        if !matches!(self.ending, Some((Reach::All, _))) {
-            self.tree.terminate(Reach::All);
-            self.ending = Some((Reach::All, self.kill_at.min(Instant::now() + self.kill_after)));
+        if !matches!(self.ending, Some((Scope::All, _))) {
+            self.tree.terminate(Scope::All);
+            self.ending = Some((Scope::All, self.kill_at.min(Instant::now() + self.kill_after)));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The guard, as `run` sees it: started, given orders, and heard from.
+//! The guard, as `run` sees it: its process and the pipes to it.
 
 use std::ffi::OsString;
 use std::io::{self, PipeWriter};
@@ -10,13 +10,13 @@ use std::time::Duration;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use tokio::sync::mpsc;
 
-use super::guard::{self, Ending, Order, Report};
-use super::tree::{Reach, Tree};
+use super::messages::{self, Ending, Instruction, Report};
+use super::tree::{Scope, Tree};
 use crate::cli::{output, values};
 
 pub struct Job {
     guard: Child,
-    orders: PipeWriter,
+    instructions: PipeWriter,
     reports: mpsc::UnboundedReceiver<Report>,
     tree: Tree,
 }
@@ -28,10 +28,10 @@ impl Job {
         set_environment: impl FnOnce(&mut Command),
     ) -> io::Result<Self> {
         let tree = Tree::adopt_orphans()?;
-        let (their_orders, orders) = io::pipe()?;
+        let (their_instructions, instructions) = io::pipe()?;
         let (our_reports, their_reports) = io::pipe()?;
         // The standard streams are the command's, so these two are inherited beside them.
-        fcntl(&their_orders, FcntlArg::F_SETFD(FdFlag::empty()))?;
+        fcntl(&their_instructions, FcntlArg::F_SETFD(FdFlag::empty()))?;
         fcntl(&their_reports, FcntlArg::F_SETFD(FdFlag::empty()))?;
 
         // The link still leads to this very program after an upgrade has replaced its file.
@@ -42,30 +42,32 @@ impl Job {
         };
         let mut guard = Command::new(program);
         guard.arg0("lockstock").arg("guard");
-        guard.args([their_orders.as_raw_fd(), their_reports.as_raw_fd()].map(|fd| fd.to_string()));
-        guard.arg(values::wire(kill_after)).arg("--").args(command);
+        guard.args(
+            [their_instructions.as_raw_fd(), their_reports.as_raw_fd()].map(|fd| fd.to_string()),
+        );
+        guard.arg(values::duration_field(kill_after)).arg("--").args(command);
         set_environment(&mut guard);
         let guard = guard.spawn()?;
 
         let (sender, reports) = mpsc::unbounded_channel();
         std::thread::spawn(move || {
-            guard::receive(our_reports).try_for_each(|report| sender.send(report))
+            messages::receive(our_reports).try_for_each(|report| sender.send(report))
         });
-        Ok(Self { guard, orders, reports, tree })
+        Ok(Self { guard, instructions, reports, tree })
     }
 
-    pub fn order(&mut self, order: &Order) {
-        guard::send(&mut self.orders, order);
+    pub fn send(&mut self, instruction: &Instruction) {
+        messages::send(&mut self.instructions, instruction);
     }
 
-    /// The guard's next report. If it died without one, its work is done here.
+    /// The guard's next report. If the guard has died, this kills the command in its place.
     pub async fn report(&mut self) -> Report {
         if let Some(report) = self.reports.recv().await {
             return report;
         }
         let signal = self.guard.wait().ok().and_then(|status| status.signal());
         output::say("the process that guards the command has died; killing the command");
-        Report::Ended(match self.tree.kill(Reach::All) {
+        Report::Ended(match self.tree.kill(Scope::All) {
             0 => Ending::Exited { status: 128 + signal.unwrap_or(9) as u8 },
             survivors => Ending::Stopped { survivors },
         })

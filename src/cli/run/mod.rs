@@ -10,27 +10,22 @@
 
 mod guard;
 mod job;
+mod messages;
 mod tree;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::Signal;
-
 pub use guard::Guard;
 
-use super::claim::{self, Claim, Identity, Lease, Renewer, Terms, Wanted};
 use super::client::Service;
 use super::failure::{Failure, LOST};
-use super::signals::{Received, Signals};
+use super::lock_set::{self, Lease, LockOptions, LockSet, Renewal, Renewer, Tokens};
+use super::signals::{LATE_SIGNALS, Received, Signals};
 use super::{output, values};
-use guard::{Ending, Order, Report};
 use job::Job;
-
-/// Caught at the latest once the command is under way and has inherited what `nohup` ignores.
-const LATE_SIGNALS: [Signal; 4] =
-    [Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2];
+use messages::{Ending, Instruction, Report};
 
 /// Run a command while holding a lock
 ///
@@ -49,7 +44,7 @@ Exit status: the command's own, or 75 not granted in time, 74 lock lost, 69 serv
 refusing, 2 usage.")]
 pub struct Run {
     #[command(flatten)]
-    wanted: Wanted,
+    options: LockOptions,
     /// Keep the lock this long even if the command ends sooner
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     hold_at_least: Option<Duration>,
@@ -77,41 +72,41 @@ impl Run {
         let client = self.service.client()?;
         let mut signals = Signals::catch()?;
         let at_least = self.hold_at_least.unwrap_or_default();
-        let ttl = self.wanted.ttl.unwrap_or(if at_least.is_zero() {
-            claim::DEFAULT_TTL
+        let ttl = self.options.ttl.unwrap_or(if at_least.is_zero() {
+            lock_set::DEFAULT_TTL
         } else {
             // Nothing shortens a lease, so the default must not outlast a short hold.
-            at_least.clamp(Duration::from_secs(1), claim::DEFAULT_TTL)
+            at_least.clamp(Duration::from_secs(1), lock_set::DEFAULT_TTL)
         });
-        let identity = Identity {
+        let tokens = Tokens {
             token: crate::ids::random_id(),
-            earlier: claim::enclosing_holds(),
+            earlier: lock_set::enclosing_holds(),
             reenter: true,
         };
-        let mut claim = Claim::new(&client, &self.wanted, identity, ttl);
-        let lease = claim.take(at_least, &mut signals).await?;
+        let mut lock_set = LockSet::new(&client, &self.options, tokens, ttl);
+        let lease = lock_set.acquire(at_least, &mut signals).await?;
 
         let hold_until = lease.start + at_least;
-        let terms = Terms { ttl, until: Some(hold_until) };
-        let renewer = Renewer::new(&client, claim.holds().to_vec(), terms);
-        let outcome = match self.start(&claim, &lease, &signals) {
+        let renewal = Renewal { ttl, until: Some(hold_until) };
+        let renewer = Renewer::new(&client, lock_set.holds().to_vec(), renewal);
+        let outcome = match self.start(&lock_set, &lease, &signals) {
             Ok(job) => self.supervise(job, lease, renewer, &mut signals).await,
             Err(error) => {
-                claim.abandon().await;
+                lock_set.abandon().await;
                 return Err(Failure::new(126, format!("cannot start the command: {error}")));
             }
         };
-        self.conclude(outcome, claim, hold_until).await
+        self.conclude(outcome, lock_set, hold_until).await
     }
 
-    fn start(&self, claim: &Claim, lease: &Lease, signals: &Signals) -> std::io::Result<Job> {
-        let mut held = claim::enclosing_holds();
+    fn start(&self, lock_set: &LockSet, lease: &Lease, signals: &Signals) -> std::io::Result<Job> {
+        let mut held = lock_set::enclosing_holds();
         let mut fences = BTreeMap::new();
         let mut variables = Vec::new();
-        for (hold, grant) in claim.holds().iter().zip(&lease.grants) {
+        for (hold, grant) in lock_set.holds().iter().zip(&lease.grants) {
             held.insert(hold.name.clone(), hold.token.clone());
             fences.insert(&hold.name, &grant["fence"]);
-            if hold.name == self.wanted.names[0] {
+            if hold.name == self.options.names[0] {
                 variables.push(("LOCKSTOCK_TOKEN", hold.token.clone()));
                 variables.push(("LOCKSTOCK_FENCE", grant["fence"].to_string()));
                 let slot = grant["slot"].as_u64();
@@ -119,7 +114,7 @@ impl Run {
             }
         }
         variables.push(("LOCKSTOCK_FENCES", serde_json::to_string(&fences)?));
-        variables.push((claim::HELD_VARIABLE, serde_json::to_string(&held)?));
+        variables.push((lock_set::HELD_VARIABLE, serde_json::to_string(&held)?));
         let job = Job::start(&self.command, self.kill_after, |command| {
             self.service.pass_to(command.env_remove("LOCKSTOCK_SLOT").envs(variables));
         })?;
@@ -143,12 +138,12 @@ impl Run {
                 received = signals.next() => {
                     last_signal = Some(received);
                     let delivered = received.from_keyboard && ready;
-                    job.order(&Order::Signal { number: received.signal as i32, delivered });
+                    job.send(&Instruction::Signal { number: received.signal as i32, delivered });
                 }
                 report = job.report() => match report {
                     Report::Ready => {
                         ready = true;
-                        job.order(&self.deadlines(&lease));
+                        job.send(&self.deadlines(&lease));
                     }
                     Report::Ended(ending) => break ending,
                 },
@@ -156,12 +151,12 @@ impl Run {
                     Ok(renewed) if renewed.end() > lease.end() => {
                         lease = renewed;
                         if ready {
-                            job.order(&self.deadlines(&lease));
+                            job.send(&self.deadlines(&lease));
                         }
                     }
                     Ok(_) => {}
                     Err(failure) => {
-                        job.order(&Order::Stop);
+                        job.send(&Instruction::Stop);
                         lost = Some(failure);
                     }
                 },
@@ -171,11 +166,11 @@ impl Run {
     }
 
     /// SIGKILL comes with a tenth of the lease to spare, for drifting clocks and a slow machine.
-    fn deadlines(&self, lease: &Lease) -> Order {
+    fn deadlines(&self, lease: &Lease) -> Instruction {
         let kill_at = lease.end() - lease.length / 10;
         let term_at = kill_at - self.kill_after.min(lease.length / 5);
         let now = Instant::now();
-        Order::Lease {
+        Instruction::Lease {
             term_in: term_at.saturating_duration_since(now),
             kill_in: kill_at.saturating_duration_since(now),
         }
@@ -184,18 +179,18 @@ impl Run {
     async fn conclude(
         &self,
         outcome: Outcome,
-        mut claim: Claim<'_>,
+        mut lock_set: LockSet<'_>,
         hold_until: Instant,
     ) -> Result<(), Failure> {
         let status = match outcome.ending {
             Ending::Exited { status } => status,
             Ending::NotStarted { status, reason } => {
-                claim.abandon().await;
+                lock_set.abandon().await;
                 return Err(Failure::new(status, reason));
             }
             Ending::Stopped { survivors } => {
                 let why = outcome.lost.map_or_else(
-                    || format!("{} could not be renewed in time", self.wanted.names.join(", ")),
+                    || format!("{} could not be renewed in time", self.options.names.join(", ")),
                     |lost| lost.message,
                 );
                 if survivors > 0 {
@@ -203,13 +198,13 @@ impl Run {
                         format!("{why}; {survivors} of the command's processes survived SIGKILL");
                     return Err(Failure::new(LOST, message));
                 }
-                claim.abandon().await;
+                lock_set.abandon().await;
                 return Err(Failure::new(LOST, format!("{why}; the command was stopped")));
             }
         };
         let mut lost = outcome.lost;
         if lost.is_some() || Instant::now() >= hold_until {
-            for (name, error) in claim.release().await {
+            for (name, error) in lock_set.release().await {
                 if !error.is("not_held") {
                     output::say(&format!("{name} is left to expire: {}", error.detail));
                 } else if Instant::now() < outcome.lease.end() {
@@ -223,7 +218,7 @@ impl Run {
             return Err(Failure::new(LOST, message));
         }
         match outcome.last_signal {
-            Some(received) if status == 128 + received.signal as u8 => Err(received.obey()),
+            Some(received) if status == 128 + received.signal as u8 => Err(received.exit()),
             _ if status == 0 => Ok(()),
             _ => Err(Failure::silent(status)),
         }

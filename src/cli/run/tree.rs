@@ -13,11 +13,12 @@ use nix::unistd::{Pid, getpid, getsid};
 use rustix::process::{WaitOptions, wait};
 
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// What outlasts SIGKILL this long is another user's, or stuck in the kernel.
-const KILL_TIME: Duration = Duration::from_secs(2);
+/// A process that survives SIGKILL this long is another user's, or is stuck in the kernel.
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Which processes an action applies to.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum Scope {
     Command,
     /// All but daemons, and the commands of nested runs, which get their signals from those runs.
     Session,
@@ -33,7 +34,7 @@ pub struct Exit {
 pub struct Tree {
     session: Pid,
     /// Children from before this program, such as the `tee` of `> >(tee log)`.
-    strangers: HashSet<Pid>,
+    preexisting: HashSet<Pid>,
     /// The members when last looked at. Where orphans cannot be adopted, this keeps them known.
     known: HashSet<Pid>,
     had_sigterm: HashSet<Pid>,
@@ -48,7 +49,7 @@ impl Tree {
         let children = processes()?.into_iter().filter(|process| process.parent == getpid());
         Ok(Self {
             session: getsid(None)?,
-            strangers: children.map(|process| process.pid).collect(),
+            preexisting: children.map(|process| process.pid).collect(),
             known: HashSet::new(),
             had_sigterm: HashSet::new(),
             command: None,
@@ -78,18 +79,18 @@ impl Tree {
 
     /// Parents come first. Zombies count, so a process that forks and exits during the look cannot
     /// make the tree seem empty.
-    pub fn members(&mut self, reach: Reach) -> Vec<Pid> {
+    pub fn members(&mut self, scope: Scope) -> Vec<Pid> {
         let running = self.command.filter(|_| self.exit.is_none());
-        let within = |pid| match reach {
-            Reach::Command => false,
-            Reach::Session => {
+        let within = |pid| match scope {
+            Scope::Command => false,
+            Scope::Session => {
                 getsid(Some(pid)).is_ok_and(|id| id == self.session || Some(id) == self.command)
             }
-            Reach::All => true,
+            Scope::All => true,
         };
         let mut rest = processes().unwrap_or_default();
         rest.retain(|Process { pid, .. }| {
-            Some(*pid) != running && !self.strangers.contains(pid) && within(*pid)
+            Some(*pid) != running && !self.preexisting.contains(pid) && within(*pid)
         });
         let mut members = Vec::from_iter(running);
         let mut parents: HashSet<Pid> = running.into_iter().chain([getpid()]).collect();
@@ -111,8 +112,8 @@ impl Tree {
         }
     }
 
-    pub fn signal(&mut self, reach: Reach, signal: Signal) {
-        for pid in self.members(reach) {
+    pub fn signal(&mut self, scope: Scope, signal: Signal) {
+        for pid in self.members(scope) {
             let _ = kill(pid, signal);
             if signal == Signal::SIGTERM {
                 self.had_sigterm.insert(pid);
@@ -121,8 +122,8 @@ impl Tree {
     }
 
     /// Sends SIGTERM to those that have had none: many programs take a second as "skip the cleanup".
-    pub fn terminate(&mut self, reach: Reach) {
-        for pid in self.members(reach) {
+    pub fn terminate(&mut self, scope: Scope) {
+        for pid in self.members(scope) {
             if self.had_sigterm.insert(pid) {
                 let _ = kill(pid, Signal::SIGTERM);
             }
@@ -132,12 +133,12 @@ impl Tree {
     }
 
     /// Sends SIGKILL until nobody is left, and returns how many could not be killed.
-    pub fn kill(&mut self, reach: Reach) -> usize {
+    pub fn kill(&mut self, scope: Scope) -> usize {
         let began = Instant::now();
         loop {
             self.reap();
-            let members = self.members(reach);
-            if members.is_empty() || began.elapsed() > KILL_TIME {
+            let members = self.members(scope);
+            if members.is_empty() || began.elapsed() > KILL_TIMEOUT {
                 return members.len();
             }
             for pid in members {

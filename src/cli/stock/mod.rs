@@ -155,7 +155,7 @@ impl Conditions {
         }
         let key = self.idempotency_key.unwrap_or_else(crate::ids::random_id);
         client.send(request.header("Idempotency-Key", &key)).await.map_err(|mut error| {
-            if error.is_passing() {
+            if error.is_transient() {
                 error.detail += &format!("; to repeat this safely, use --idempotency-key {key}");
             }
             error.into()

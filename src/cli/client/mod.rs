@@ -1,4 +1,6 @@
-//! Requests to the service, and what their failures mean.
+//! Sending requests to the service, with retries.
+
+mod error;
 
 use std::path::PathBuf;
 use std::process;
@@ -10,12 +12,15 @@ use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use super::failure::{BUSY, FAILED, Failure, LOST, UNAVAILABLE, USAGE};
+pub use error::Error;
+
+use super::failure::{Failure, USAGE};
 use super::values;
 use crate::limits::MAX_PAGE;
+use error::{Kind, is_unknown_ca, root_cause};
 
 /// The service answers within 5 s of the end of a request's own wait.
-pub const ANSWER_TIME: Duration = Duration::from_secs(6);
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 #[derive(clap::Args)]
@@ -50,8 +55,8 @@ impl Service {
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("lockstock/", env!("CARGO_PKG_VERSION")))
             .default_headers(headers)
-            .connect_timeout(ANSWER_TIME)
-            // A redirect would turn a POST into a GET, whose 200 is no grant.
+            .connect_timeout(ANSWER_TIMEOUT)
+            // A redirect would turn a POST into a GET, whose 200 would be mistaken for a grant.
             .redirect(reqwest::redirect::Policy::none());
         if let Some(path) = &self.ca_cert {
             let unusable = |why| Failure::new(USAGE, format!("{}: {why}", path.display()));
@@ -94,7 +99,7 @@ impl Client {
         }
         let mut url = self.base.clone();
         url.set_path(&path);
-        self.http.request(method, url).timeout(ANSWER_TIME)
+        self.http.request(method, url).timeout(ANSWER_TIMEOUT)
     }
 
     /// Sends `request` once, and returns a 2xx response with its body unread.
@@ -109,7 +114,7 @@ impl Client {
             (true, Some(detail)) => {
                 Error { detail: detail.into(), kind: Kind::Problem(status, body) }
             }
-            _ => self.foreign(status),
+            _ => self.not_lockstock(status),
         })
     }
 
@@ -121,7 +126,7 @@ impl Client {
         serde_json::from_slice(&body)
             .ok()
             .filter(Value::is_object)
-            .ok_or_else(|| self.foreign(status))
+            .ok_or_else(|| self.not_lockstock(status))
     }
 
     /// Sends a request that is safe to repeat until it is answered, or `--retry-for` has passed.
@@ -131,7 +136,7 @@ impl Client {
         loop {
             let Some(copy) = request.try_clone() else { return self.try_once(request).await };
             match self.try_once(copy).await {
-                Err(error) if error.is_passing() => {
+                Err(error) if error.is_transient() => {
                     if first_failure.get_or_insert_with(Instant::now).elapsed() >= self.retry_for {
                         return Err(error);
                     }
@@ -159,7 +164,7 @@ impl Client {
             let request = self.request(Method::GET, &[path]).query(&[("limit", MAX_PAGE)]);
             let query = [("prefix", prefix), ("cursor", cursor.as_deref())];
             let page = self.send(request.query(&query)).await?;
-            each(page["items"].as_array().ok_or_else(|| self.foreign(StatusCode::OK))?)?;
+            each(page["items"].as_array().ok_or_else(|| self.not_lockstock(StatusCode::OK))?)?;
             match page["next_cursor"].as_str() {
                 Some(next) => cursor = Some(next.to_owned()),
                 None => return Ok(()),
@@ -189,87 +194,14 @@ impl Client {
             return Error { detail, kind: Kind::Unsendable };
         }
         let cause = root_cause(error);
-        let hint =
-            if cause.contains("UnknownIssuer") { "; name its CA with --ca-cert" } else { "" };
+        let hint = if is_unknown_ca(error) { "; name its CA with --ca-cert" } else { "" };
         let kind = if error.is_connect() { Kind::NoConnection } else { Kind::NoAnswer };
         Error { detail: format!("no answer from {}: {cause}{hint}", self.origin()), kind }
     }
 
-    pub fn foreign(&self, status: StatusCode) -> Error {
+    pub fn not_lockstock(&self, status: StatusCode) -> Error {
         let detail = format!("the answer from {} ({status}) is not Lockstock's", self.origin());
-        Error { detail, kind: Kind::Foreign(status) }
-    }
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
-#[derive(Debug)]
-pub struct Error {
-    pub detail: String,
-    kind: Kind,
-}
-
-#[derive(Debug)]
-enum Kind {
-    /// The service's own refusal.
-    Problem(StatusCode, Value),
-    /// The answer of a proxy, or of some other server.
-    Foreign(StatusCode),
-    NoConnection,
-    NoAnswer,
-    Unsendable,
-}
-
-impl Error {
-    pub fn problem(&self) -> Option<&Value> {
-        match &self.kind {
-            Kind::Problem(_, body) => Some(body),
-            _ => None,
-        }
-    }
-
-    pub fn is(&self, code: &str) -> bool {
-        self.problem().is_some_and(|problem| problem["code"] == code)
-    }
-
-    pub fn may_have_arrived(&self) -> bool {
-        !matches!(self.kind, Kind::NoConnection | Kind::Unsendable)
-    }
-
-    /// Whether the same request may succeed in a moment.
-    pub fn is_passing(&self) -> bool {
-        match self.kind {
-            Kind::Problem(status, _) | Kind::Foreign(status) => {
-                matches!(status.as_u16(), 408 | 429 | 500 | 502..)
-            }
-            Kind::NoConnection | Kind::NoAnswer => true,
-            Kind::Unsendable => false,
-        }
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let status = match &error.kind {
-            _ if error.is("lock_busy") => BUSY,
-            _ if error.is("not_held") => LOST,
-            _ if error.is("not_found") => UNAVAILABLE,
-            Kind::Problem(status, _) => match status.as_u16() {
-                400 | 413 | 422 => USAGE,
-                404 | 409 | 410 | 412 => FAILED,
-                _ => UNAVAILABLE,
-            },
-            Kind::Unsendable => USAGE,
-            Kind::Foreign(_) | Kind::NoConnection | Kind::NoAnswer => UNAVAILABLE,
-        };
-        match error.is("unauthenticated") {
-            true => {
-                Failure::new(status, "the API key is missing or unknown: set LOCKSTOCK_API_KEY")
-            }
-            false => Failure::new(status, error.detail),
-        }
+        Error { detail, kind: Kind::NotLockstock(status) }
     }
 }
 

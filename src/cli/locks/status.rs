@@ -5,10 +5,10 @@ use std::fmt::Write;
 use reqwest::Method;
 use serde_json::Value;
 
-use super::client::Service;
-use super::failure::Failure;
-use super::output::{self, Format, cell, items, lease_left, plural, table};
-use super::values;
+use crate::cli::client::Service;
+use crate::cli::failure::Failure;
+use crate::cli::output::{self, Format, cell, items, lease_left, plural, table};
+use crate::cli::values;
 
 /// Show the locks in use, or the holders and waiters of one
 #[derive(clap::Args)]
@@ -65,7 +65,7 @@ fn all_locks(views: &[Value]) -> String {
 }
 
 fn one_lock(view: &Value) -> String {
-    let name = output::harmless(&cell(&view["name"]));
+    let name = output::escaped(&cell(&view["name"]));
     if view["locked"] == false {
         return format!("{name} is free");
     }

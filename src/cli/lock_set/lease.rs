@@ -7,18 +7,19 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use super::Hold;
+use super::hold::Hold;
 use crate::cli::client::{Client, Error};
 use crate::cli::failure::Failure;
 use crate::cli::{output, values};
 
-/// A renewal is also how an eviction is noticed, so a long lease is renewed this often too.
+/// Even a long lease is renewed this often, because only a renewal notices an eviction.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 
+/// What each renewal asks for.
 #[derive(Clone, Copy)]
-pub struct Terms {
+pub struct Renewal {
     pub ttl: Duration,
-    /// The lease is made to reach this instant, if that is later.
+    /// The lease must last at least until this instant.
     pub until: Option<Instant>,
 }
 
@@ -36,15 +37,15 @@ impl Lease {
     }
 }
 
-pub async fn renew(client: &Client, holds: Vec<Hold>, terms: Terms) -> Result<Lease, Error> {
+pub async fn renew(client: &Client, holds: Vec<Hold>, renewal: Renewal) -> Result<Lease, Error> {
     let start = Instant::now();
-    let ttl = terms.ttl.max(terms.until.unwrap_or(start).saturating_duration_since(start));
-    let fields = json!({ "ttl": values::wire(ttl) });
+    let ttl = renewal.ttl.max(renewal.until.unwrap_or(start).saturating_duration_since(start));
+    let fields = json!({ "ttl": values::duration_field(ttl) });
     let requests = holds.iter().map(|hold| hold.request(client, Method::POST, Some("renew")));
     let mut answers =
         join_all(requests.map(|request| client.try_once(request.json(&fields)))).await;
 
-    // One lost hold matters more than any number of failed requests.
+    // Report a lost hold ahead of any other error.
     let is_lost =
         |answer: &Result<_, Error>| answer.as_ref().is_err_and(|error| error.is("not_held"));
     if let Some(index) = answers.iter().position(is_lost) {
@@ -55,7 +56,8 @@ pub async fn renew(client: &Client, holds: Vec<Hold>, terms: Terms) -> Result<Le
     let grants = answers.into_iter().collect::<Result<Vec<_>, _>>()?;
     // `None` sorts first, so one answer without a lease confirms nothing.
     let shortest_ms = grants.iter().map(|grant| grant["ttl_ms"].as_u64()).min().flatten();
-    let length = Duration::from_millis(shortest_ms.ok_or_else(|| client.foreign(StatusCode::OK))?);
+    let length =
+        Duration::from_millis(shortest_ms.ok_or_else(|| client.not_lockstock(StatusCode::OK))?);
     Ok(Lease { start, length, grants })
 }
 
@@ -63,35 +65,35 @@ pub async fn renew(client: &Client, holds: Vec<Hold>, terms: Terms) -> Result<Le
 pub struct Renewer<'a> {
     client: &'a Client,
     holds: Vec<Hold>,
-    terms: Terms,
+    renewal: Renewal,
     due: Instant,
-    /// Rounds overlap, so that one that hangs holds up no later one.
+    /// Rounds of renewals run concurrently, so that a hung one does not delay the next.
     rounds: FuturesUnordered<LocalBoxFuture<'a, Result<Lease, Error>>>,
     failing: bool,
 }
 
 impl<'a> Renewer<'a> {
-    pub fn new(client: &'a Client, holds: Vec<Hold>, terms: Terms) -> Self {
-        let due = Instant::now() + Self::interval(terms);
-        Self { client, holds, terms, due, rounds: FuturesUnordered::new(), failing: false }
+    pub fn new(client: &'a Client, holds: Vec<Hold>, renewal: Renewal) -> Self {
+        let due = Instant::now() + Self::interval(renewal);
+        Self { client, holds, renewal, due, rounds: FuturesUnordered::new(), failing: false }
     }
 
-    fn interval(terms: Terms) -> Duration {
-        (terms.ttl / 5).min(LONGEST_INTERVAL)
+    fn interval(renewal: Renewal) -> Duration {
+        (renewal.ttl / 5).min(LONGEST_INTERVAL)
     }
 
     /// The next confirmed lease. Fails only when the service says that a lock is lost.
-    /// Dropping the future loses nothing.
+    /// It is cancel safe.
     pub async fn next(&mut self) -> Result<Lease, Failure> {
         if self.holds.is_empty() {
             return std::future::pending().await;
         }
-        let interval = Self::interval(self.terms);
+        let interval = Self::interval(self.renewal);
         loop {
             let outcome = tokio::select! {
                 () = tokio::time::sleep_until(self.due.into()) => {
                     self.due = Instant::now() + interval;
-                    self.rounds.push(Box::pin(renew(self.client, self.holds.clone(), self.terms)));
+                    self.rounds.push(Box::pin(renew(self.client, self.holds.clone(), self.renewal)));
                     continue;
                 }
                 Some(outcome) = self.rounds.next() => outcome,

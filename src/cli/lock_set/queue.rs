@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use reqwest::Method;
 use serde_json::Value;
 
-use super::Hold;
+use super::hold::Hold;
 use super::progress::{self, Progress};
-use crate::cli::client::{ANSWER_TIME, Backoff, Client, Error};
+use crate::cli::client::{ANSWER_TIMEOUT, Backoff, Client, Error};
 use crate::cli::failure::{BUSY, Failure};
 use crate::cli::values;
 
@@ -16,15 +16,16 @@ use crate::cli::values;
 /// connection that died silently is noticed.
 const LONGEST_POLL: Duration = Duration::from_secs(20);
 
-/// How long to go on, when the lock is busy and when the service is away.
-pub struct Patience {
+/// How long to keep trying while the lock is busy or the service is down.
+pub struct WaitLimit {
     deadline: Option<Instant>,
     retry_until: Instant,
-    /// A wait without end rides out any outage, but not an address that has never answered.
+    /// Whether the service has ever answered. If not, the address may be wrong, so even a wait
+    /// without a deadline ends at `retry_until`.
     answered: Cell<bool>,
 }
 
-impl Patience {
+impl WaitLimit {
     pub fn new(wait: Option<Duration>, retry_for: Duration) -> Self {
         let now = Instant::now();
         let deadline = wait.map(|wait| now + wait);
@@ -45,13 +46,13 @@ impl Patience {
         }
     }
 
-    fn rides_out_outage(&self) -> bool {
+    fn may_retry(&self) -> bool {
         Instant::now() < self.retry_until
             || self.deadline.map_or(self.answered.get(), |_| !self.left().is_zero())
     }
 
     /// Repeats `attempt` through an outage.
-    pub async fn insist<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
+    pub async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,
     {
@@ -60,7 +61,7 @@ impl Patience {
             let answer = attempt().await;
             self.note(&answer);
             match answer {
-                Err(error) if error.is_passing() && self.rides_out_outage() => pause.wait().await,
+                Err(error) if error.is_transient() && self.may_retry() => pause.wait().await,
                 answer => return answer,
             }
         }
@@ -74,28 +75,28 @@ pub async fn wait(
     hold: &mut Hold,
     mut fields: Value,
     keep_place: Duration,
-    patience: &Patience,
+    limit: &WaitLimit,
     quiet: bool,
 ) -> Result<(), Failure> {
     let mut progress = Progress::new(client, hold.clone(), quiet);
-    let mut keep_place = Some(values::wire(keep_place));
+    let mut keep_place = Some(values::duration_field(keep_place));
     let mut pause = Backoff::default();
     // The first try does not wait, so that its refusal can say at once who holds the lock.
     let mut queued = false;
     loop {
-        let poll = if queued { patience.left().min(LONGEST_POLL) } else { Duration::ZERO };
-        fields["wait"] = values::wire(poll).into();
+        let poll = if queued { limit.left().min(LONGEST_POLL) } else { Duration::ZERO };
+        fields["wait"] = values::duration_field(poll).into();
         fields["keep_place"] = keep_place.clone().filter(|_| !poll.is_zero()).into();
         let request = hold.request(client, Method::POST, None).json(&fields);
         let sent = Instant::now();
-        let answer = progress.during(client.try_once(request.timeout(poll + ANSWER_TIME))).await;
-        patience.note(&answer);
+        let answer = progress.during(client.try_once(request.timeout(poll + ANSWER_TIMEOUT))).await;
+        limit.note(&answer);
         let Err(error) = answer else {
             progress.granted();
             return Ok(());
         };
         if let Some(problem) = error.problem().filter(|_| error.is("lock_busy")) {
-            if patience.left().is_zero() {
+            if limit.left().is_zero() {
                 let state = progress::holders(&problem["lock"]);
                 return Err(Failure::new(BUSY, format!("{} is busy: {state}", hold.name)));
             }
@@ -104,7 +105,7 @@ pub async fn wait(
         } else if error.is("unsupported") && !fields["keep_place"].is_null() {
             // RedLock has no queue to keep a place in.
             keep_place = None;
-        } else if error.is_passing() && (!poll.is_zero() || patience.rides_out_outage()) {
+        } else if error.is_transient() && (!poll.is_zero() || limit.may_retry()) {
             // A poll that is cut is always followed by another try, so that only a try that does
             // not wait decides between "busy" and "unreachable".
             if sent.elapsed() > Duration::from_millis(250) && !poll.is_zero() {
@@ -114,9 +115,10 @@ pub async fn wait(
             }
             pause.wait().await;
         } else {
-            // Nothing was taken; or the place now belongs to a later request with this token.
-            if error.is("superseded") || !patience.answered.get() && !error.may_have_arrived() {
-                hold.ours_to_release = false;
+            // There is nothing to release if no request arrived, or if a later request with this
+            // token has taken over the place.
+            if error.is("superseded") || !limit.answered.get() && !error.may_have_arrived() {
+                hold.must_release = false;
             }
             return Err(error.into());
         }

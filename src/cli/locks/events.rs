@@ -6,10 +6,10 @@ use reqwest::header::ACCEPT;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
 
-use super::client::{ANSWER_TIME, Backoff, Client, Service};
-use super::failure::Failure;
-use super::output::{self, Format, cell, items, table};
-use super::values;
+use crate::cli::client::{ANSWER_TIMEOUT, Backoff, Client, Service};
+use crate::cli::failure::Failure;
+use crate::cli::output::{self, Format, cell, items, table};
+use crate::cli::values;
 
 /// A live stream is never silent for over 15 s, so after this long its connection is dead.
 const LONGEST_SILENCE: Duration = Duration::from_secs(45);
@@ -61,19 +61,19 @@ impl Events {
     }
 
     async fn follow(&self, client: &Client) -> Result<(), Failure> {
-        // A wrong address or key fails here. After this, outages are ridden out.
+        // A wrong address or key fails here. Later outages are retried without end.
         client.send(self.request(client).query(&[("limit", 1)])).await?;
         let mut pause = Backoff::default();
         loop {
             let request = self.request(client).header(ACCEPT, "text/event-stream");
             let request = request.timeout(Duration::from_hours(30 * 24));
-            match tokio::time::timeout(ANSWER_TIME, client.open(request)).await {
+            match tokio::time::timeout(ANSWER_TIMEOUT, client.open(request)).await {
                 Ok(Ok(stream)) => {
                     output::say("following events");
                     self.print_stream(stream).await?;
                     output::say("the stream broke; events are missed until it is back");
                 }
-                Ok(Err(error)) if !error.is_passing() => return Err(error.into()),
+                Ok(Err(error)) if !error.is_transient() => return Err(error.into()),
                 _ => {}
             }
             pause.wait().await;
@@ -94,7 +94,7 @@ impl Events {
                 let event: Value = serde_json::from_slice(data).unwrap_or_default();
                 if event.get("type").is_some() {
                     let cells = FIELDS.map(|field| cell(&event[field]));
-                    self.format.print(&event, || output::harmless(&cells.join("  ")))?;
+                    self.format.print(&event, || output::escaped(&cells.join("  ")))?;
                 }
             }
         }

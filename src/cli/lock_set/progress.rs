@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use reqwest::Method;
 use serde_json::Value;
 
-use super::Hold;
+use super::hold::Hold;
 use crate::cli::client::Client;
 use crate::cli::output::{self, LiveLine};
 
@@ -28,7 +28,7 @@ impl<'a> Progress<'a> {
     }
 
     fn due_in(&self) -> Duration {
-        let interval = if output::is_watched() { LIVE_INTERVAL } else { LOG_INTERVAL };
+        let interval = if output::is_interactive() { LIVE_INTERVAL } else { LOG_INTERVAL };
         self.shown.map_or(Duration::ZERO, |shown| interval.saturating_sub(shown.elapsed()))
     }
 
@@ -39,7 +39,7 @@ impl<'a> Progress<'a> {
         let so_far = self.shown.map(|_| format!(" ({})", output::rounded(self.began.elapsed())));
         let message =
             format!("waiting for {}{}: {state}", self.hold.name, so_far.unwrap_or_default());
-        if output::is_watched() {
+        if output::is_interactive() {
             self.line.show(&message);
         } else {
             output::say(&message);

@@ -1,4 +1,4 @@
-//! One step of a lock's life at a time, for holds that span several commands.
+//! `lockstock acquire`, `renew` and `release`: a hold that spans several commands.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,12 +7,12 @@ use clap::builder::NonEmptyStringValueParser;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::claim::{self, Claim, Identity, Wanted};
-use super::client::{Client, Service};
-use super::failure::Failure;
-use super::output::{self, Format, cell, items, plural};
-use super::signals::Signals;
-use super::values;
+use crate::cli::client::{Client, Service};
+use crate::cli::failure::Failure;
+use crate::cli::lock_set::{self, LockOptions, LockSet, Tokens};
+use crate::cli::output::{self, Format, cell, items, plural};
+use crate::cli::signals::Signals;
+use crate::cli::values;
 
 /// Take a lock and print its token
 ///
@@ -28,7 +28,7 @@ use super::values;
   lockstock release deploy")]
 pub struct Acquire {
     #[command(flatten)]
-    wanted: Wanted,
+    options: LockOptions,
     /// Your own token, unique to this job [default: a random one]
     #[arg(long, env = "LOCKSTOCK_TOKEN", hide_env_values = true)]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
@@ -45,27 +45,27 @@ pub struct Acquire {
 impl Acquire {
     pub async fn execute(self) -> Result<(), Failure> {
         let client = self.service.client()?;
-        let names = &self.wanted.names;
+        let names = &self.options.names;
         // Every process under a `run` inherits its token. If they took other locks with it, they
         // would not exclude each other.
-        let enclosing = claim::enclosing_holds();
+        let enclosing = lock_set::enclosing_holds();
         let is_inherited = enclosing.values().any(|held| Some(held) == self.token.as_ref());
-        let brought = self.token.filter(|token| {
+        let own_token = self.token.filter(|token| {
             !is_inherited || names.iter().all(|name| enclosing.get(name) == Some(token))
         });
-        let earlier = match &brought {
+        let earlier = match &own_token {
             Some(token) => names.iter().map(|name| (name.clone(), token.clone())).collect(),
             None => BTreeMap::new(),
         };
-        let token = brought.unwrap_or_else(crate::ids::random_id);
-        // `release` would not take the count off again.
+        let token = own_token.unwrap_or_else(crate::ids::random_id);
+        // `release` leaves an inherited hold alone, so a re-entry of it would never be undone.
         let reenter = self.reenter && !is_inherited;
-        let identity = Identity { token: token.clone(), earlier, reenter };
-        let ttl = self.wanted.ttl.unwrap_or(claim::DEFAULT_TTL);
-        let mut claim = Claim::new(&client, &self.wanted, identity, ttl);
-        let lease = claim.take(Duration::ZERO, &mut Signals::catch()?).await?;
+        let tokens = Tokens { token: token.clone(), earlier, reenter };
+        let ttl = self.options.ttl.unwrap_or(lock_set::DEFAULT_TTL);
+        let mut lock_set = LockSet::new(&client, &self.options, tokens, ttl);
+        let lease = lock_set.acquire(Duration::ZERO, &mut Signals::catch()?).await?;
 
-        if !self.wanted.quiet && !self.format.json {
+        if !self.options.quiet && !self.format.json {
             lease.grants.iter().for_each(|grant| output::say(&describe(grant)));
         }
         let answer = match names.len() {
@@ -74,8 +74,8 @@ impl Acquire {
         };
         let printed = self.format.print(&answer, || token);
         if printed.is_err() {
-            // Nobody has learnt the token, so nobody else could release.
-            claim.abandon().await;
+            // The token was not printed, so nobody else could release the locks.
+            lock_set.abandon().await;
         }
         printed
     }
@@ -117,7 +117,7 @@ impl Held {
 
     fn print(&self, answer: &Value, describe: fn(&Value) -> String) -> Result<(), Failure> {
         let locks = answer.get("locks").map_or(std::slice::from_ref(answer), items);
-        let lines = locks.iter().map(|lock| output::harmless(&describe(lock)) + "\n");
+        let lines = locks.iter().map(|lock| output::escaped(&describe(lock)) + "\n");
         self.format.print(answer, || lines.collect())
     }
 }
@@ -137,7 +137,7 @@ pub struct Renew {
 impl Renew {
     pub async fn execute(self) -> Result<(), Failure> {
         let client = self.held.service.client()?;
-        let fields = json!({ "ttl": self.ttl.map(values::wire) });
+        let fields = json!({ "ttl": self.ttl.map(values::duration_field) });
         let answer = client.send(self.held.request(&client, "renew", fields)).await?;
         self.held.print(&answer, describe)
     }
@@ -161,8 +161,8 @@ pub struct Release {
 
 impl Release {
     pub async fn execute(mut self) -> Result<(), Failure> {
-        // A script that locks for itself may be wrapped in `run`, whose command is still at work.
-        let (enclosing, Held { names, token, .. }) = (claim::enclosing_holds(), &mut self.held);
+        // A lock that an enclosing `run` holds stays held, because its command is still running.
+        let (enclosing, Held { names, token, .. }) = (lock_set::enclosing_holds(), &mut self.held);
         for name in names.extract_if(.., |name| enclosing.get(name) == Some(token)) {
             output::say(&format!("{name} is left to the enclosing run"));
         }
@@ -179,39 +179,5 @@ impl Release {
             (name, count) if count == 0 => format!("released {name}"),
             (name, count) => format!("still holding {name}: {} left", plural(count, "hold")),
         })
-    }
-}
-
-/// Take a lock from its holder, or remove a waiter (needs an admin key)
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  lockstock status deploy             # shows the ids
-  lockstock evict deploy --id 5f1c09a2
-  lockstock evict deploy --all")]
-#[command(group = clap::ArgGroup::new("whom").required(true))]
-pub struct Evict {
-    /// The lock
-    #[arg(value_parser = values::name)]
-    name: String,
-    /// The holder or waiter, as `status NAME` shows it
-    #[arg(long, group = "whom", allow_hyphen_values = true)]
-    id: Option<String>,
-    /// Every holder
-    #[arg(long, group = "whom")]
-    all: bool,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    service: Service,
-}
-
-impl Evict {
-    pub async fn execute(self) -> Result<(), Failure> {
-        let client = self.service.client()?;
-        let fields = json!({ "id": self.id, "all": self.all.then_some(true) });
-        let request = client.request(Method::POST, &["locks", &self.name, "evict"]).json(&fields);
-        let answer = client.change(request).await?;
-        let name = output::harmless(&self.name);
-        self.format.print(&answer, || format!("evicted {} from {name}", answer["evicted"]))
     }
 }

@@ -1,0 +1,213 @@
+//! Acquiring and releasing a set of locks. Shared by `run` and `acquire`.
+//!
+//! Names are taken one at a time, in the sorted order that the service uses too, so callers cannot
+//! deadlock. `/multi-locks` would not do: it keeps no place in a queue when a connection is cut, and
+//! has one token, where a nested `run` needs one for each enclosing `run`.
+
+mod hold;
+mod lease;
+mod options;
+mod progress;
+mod queue;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+pub use hold::{HELD_VARIABLE, Hold, enclosing_holds};
+pub use lease::{Lease, Renewal, Renewer};
+pub use options::LockOptions;
+
+use super::client::{Client, Error};
+use super::failure::{BUSY, Failure, LOST, UNAVAILABLE, USAGE};
+use super::signals::{Received, Signals};
+use super::{output, values};
+use queue::WaitLimit;
+
+pub const DEFAULT_TTL: Duration = Duration::from_secs(30);
+/// How often to start over after losing one lock before all were confirmed.
+const MAX_RESTARTS: usize = 5;
+/// How long a failing command tries to release. Its places and leases expire in any case.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The tokens with which the locks are acquired.
+pub struct Tokens {
+    /// Used for each name that no token in `earlier` holds.
+    pub token: String,
+    /// By name, a token that may hold that lock already.
+    pub earlier: BTreeMap<String, String>,
+    /// Whether to add one to the count of a hold that exists already.
+    pub reenter: bool,
+}
+
+pub struct LockSet<'a> {
+    client: &'a Client,
+    options: &'a LockOptions,
+    tokens: Tokens,
+    ttl: Duration,
+    /// A hold is added before its request is sent, so that an interrupted acquire can be undone.
+    holds: Vec<Hold>,
+}
+
+impl<'a> LockSet<'a> {
+    pub fn new(
+        client: &'a Client,
+        options: &'a LockOptions,
+        tokens: Tokens,
+        ttl: Duration,
+    ) -> Self {
+        Self { client, options, tokens, ttl, holds: Vec::new() }
+    }
+
+    pub fn holds(&self) -> &[Hold] {
+        &self.holds
+    }
+
+    /// Waits for every lock, then renews them all, because a grant does not say when its lease
+    /// began. After a failure or a signal, nothing stays held.
+    pub async fn acquire(
+        &mut self,
+        at_least: Duration,
+        signals: &mut Signals,
+    ) -> Result<Lease, Failure> {
+        let failure = tokio::select! {
+            outcome = self.acquire_with_restarts(at_least) => match outcome {
+                Ok(lease) => return Ok(lease),
+                Err(failure) => Ok(failure),
+            },
+            signal = signals.next() => Err(signal),
+        };
+        self.abandon().await;
+        Err(failure.unwrap_or_else(Received::exit))
+    }
+
+    async fn acquire_with_restarts(&mut self, at_least: Duration) -> Result<Lease, Failure> {
+        if self.options.slots.is_some() && self.options.names.len() > 1 {
+            return Err(Failure::new(USAGE, "--slots takes one name"));
+        }
+        let limit = WaitLimit::new(self.options.wait, self.client.retry_for);
+        let mut restarts = 0;
+        loop {
+            let mut failure = match self.acquire_each(&limit, at_least).await {
+                Ok(lease) => return Ok(lease),
+                Err(failure) => failure,
+            };
+            match failure.status {
+                LOST if restarts < MAX_RESTARTS => {
+                    output::say(&format!("{}; starting over", failure.message));
+                    restarts += 1;
+                    self.abandon().await;
+                    continue;
+                }
+                BUSY => {
+                    failure.status = self.options.busy_exit;
+                    if self.options.quiet {
+                        failure.message.clear();
+                    }
+                }
+                LOST | USAGE => {}
+                _ => failure.status = UNAVAILABLE,
+            }
+            return Err(failure);
+        }
+    }
+
+    async fn acquire_each(
+        &mut self,
+        limit: &WaitLimit,
+        at_least: Duration,
+    ) -> Result<Lease, Failure> {
+        let (client, ttl) = (self.client, self.ttl);
+        for name in BTreeSet::from_iter(&self.options.names) {
+            let mut taken = Renewer::new(client, self.holds.clone(), Renewal { ttl, until: None });
+            let renew_acquired = async {
+                loop {
+                    if let Err(lost) = taken.next().await {
+                        return lost;
+                    }
+                }
+            };
+            tokio::select! {
+                outcome = self.acquire_one(name, limit) => outcome?,
+                lost = renew_acquired => return Err(lost),
+            }
+        }
+        let renewal = Renewal { ttl, until: Some(Instant::now() + at_least) };
+        limit.retry(|| lease::renew(client, self.holds.clone(), renewal)).await.map_err(Into::into)
+    }
+
+    async fn acquire_one(&mut self, name: &str, limit: &WaitLimit) -> Result<(), Failure> {
+        let fields = json!({
+            "ttl": values::duration_field(self.ttl),
+            "owner": self.options.owner(),
+            "mode": self.options.mode(),
+            "slots": self.options.slots,
+        });
+        if let Some(token) = self.tokens.earlier.get(name) {
+            let hold = Hold { name: name.into(), token: token.clone(), must_release: false };
+            if let Some(hold) = self.reenter(hold, fields.clone(), limit).await? {
+                self.holds.push(hold);
+                return Ok(());
+            }
+        }
+        let token = self.tokens.token.clone();
+        self.holds.push(Hold { name: name.into(), token, must_release: true });
+        let hold = self.holds.last_mut().expect("one was just pushed");
+        // A dead waiter then blocks the queue for about as long as a dead holder would.
+        let keep_place = self.ttl.clamp(Duration::from_secs(10), Duration::from_secs(60));
+        queue::wait(self.client, hold, fields, keep_place, limit, self.options.quiet).await
+    }
+
+    /// Takes the lock again if the token holds it. Otherwise the caller queues like anybody else.
+    async fn reenter(
+        &self,
+        mut hold: Hold,
+        mut fields: Value,
+        limit: &WaitLimit,
+    ) -> Result<Option<Hold>, Failure> {
+        let client = self.client;
+        let renew = || client.try_once(hold.request(client, Method::POST, Some("renew")));
+        let grant = match limit.retry(renew).await {
+            Err(error) if error.is("not_held") => return Ok(None),
+            answer => answer?,
+        };
+        if grant["mode"] != "exclusive" && self.options.mode() == "exclusive" {
+            let message = format!("{} is held shared, and cannot be upgraded", hold.name);
+            return Err(Failure::new(UNAVAILABLE, message));
+        }
+        if self.tokens.reenter {
+            fields["reenter"] = true.into();
+            match client.change(hold.request(client, Method::POST, None).json(&fields)).await {
+                Ok(_) => hold.must_release = true,
+                // RedLock has no re-entry, so use the earlier hold and do not release it.
+                Err(error) if error.is("unsupported") => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(Some(hold))
+    }
+
+    /// Releases what this set acquired, and returns the names for which that failed.
+    pub async fn release(&mut self) -> Vec<(String, Error)> {
+        let (client, mode, own_token) = (self.client, self.options.mode(), &self.tokens.token);
+        let ours = self.holds.drain(..).filter(|hold| hold.must_release);
+        let releases = ours.map(|hold| async move {
+            let request = hold.request(client, Method::DELETE, None).query(&[("mode", mode)]);
+            let released = client.change(request).await;
+            if hold.token == *own_token && released.as_ref().is_ok_and(|left| left["count"] != 0) {
+                let name = &hold.name;
+                output::say(&format!("{name} stays held: a nested run has not released it"));
+            }
+            released.err().map(|error| (hold.name, error))
+        });
+        join_all(releases).await.into_iter().flatten().collect()
+    }
+
+    /// Gives up the holds and the place in the queue, as far as that can be done quickly.
+    pub async fn abandon(&mut self) {
+        let _ = tokio::time::timeout(CLEANUP_TIMEOUT, self.release()).await;
+    }
+}
