@@ -1,10 +1,12 @@
 //! Reads values as people write them. The API, the flags and the command share these rules.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use crate::limits::TEXT_BYTES;
 
 pub const NAME_RULE: &str = "1 to 256 bytes of UTF-8 without control characters, and not . or ..";
+pub const INSTANT_RULE: &str = "a date and time with its time zone, as in RFC 3339: \
+                                2026-03-01T02:00:00Z or 2026-03-01T03:00:00+01:00";
 
 /// For a lock, a SKU or a latch.
 pub fn is_name(text: &str) -> bool {
@@ -29,6 +31,46 @@ pub fn whole_number(text: &str, is_json_number: bool) -> Option<u64> {
     let fraction = fraction.trim_end_matches('0');
     let zeros = exponent.parse::<u32>().ok()?.checked_sub(fraction.len().try_into().ok()?)?;
     format!("{whole}{fraction}").parse::<u64>().ok()?.checked_mul(10u64.checked_pow(zeros)?)
+}
+
+/// Reads a [`whole_number`] that may have a sign.
+pub fn signed_number(text: &str, is_json_number: bool) -> Option<i64> {
+    let (sign, digits) = match text.trim().strip_prefix('-') {
+        Some(digits) if digits.starts_with(|c: char| c.is_ascii_digit()) => (-1, digits),
+        _ => (1, text),
+    };
+    Some(sign * i64::try_from(whole_number(digits, is_json_number)?).ok()?)
+}
+
+/// Reads an RFC 3339 instant as Unix milliseconds. One without a time zone is ambiguous.
+pub fn instant_ms(text: &str) -> Option<u64> {
+    const DATE_AND_TIME: usize = "2026-03-01T02:00:00".len();
+    let text = text.trim().to_ascii_uppercase();
+    let zone_at = DATE_AND_TIME + text.get(DATE_AND_TIME..)?.find(['Z', '+', '-', ' '])?;
+    let (local, zone) = text.split_at(zone_at);
+    let local = humantime::parse_rfc3339_weak(local).ok()?.duration_since(UNIX_EPOCH).ok()?;
+    let utc_ms = (local.as_millis() as u64).checked_add_signed(-offset_minutes(zone)? * 60_000)?;
+    // The year 10000 could not be written back.
+    (utc_ms < 253_402_300_800_000).then_some(utc_ms)
+}
+
+/// Reads `Z`, `+01:00`, `+0100` or `+01`. A form turns an unescaped `+` into a space.
+fn offset_minutes(zone: &str) -> Option<i64> {
+    if matches!(zone.trim_start(), "Z" | "UTC") {
+        return Some(0);
+    }
+    let (sign, digits) = match zone.trim_start().strip_prefix('-') {
+        Some(digits) => (-1, digits),
+        None => (1, zone.trim_start_matches([' ', '+'])),
+    };
+    let two_digits = |text: &str| {
+        let is_valid = text.len() == 2 && text.bytes().all(|byte| byte.is_ascii_digit());
+        text.parse::<i64>().ok().filter(|_| is_valid)
+    };
+    let (hours, minutes) = digits.split_at_checked(2)?;
+    let minutes = if minutes.is_empty() { "00" } else { minutes.trim_start_matches(':') };
+    let (hours, minutes) = (two_digits(hours)?, two_digits(minutes)?);
+    (hours < 24 && minutes < 60).then_some(sign * (hours * 60 + minutes))
 }
 
 /// A duration within `allowed`, or what is wrong with it.
@@ -70,6 +112,35 @@ mod tests {
     fn a_thousands_separator_is_not_taken_for_a_point() {
         assert_eq!(whole_number("12.000", false), None);
         assert_eq!(whole_number("12.000", true), Some(12));
+    }
+
+    #[test]
+    fn signs_are_read_once() {
+        for (text, number) in [("-3", -3), ("+3", 3), (" 3", 3), ("-3.0", -3), ("-0", 0)] {
+            assert_eq!(signed_number(text, false), Some(number), "{text}");
+        }
+        for text in ["--3", "-+3", "- 3", "-", "-1.5", "9223372036854775808"] {
+            assert_eq!(signed_number(text, false), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_instant_is_the_same_in_every_time_zone() {
+        for time in [
+            "T02:00:00Z",
+            "t02:00:00.000123z",
+            " 02:00:00 UTC",
+            "T03:00:00+01:00",
+            "T03:00:00 01:00",
+            " 03:00:00 +0100",
+            " 03:00:00+01",
+            "T00:30:00.0-01:30",
+        ] {
+            assert_eq!(instant_ms(&format!("2026-03-01{time}")), Some(1_772_330_400_000), "{time}");
+        }
+        for time in ["", "T02:00:00", "T02:00Z", "T02:00:00+25:00", "T02:00:00+1", "T02:00:00 PM"] {
+            assert_eq!(instant_ms(&format!("2026-03-01{time}")), None, "{time}");
+        }
     }
 
     #[test]

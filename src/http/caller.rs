@@ -1,6 +1,8 @@
 //! Who sent a request, and which names they may touch or see.
 
-use super::{Code, Problem};
+use std::time::Duration;
+
+use super::{Code, Problem, Ttl};
 
 /// Each role includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
@@ -20,6 +22,15 @@ impl Role {
     }
 }
 
+/// What an API key's entry says about the locks that it acquires.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LockPolicy {
+    pub max_ttl_ms: Option<u64>,
+    pub max_priority: Option<i64>,
+    /// The least time for which their events are kept.
+    pub history_ms: Option<u64>,
+}
+
 /// The server puts an `Arc<Caller>` into every request that reaches a feature's route.
 #[derive(Debug)]
 pub struct Caller {
@@ -28,9 +39,15 @@ pub struct Caller {
     pub role: Role,
     /// None allows every name.
     pub prefixes: Option<Vec<String>>,
+    pub policy: LockPolicy,
 }
 
 impl Caller {
+    /// The caller of a service that has no keys.
+    pub fn anonymous() -> Self {
+        Self { name: None, role: Role::Admin, prefixes: None, policy: LockPolicy::default() }
+    }
+
     /// The name that events show and that scopes idempotency keys; empty for nobody.
     pub fn actor(&self) -> &str {
         self.name.as_deref().unwrap_or_default()
@@ -50,6 +67,44 @@ impl Caller {
         Problem::new(Code::Forbidden, detail)
     }
 
+    pub fn admit_role(&self, needed: Role) -> Result<(), Problem> {
+        if self.role >= needed {
+            return Ok(());
+        }
+        let (key, has, needs) = (self.actor(), self.role.as_str(), needed.as_str());
+        let detail =
+            format!("This needs the role {needs}, and the key {key:?} has the role {has}.");
+        Err(Problem::new(Code::Forbidden, detail))
+    }
+
+    /// Refuses a lease that is longer than the key's `max_ttl`.
+    pub fn admit_ttl(&self, ttl: Option<Ttl>) -> Result<(), Problem> {
+        match (ttl, self.policy.max_ttl_ms) {
+            (Some(ttl), Some(max_ms)) if ttl.0 > max_ms => {
+                Err(over_cap("ttl", humantime::format_duration(Duration::from_millis(max_ms))))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The lease of an acquire. The default is shortened to the key's `max_ttl`, and not refused.
+    pub fn lease_ms(&self, ttl: Option<Ttl>, default_ms: u64) -> Result<u64, Problem> {
+        self.admit_ttl(ttl)?;
+        Ok(Ttl::ms_or(ttl, default_ms.min(self.policy.max_ttl_ms.unwrap_or(default_ms))))
+    }
+
+    /// The priority of an acquire. The default of 0 is lowered to the key's `max_priority`.
+    pub fn priority(&self, asked: Option<i64>) -> Result<i64, Problem> {
+        let max = self.policy.max_priority.unwrap_or(i64::MAX);
+        let priority = asked.unwrap_or(max.min(0));
+        if priority <= max { Ok(priority) } else { Err(over_cap("priority", max)) }
+    }
+
+    /// The `history` of an acquire, raised to the key's minimum. 0 is none.
+    pub fn history_ms(&self, asked_ms: u64) -> u64 {
+        asked_ms.max(self.policy.history_ms.unwrap_or(0))
+    }
+
     /// Sorted, disjoint prefixes that cover the names under `wanted` which this caller sees.
     pub fn narrow(&self, wanted: &str) -> Vec<String> {
         if self.sees(wanted) {
@@ -63,6 +118,12 @@ impl Caller {
     }
 }
 
+fn over_cap(field: &str, max: impl std::fmt::Display) -> Problem {
+    let detail =
+        format!("This API key's max_{field} is {max}: ask for a `{field}` of at most that.");
+    Problem::new(Code::Forbidden, detail).with("field", field)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -70,7 +131,7 @@ mod tests {
     #[test]
     fn narrowing_keeps_only_what_both_prefixes_allow() {
         let prefixes = ["ci:b", "shop", "ci:a", "ci:a:x"].map(String::from).to_vec();
-        let caller = Caller { name: None, role: Role::Read, prefixes: Some(prefixes) };
+        let caller = Caller { prefixes: Some(prefixes), ..Caller::anonymous() };
         assert_eq!(caller.narrow(""), ["ci:a", "ci:b", "shop"]);
         assert_eq!(caller.narrow("ci"), ["ci:a", "ci:b"]);
         assert_eq!(caller.narrow("shop:mug"), ["shop:mug"]);

@@ -6,9 +6,8 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Name, Problem};
@@ -92,7 +91,7 @@ fn decode(text: &str) -> Option<String> {
     percent_encoding::percent_decode_str(&spaced).decode_utf8().ok().map(Cow::into_owned)
 }
 
-fn from_json<T: DeserializeOwned>(json: &str, within: &str) -> Result<T, Problem> {
+pub(super) fn from_json<T: DeserializeOwned>(json: &str, within: &str) -> Result<T, Problem> {
     let mut reader = serde_json::Deserializer::from_str(json);
     let fields = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
         let path = error.path().to_string();
@@ -126,39 +125,4 @@ fn explain(error: &serde_json::Error, within: &str, path: &str) -> Problem {
         (path, fault.to_owned())
     };
     invalid_field(&format!("{within}{field}"), fault)
-}
-
-/// The `items` of a request, kept as text until each can be read with its line number at hand.
-pub struct Lines<T, const MAX: usize>(Result<Vec<T>, Problem>);
-
-impl<T, const MAX: usize> Lines<T, MAX> {
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.0.iter().flatten()
-    }
-
-    pub fn checked(&self) -> Result<&[T], Problem> {
-        self.0.as_deref().map_err(Problem::clone)
-    }
-}
-
-impl<'de, T: DeserializeOwned, const MAX: usize> Deserialize<'de> for Lines<T, MAX> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let list = <&RawValue>::deserialize(deserializer)?;
-        // Counted first, in no memory: a slice for each of half a million `0`s would take 8 MiB.
-        let lines: Vec<&RawValue> = serde_json::from_str::<Vec<IgnoredAny>>(list.get())
-            .ok()
-            .filter(|lines| (1..=MAX).contains(&lines.len()))
-            .and_then(|_| serde_json::from_str(list.get()).ok())
-            .ok_or_else(|| {
-                D::Error::custom(format!("must be a list of 1 to {MAX} objects, in a JSON body"))
-            })?;
-        let read = |(index, line): (usize, &RawValue)| {
-            if line.get().starts_with('{') {
-                from_json(line.get(), &format!("items[{index}]."))
-            } else {
-                Err(invalid_field(&format!("items[{index}]"), "must be an object"))
-            }
-        };
-        Ok(Self(lines.into_iter().enumerate().map(read).collect()))
-    }
 }

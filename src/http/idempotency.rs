@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::Serialize;
 
-use super::{Code, Input, Problem, invalid_field};
+use super::{Code, Input, Problem, invalid_field, refuse_missing_value};
 use crate::ids::digest;
 use crate::limits::SECRET_CHARS;
 use crate::store::positional::Memo;
@@ -25,6 +25,7 @@ impl<T> Input<T> {
         let Some(written) = self.header("Idempotency-Key")? else { return Ok(None) };
         let quoted = written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         let key = quoted.unwrap_or(written);
+        refuse_missing_value("Idempotency-Key", key)?;
         if (1..=SECRET_CHARS).contains(&key.chars().count()) {
             Ok(Some(key))
         } else {

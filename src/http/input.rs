@@ -33,13 +33,6 @@ impl<T> Input<T> {
         }
     }
 
-    pub fn wants_event_stream(&self) -> bool {
-        let accepted = self.parts.headers.get_all(axum::http::header::ACCEPT).iter();
-        accepted
-            .filter_map(|value| value.to_str().ok())
-            .any(|value| value.to_ascii_lowercase().contains("text/event-stream"))
-    }
-
     pub(super) fn route(&self) -> &str {
         self.parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str)
     }
@@ -68,7 +61,7 @@ impl<T: Fields, S: Send + Sync> FromRequest<S> for Named<T> {
         let params = RawPathParams::from_request_parts(&mut input.parts, state).await.ok();
         let name =
             params.and_then(|params| Name::new(params.iter().next()?.1)).ok_or_else(|| {
-                let field = if input.route().contains("{sku}") { "sku" } else { "name" };
+                let field = input.route().split(['{', '}']).nth(1).unwrap_or("name");
                 invalid_field(field, format_args!("in the path must be {NAME_RULE}"))
             })?;
         input.caller.admit(&name)?;

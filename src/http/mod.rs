@@ -1,22 +1,30 @@
 //! What all routes share: reading input, answering with problems, and admitting long requests.
 
+#![allow(dead_code, unused_imports, reason = "the lock and stock routes are about to use these")]
+
 mod body;
 mod caller;
 mod fields;
 mod idempotency;
 mod input;
 mod lifecycle;
+mod lists;
 mod page;
 mod problem;
+mod stream;
 mod timestamp;
 mod values;
+mod warnings;
 
-pub use caller::{Caller, Role};
-pub use fields::{Fields, Lines, NoFields, invalid_field};
+pub use caller::{Caller, LockPolicy, Role};
+pub use fields::{Fields, NoFields, invalid_field};
 pub use idempotency::{KeyHeader, idempotency_mismatch};
 pub use input::{Input, Named};
 pub use lifecycle::Lifecycle;
+pub use lists::{Lines, NameList};
 pub use page::{Cursor, Limit, Page, PageFields};
 pub use problem::{Code, Problem, ProblemBody};
+pub use stream::{event_stream, stream_message};
 pub use timestamp::Timestamp;
-pub use values::{Flag, Integer, Millis, Name, Text, Ttl, Wait, scalar};
+pub use values::{Count, Flag, Integer, Millis, Name, Signed, Text, Ttl, Wait, scalar};
+pub use warnings::{Warned, Warnings, refuse_missing_value};

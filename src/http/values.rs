@@ -114,6 +114,45 @@ impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Integer<MIN, MAX>
     }
 }
 
+/// A whole number that may be negative.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Signed<const MIN: i64, const MAX: i64>(pub i64);
+
+impl<'de, const MIN: i64, const MAX: i64> Deserialize<'de> for Signed<MIN, MAX> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let accepted = || format!("a whole number from {MIN} to {MAX}, without separators");
+        let json = <&RawValue>::deserialize(deserializer)?.get();
+        read_scalar(json, accepted, |text| {
+            written::signed_number(text, !json.starts_with('"'))
+                .filter(|number| (MIN..=MAX).contains(number))
+                .map(Self)
+        })
+    }
+}
+
+/// An optional count, whose field is marked `#[serde(default)]`. Unlike an `Option`, it tells
+/// `null` from a field that was left out, so that `null` can earn a warning.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Count<const MIN: u64, const MAX: u64> {
+    #[default]
+    Omitted,
+    Null,
+    Given(u64),
+}
+
+impl<const MIN: u64, const MAX: u64> Count<MIN, MAX> {
+    pub fn given(self) -> Option<u64> {
+        if let Self::Given(count) = self { Some(count) } else { None }
+    }
+}
+
+impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Count<MIN, MAX> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let count = Option::<Integer<MIN, MAX>>::deserialize(deserializer)?;
+        Ok(count.map_or(Self::Null, |count| Self::Given(count.0)))
+    }
+}
+
 /// A duration in milliseconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Millis<const MIN_MS: u64, const MAX_MS: u64>(pub u64);

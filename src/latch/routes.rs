@@ -14,7 +14,7 @@ use utoipa_axum::routes;
 use super::Latches;
 use super::service::{Latch, LatchError};
 use crate::http::{
-    Code, Fields, Integer, KeyHeader, Named, NoFields, Problem, Text, Ttl, Wait,
+    Code, Fields, Integer, KeyHeader, Named, NoFields, Problem, Text, Ttl, Wait, Warned,
     idempotency_mismatch,
 };
 use crate::limits::{DEFAULT_TIMEOUT_MS, MAX_LATCH_COUNT};
@@ -98,13 +98,13 @@ impl Fields for CreateLatchRequest {}
 async fn create_latch(
     State(latches): State<Arc<Latches>>,
     Named(name, input): Named<CreateLatchRequest>,
-) -> Result<Success<(StatusCode, Json<LatchView>)>, Problem> {
+) -> Result<Warned<Success<(StatusCode, Json<LatchView>)>>, Problem> {
     let (count, ttl_ms) = (input.fields.count.0, Ttl::ms_or(input.fields.ttl, DEFAULT_TTL_MS));
     let key = input.idempotency([&name, ""], (count, ttl_ms), latches.idempotency_window)?;
     let created = latches.create(&name, count, ttl_ms, key).await.map_err(problem(&name))?;
-    Ok(created.map(|latch| {
+    Ok(input.warnings().name("name", &name).attach(created.map(|latch| {
         (if latch.is_new { StatusCode::CREATED } else { StatusCode::OK }, view(&name, latch))
-    }))
+    })))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -130,11 +130,12 @@ impl Fields for CountDownRequest {}
 async fn count_down_latch(
     State(latches): State<Arc<Latches>>,
     Named(name, input): Named<CountDownRequest>,
-) -> Result<Success<Json<LatchView>>, Problem> {
+) -> Result<Warned<Success<Json<LatchView>>>, Problem> {
     let party = input.fields.party.as_ref().map(|party| party.0.as_str());
     let key = input.idempotency([&name, ""], party.unwrap_or(""), latches.idempotency_window)?;
     let counted = latches.count_down(&name, party, key).await.map_err(problem(&name))?;
-    Ok(counted.map(|latch| view(&name, latch)))
+    let warnings = input.warnings().label("party", &input.fields.party);
+    Ok(warnings.attach(counted.map(|latch| view(&name, latch))))
 }
 
 /// Read a latch

@@ -21,6 +21,7 @@ pub fn role_needed(method: &Method, route: &str) -> Option<Role> {
         | "/healthz" | "/readyz" => None,
         "/locks/{name}/evict" => Some(Role::Admin),
         _ if method.is_safe() => Some(Role::Read),
+        "/locks/{name}/sequence" | "/freezes/{prefix}" => Some(Role::Admin),
         _ => Some(Role::Write),
     }
 }
@@ -42,7 +43,7 @@ impl Access {
             "anyone who can reach {} would be admin: set --api-key or --keys-file, or accept that with --allow-anonymous",
             options.listen
         );
-        let anonymous = Arc::new(Caller { name: None, role: Role::Admin, prefixes: None });
+        let anonymous = Arc::new(Caller::anonymous());
         Ok(Self { keys, anonymous, local_hosts_only, cors_origins: options.cors_origin.clone() })
     }
 
@@ -111,15 +112,6 @@ impl Access {
         })?;
         Ok((key.caller.clone(), Some(key)))
     }
-}
-
-pub fn check_role(caller: &Caller, needed: Role) -> Result<(), Problem> {
-    if caller.role >= needed {
-        return Ok(());
-    }
-    let (key, has, needs) = (caller.actor(), caller.role.as_str(), needed.as_str());
-    let detail = format!("This needs the role {needs}, and the key {key:?} has the role {has}.");
-    Err(Problem::new(Code::Forbidden, detail))
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {

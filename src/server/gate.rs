@@ -77,7 +77,7 @@ impl Gate {
         if let Some(needed) = exchange.needed {
             let (caller, key) = self.access.identify(request.headers())?;
             exchange.key = key;
-            access::check_role(&caller, needed)?;
+            caller.admit_role(needed)?;
             request.extensions_mut().insert(caller);
         }
         Ok(())

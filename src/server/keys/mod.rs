@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::command::Command;
 use self::file::Entry;
-use crate::http::{Caller, Role};
+use crate::http::{Caller, LockPolicy, Role};
 
 pub struct Key {
     entry: Entry,
@@ -29,6 +29,7 @@ impl Key {
             name: Some(entry.name.clone()),
             role: entry.role,
             prefixes: entry.prefixes.clone(),
+            policy: LockPolicy::default(),
         };
         Arc::new(Self { entry, caller: Arc::new(caller), revoked: CancellationToken::new() })
     }

@@ -10,6 +10,8 @@ on_both_stores!(
     a_wait_ends_when_the_latch_goes,
     an_absent_latch_is_unknown,
     bad_latch_fields_are_refused,
+    likely_mistakes_earn_a_warning,
+    a_missing_value_is_no_idempotency_key,
 );
 
 async fn create(d: &Deployment, fields: &str) -> Reply {
@@ -97,4 +99,25 @@ async fn bad_latch_fields_are_refused(d: &Deployment) {
     create(d, "count=10000").await;
     count_down(&d.a, "party=").await.invalid(&["party"]);
     d.a.get("/latches/a").await.ok().has(json!({"remaining": 10_000}));
+}
+
+async fn likely_mistakes_earn_a_warning(d: &Deployment) {
+    let warning = |reply: Reply| reply["warnings"][0].as_str().unwrap_or_default().to_owned();
+    assert!(create(d, "count=9").await.json.get("warnings").is_none());
+    for (name, fault) in [("a ", "white space"), ("None", "missing value"), ("$JOB", "variable")] {
+        let created = d.a.put(format!("/latches/{}", encode(name))).form("count=1").await;
+        assert!(warning(created.expect(201).has(json!({"name": name}))).contains(fault), "{name}");
+    }
+    assert!(warning(count_down(&d.a, "party=undefined").await.ok()).contains("`party`"));
+    let keyed = warning(count_down(&d.a, "").header("Idempotency-Key", "s3cret-${ID}").await.ok());
+    assert!(keyed.contains("Idempotency-Key") && !keyed.contains("s3cret"), "{keyed}");
+}
+
+async fn a_missing_value_is_no_idempotency_key(d: &Deployment) {
+    create(d, "count=9").await;
+    for word in ["undefined", "null", "None", "nil", "<nil>", "NaN", "[object Object]", "\"null\""]
+    {
+        count_down(&d.a, "").header("Idempotency-Key", word).await.invalid(&["missing value"]);
+    }
+    d.a.get("/latches/a").await.ok().has(json!({"remaining": 9}));
 }
