@@ -7,6 +7,7 @@
 
 mod call;
 mod embedded;
+mod hosted;
 mod notifications;
 mod options;
 pub mod positional;
@@ -15,6 +16,7 @@ mod redis;
 mod reply;
 mod script;
 mod shard;
+mod stores;
 mod time_limits;
 mod watchers;
 
@@ -24,12 +26,15 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 pub use call::{Call, Idempotency, NoArguments, Range};
-pub use options::{Options, Stores, open};
+pub use options::Options;
 pub use reply::{Reply, StoreTime, Success};
 pub use script::Script;
 pub use shard::{SHARDS, Shard};
+pub use stores::{Stores, open};
 pub use time_limits::{read_before_change, read_in_time};
 pub use watchers::Watchers;
+#[cfg(test)]
+pub use {embedded::Tables, hosted::execute};
 
 use crate::limits::STORE_CALL_TIME;
 use crate::metrics;
@@ -55,7 +60,7 @@ impl StoreError {
 }
 
 /// What every run of a script is told about the instance that sent it.
-struct Identity {
+pub struct Identity {
     key_prefix: String,
     instance: String,
     listeners: Listeners,

@@ -3,26 +3,23 @@
 //! One thread owns the file. It runs whatever is queued in one transaction, and answers only once
 //! that is on disk.
 
-mod commands;
-#[cfg(test)]
-mod differential;
-mod interpreter;
+mod tables;
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, bail};
 use rusqlite::Connection;
 
+use super::hosted::{Host, Output};
 use super::queue::{self, Group};
-use super::reply::Run;
 use super::{Engine, Identity, Store, StoreError};
-use interpreter::Interpreter;
+pub use tables::Tables;
 
 const FILE: &str = "lockstock.db";
-/// Of the tables. What the scripts keep in them has its own version, as on Redis.
-const SCHEMA_VERSION: i64 = 1;
+/// Expired strings deleted with each batch: more than a batch can add.
+const PURGED_PER_BATCH: u32 = 512;
 
 #[derive(Clone)]
 pub enum Clock {
@@ -60,25 +57,13 @@ pub fn open(folder: &Path, key_prefix: &str, clock: Clock) -> anyhow::Result<Sto
     let path = folder.join(FILE);
     let database = Connection::open(&path)
         .map_err(anyhow::Error::from)
-        .and_then(prepare)
+        .and_then(Tables::open)
         .map_err(|error| anyhow!("cannot open {}: {error}", path.display()))?;
     start(database, Some(claim), key_prefix, clock)
 }
 
-fn prepare(database: Connection) -> anyhow::Result<Connection> {
-    let version: i64 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    ensure!(
-        version <= SCHEMA_VERSION,
-        "it has format version {version}, which is newer than this release reads: upgrade Lockstock"
-    );
-    database.execute_batch(include_str!("schema.sql"))?;
-    database.pragma_update(None, "user_version", SCHEMA_VERSION)?;
-    database.set_prepared_statement_cache_capacity(64);
-    Ok(database)
-}
-
 fn start(
-    database: Connection,
+    tables: Tables,
     claim: Option<File>,
     key_prefix: &str,
     clock: Clock,
@@ -89,46 +74,42 @@ fn start(
     let served = identity.clone();
     std::thread::Builder::new().name("store".into()).spawn(move || {
         let _claim = claim;
-        let mut interpreter = Interpreter::new(database).expect("Lua starts");
+        let mut host = Host::new(tables, served);
         while let Some(jobs) = runtime.block_on(receiver.batch()) {
-            serve(&mut interpreter, &served, Group::claim(jobs, false), &clock);
+            let (groups, began) = (Group::claim(jobs, false), tokio::time::Instant::now());
+            match commit(&mut host, &groups, clock.now_us()) {
+                Ok(output) => host.answer(groups, &output, began),
+                Err(error) => {
+                    // After some errors SQLite has rolled back already.
+                    let _ = host.data().execute("ROLLBACK", []);
+                    tracing::error!(%error, "the embedded store failed");
+                    groups.into_iter().for_each(|group| group.fail(&error));
+                }
+            }
         }
     })?;
     Ok(Store { identity, engine: Engine::Embedded(sender) })
 }
 
-fn serve(
-    interpreter: &mut Interpreter,
-    identity: &Identity,
-    groups: Vec<Group<StoreError>>,
-    clock: &Clock,
-) {
-    let began = tokio::time::Instant::now();
-    match interpreter.commit(identity, &groups, clock) {
-        Ok(committed) => {
-            for (group, reply) in groups.into_iter().zip(committed.replies) {
-                match Run::read(&reply, began, identity) {
-                    Ok(Run::Ran { outcomes, .. }) => {
-                        group.0.into_iter().zip(outcomes).for_each(|(job, each)| job.answer(each));
-                    }
-                    Ok(Run::Late { .. }) => unreachable!("embedded runs have no deadline"),
-                    Err(error) => group.fail(&error),
-                }
-            }
-            committed.published.iter().for_each(|message| identity.listeners.deliver(message));
-        }
-        Err(error) => {
-            tracing::error!(%error, "the embedded store failed");
-            groups.into_iter().for_each(|group| group.fail(&error));
-        }
-    }
+/// Runs every group in one transaction, which is on disk when this succeeds.
+fn commit(
+    host: &mut Host<Tables>,
+    groups: &[Group<StoreError>],
+    now_us: u64,
+) -> Result<Output, StoreError> {
+    host.data().execute("BEGIN", [])?;
+    let output = host.run(groups, now_us)?;
+    let tables = host.data();
+    tables.purge(now_us / 1000, PURGED_PER_BATCH)?;
+    tables.execute("COMMIT", []).map_err(|error| StoreError::Unknown(error.to_string()))?;
+    Ok(output)
 }
 
 #[cfg(test)]
 impl Store {
     /// A store in memory whose clock, in Unix microseconds, only the test moves.
     pub fn on_virtual_clock(now_us: std::sync::Arc<std::sync::atomic::AtomicU64>) -> Self {
-        let database = prepare(Connection::open_in_memory().unwrap()).unwrap();
+        let database = Tables::open(Connection::open_in_memory().unwrap()).unwrap();
         start(database, None, "test", Clock::Virtual(now_us)).unwrap()
     }
 }

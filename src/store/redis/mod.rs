@@ -7,6 +7,7 @@ mod cluster;
 mod endpoint;
 mod link;
 mod node;
+mod options;
 mod replicas;
 mod sentinel;
 mod subscriber;
@@ -22,6 +23,7 @@ use super::{Call, Identity, Reply, Shard, StoreError};
 pub use endpoint::Access;
 use endpoint::{Address, Endpoint};
 use node::Node;
+pub use options::Options;
 
 /// Between tries of a call that was turned away unrun.
 const RETRY_PAUSE: Duration = Duration::from_millis(10);

@@ -1,18 +1,18 @@
-//! Every embedded command answers as real Redis does, through seeded random sequences.
+//! Every command of the hosted stores answers as real Redis does, through seeded random sequences.
 
 use std::collections::BTreeSet;
+use std::time::UNIX_EPOCH;
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, rngs::StdRng};
 use redis::Value;
 use rusqlite::Connection;
 
-use super::Clock;
-use super::commands::Data;
-use crate::model::seeded::{Pick, Seed, seeds};
+use super::seeded::{Pick, Seed, seeds};
+use crate::store::{Tables, execute};
 use servers::Redis;
 
-#[path = "../../../tests/it/support"]
+#[path = "../it/support"]
 #[allow(dead_code)]
 mod servers {
     mod port;
@@ -27,28 +27,36 @@ mod servers {
 /// Each form that the store serves. A word in lower case stands for a random value: see [`word`].
 const FORMS: &[&str] = &[
     "GET string",
+    "MGET string string string",
     "SET string text",
     "SET string text PXAT instant",
     "UNLINK key",
+    "UNLINK string scored",
     "HGET hash text",
     "HMGET hash text text text",
     "HSET hash text text",
     "HSET hash text text text text text text",
     "HDEL hash text",
-    "ZADD scored score text",
+    "HDEL hash text text",
+    "ZADD scored score text score text score text",
     "ZADD scored score text",
     "ZREM scored text",
     "ZREM scored text text",
     "ZSCORE scored text",
     "ZRANGE scored count count",
     "ZRANGE scored count count WITHSCORES",
-    "ZRANGEBYSCORE scored score score LIMIT 0 count",
-    "ZADD names 0 text",
+    "ZRANGEBYSCORE scored limit limit LIMIT 0 count",
+    "ZRANGEBYSCORE scored limit limit WITHSCORES LIMIT 0 count",
+    "ZREVRANGEBYSCORE scored limit limit LIMIT 0 count",
+    "ZREVRANGEBYSCORE scored limit limit LIMIT 0 count WITHSCORES",
+    "ZADD names 0 text 0 text",
     "ZADD names 0 text",
     "ZREM names text",
-    "ZRANGEBYLEX names bound open LIMIT 0 count",
-    "PUBLISH text text",
+    "ZRANGEBYLEX names bound bound LIMIT 0 count",
+    "ZREVRANGEBYLEX names bound bound LIMIT 0 count",
 ];
+/// A hosted store answers these with `OK`, where Redis counts.
+const WRITES: &[&[u8]] = &[b"UNLINK", b"HSET", b"HDEL", b"ZADD", b"ZREM"];
 
 /// Values that SQLite or Lua could be tempted to read as numbers, fold, trim or sort otherwise.
 const TEXTS: &[&[u8]] = &[
@@ -79,7 +87,9 @@ fn word(kind: &str, random: &mut StdRng, now_ms: u64) -> Vec<u8> {
             format!("{kind}{}", random.random_range(0..2)).into()
         }
         "text" => text.into(),
-        "open" => [b"(", text].concat(),
+        "bound" if random.random_ratio(1, 4) => random.pick(["-", "+"]).into(),
+        "limit" if random.random_ratio(1, 4) => random.pick(["-inf", "+inf"]).into(),
+        "limit" => [random.pick(["", "("]).into(), word("score", random, now_ms)].concat(),
         "bound" => [if random.random() { b"(" } else { b"[" }, text].concat(),
         "score" => SCORES.choose(random).unwrap().to_string().into(),
         "count" => random.random_range(0..8).to_string().into(),
@@ -89,9 +99,8 @@ fn word(kind: &str, random: &mut StdRng, now_ms: u64) -> Vec<u8> {
     }
 }
 
-fn empty() -> Data {
-    let database = super::prepare(Connection::open_in_memory().unwrap()).unwrap();
-    Data { database, now_us: Clock::System.now_us(), published: Vec::new() }
+fn empty() -> Tables {
+    Tables::open(Connection::open_in_memory().unwrap()).unwrap()
 }
 
 #[tokio::test]
@@ -100,10 +109,10 @@ async fn replies_match_those_of_redis() {
     let mut connection = redis.connection().await;
     for Seed { mut random, _report } in seeds(20) {
         redis.run(&["FLUSHALL"]).await;
-        let mut data = empty();
+        let (mut data, now_us) = (empty(), UNIX_EPOCH.elapsed().unwrap().as_micros() as u64);
         let mut command = |_| {
             let form = FORMS.choose(&mut random).unwrap().split(' ');
-            form.map(|kind| word(kind, &mut random, data.now_us / 1000)).collect()
+            form.map(|kind| word(kind, &mut random, now_us / 1000)).collect()
         };
         let commands: Vec<Vec<Vec<u8>>> = (0..2000).map(&mut command).collect();
         let mut pipeline = redis::pipe();
@@ -115,13 +124,13 @@ async fn replies_match_those_of_redis() {
             let words: Vec<&[u8]> = command.iter().map(Vec::as_slice).collect();
             let shown = command.join(&b' ');
             assert_eq!(
-                data.execute(&words).unwrap(),
-                expected[step],
+                &execute(&mut data, now_us, &words).unwrap(),
+                if WRITES.contains(&words[0]) { &Value::Okay } else { &expected[step] },
                 "step {step}: {}",
                 shown.escape_ascii()
             );
             if step % 100 == 0 {
-                data.purge(10).unwrap();
+                data.purge(now_us / 1000, 10).unwrap();
             }
         }
     }
@@ -132,15 +141,16 @@ async fn time_has_the_form_that_redis_gives() {
     let redis = Redis::start().await;
     let expected: Value = redis.query(&["TIME"]).await;
     let (seconds, micros): (u64, u64) = redis::from_redis_value_ref(&expected).unwrap();
-    let mut data = Data { now_us: seconds * 1_000_000 + micros, ..empty() };
-    assert_eq!(data.execute(&[b"TIME"]).unwrap(), expected);
+    assert_eq!(execute(&mut empty(), seconds * 1_000_000 + micros, &[b"TIME"]).unwrap(), expected);
 }
 
 #[test]
 fn no_command_is_left_out() {
-    let arms =
-        include_str!("commands.rs").split('[').filter_map(|it| it.trim_start().strip_prefix("b\""));
-    let served: BTreeSet<_> = arms.filter_map(|arm| arm.split('"').next()).collect();
+    let source = include_str!("../../src/store/hosted/commands.rs");
+    let arms = source.split('[').filter_map(|it| it.trim_start().strip_prefix("b\""));
+    let is_command = |word: &&str| !["LIMIT", "WITHSCORES"].contains(word);
+    let served: BTreeSet<_> =
+        arms.filter_map(|arm| arm.split('"').next()).filter(is_command).collect();
     let tested = FORMS.iter().filter_map(|form| form.split(' ').next()).chain(["TIME"]).collect();
     assert_eq!(served, tested);
 }

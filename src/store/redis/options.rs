@@ -1,0 +1,108 @@
+//! The flags that choose a Redis, and opening what they name.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail, ensure};
+
+use super::{Access, Redis, Topology};
+use crate::store::options::CHOOSE_ONE;
+use crate::store::{Engine, Identity, Store, Stores};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// Use Redis 7.0+ or Valkey: redis://, rediss:// or unix://
+    #[arg(long, env = "LOCKSTOCK_REDIS_URL", value_name = "URL", hide_env_values = true)]
+    redis_url: Option<String>,
+    /// Use the primary that these Sentinels name (repeat, or separate with commas)
+    #[arg(long, env = "LOCKSTOCK_SENTINEL_URL", value_name = "URL", hide_env_values = true)]
+    #[arg(value_delimiter = ',')]
+    sentinel_url: Vec<String>,
+    /// The name under which the Sentinels watch that primary
+    #[arg(long, env = "LOCKSTOCK_SENTINEL_MASTER", value_name = "NAME")]
+    sentinel_master: Option<String>,
+    /// Use the Cluster that these nodes belong to (repeat, or separate with commas)
+    #[arg(long, env = "LOCKSTOCK_CLUSTER_URL", value_name = "URL", hide_env_values = true)]
+    #[arg(value_delimiter = ',')]
+    cluster_url: Vec<String>,
+    /// A write succeeds only once this many replicas have it
+    #[arg(long, env = "LOCKSTOCK_MIN_REPLICAS", value_name = "N", default_value_t = 0)]
+    min_replicas: u16,
+    /// Keep locks on a majority of these three or more independent nodes
+    #[arg(long, env = "LOCKSTOCK_REDLOCK_URL", value_name = "URL", hide_env_values = true)]
+    #[arg(value_delimiter = ',')]
+    redlock_url: Vec<String>,
+    /// ACL user for data nodes whose URL names none
+    #[arg(long, env = "LOCKSTOCK_REDIS_USERNAME", value_name = "USER")]
+    redis_username: Option<String>,
+    /// Password for data nodes whose URL has none
+    #[arg(long, env = "LOCKSTOCK_REDIS_PASSWORD", value_name = "PASSWORD", hide_env_values = true)]
+    redis_password: Option<String>,
+    /// PEM file of the certificate authority to trust for rediss://
+    #[arg(long, env = "LOCKSTOCK_REDIS_CA", value_name = "FILE")]
+    redis_ca: Option<PathBuf>,
+    /// Accept a Redis that may evict keys, and so forget locks and stock
+    #[arg(long, env = "LOCKSTOCK_ALLOW_EVICTION")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    allow_eviction: bool,
+}
+
+impl Options {
+    fn access(&self) -> anyhow::Result<Access> {
+        let read = |path: &PathBuf| {
+            std::fs::read(path)
+                .with_context(|| format!("cannot read --redis-ca {}", path.display()))
+        };
+        Ok(Access {
+            username: self.redis_username.clone(),
+            password: self.redis_password.clone(),
+            authority: self.redis_ca.as_ref().map(read).transpose()?,
+            allow_eviction: self.allow_eviction,
+            min_replicas: self.min_replicas,
+        })
+    }
+
+    /// The main store that the flags name, if they name one.
+    pub fn topology(&self) -> anyhow::Result<Option<Topology<'_>>> {
+        let sentinel = match (&self.sentinel_url[..], &self.sentinel_master) {
+            ([], None) => None,
+            (urls @ [_, ..], Some(master)) => Some(Topology::Sentinel(urls, master)),
+            _ => bail!("--sentinel-url and --sentinel-master go together: give both"),
+        };
+        let single = self.redis_url.as_deref().map(|url| Topology::Single("--redis-url", url));
+        let cluster = (!self.cluster_url.is_empty()).then(|| Topology::Cluster(&self.cluster_url));
+        let mut chosen: Vec<_> = [single, sentinel, cluster].into_iter().flatten().collect();
+        ensure!(chosen.len() <= 1, CHOOSE_ONE);
+        ensure!(
+            !chosen.is_empty() || (self.min_replicas == 0 && self.redlock_url.is_empty()),
+            "--min-replicas and --redlock-url need --redis-url, --sentinel-url or --cluster-url"
+        );
+        Ok(chosen.pop())
+    }
+
+    pub fn open(&self, topology: Topology, key_prefix: &str) -> anyhow::Result<Stores> {
+        let open = |topology: Topology, access| -> anyhow::Result<_> {
+            let identity = Identity::new(key_prefix);
+            let redis = Redis::open(topology, access, identity.clone())?;
+            let description = redis.description.clone();
+            Ok((Store { identity, engine: Engine::Redis(redis) }, description))
+        };
+        let (main, mut description) = open(topology, self.access()?)?;
+        let node = |url: &String| {
+            let access = Access { min_replicas: 0, ..self.access()? };
+            open(Topology::Single("--redlock-url", url), access)
+        };
+        let (redlock, mut nodes): (Vec<_>, Vec<_>) =
+            self.redlock_url.iter().map(node).collect::<anyhow::Result<_>>()?;
+        if !redlock.is_empty() {
+            nodes.sort();
+            nodes.dedup();
+            ensure!(
+                nodes.len() == redlock.len() && nodes.len() >= 3,
+                "--redlock-url needs 3 or more independent nodes, each given once"
+            );
+            description += &format!(" with RedLock over {} nodes", nodes.len());
+        }
+        Ok(Stores { main, redlock, description })
+    }
+}

@@ -1,0 +1,70 @@
+//! The stores of one instance: opening them, and whether they serve.
+
+use anyhow::bail;
+use futures_util::future::{join, join_all};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+
+use super::options::Choice;
+use super::{Engine, Options, Store, StoreError, embedded};
+
+#[derive(Clone)]
+pub struct Stores {
+    pub main: Store,
+    /// The RedLock nodes, or none.
+    pub redlock: Vec<Store>,
+    pub(super) description: String,
+}
+
+impl Stores {
+    /// Free of credentials.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Whether the main store is Redis, which holds all its data in memory.
+    #[allow(dead_code, reason = "the ledger's default size will depend on it")]
+    pub fn is_redis(&self) -> bool {
+        matches!(self.main.engine, Engine::Redis(_))
+    }
+
+    /// Whether the main store and a majority of any RedLock nodes answer.
+    pub async fn check(&self) -> Result<(), StoreError> {
+        let majority = async {
+            let mut checks: FuturesUnordered<_> = self.redlock.iter().map(Store::check).collect();
+            let (mut answered, mut outcome) = (0, Ok(()));
+            while let Some(check) = checks.next().await {
+                match check {
+                    Ok(()) if answered == self.redlock.len() / 2 => return Ok(()),
+                    Ok(()) => answered += 1,
+                    failure => outcome = failure,
+                }
+            }
+            outcome
+        };
+        futures_util::try_join!(self.main.check(), majority).map(drop)
+    }
+}
+
+/// Fails for a store that can never serve as it is set up, but not for one that is only down.
+pub async fn open(options: &Options) -> anyhow::Result<Stores> {
+    let prefix = &options.key_prefix;
+    let stores = match options.choice()? {
+        Choice::Redis(topology) => options.redis.open(topology, prefix)?,
+        Choice::Embedded(folder) => {
+            let main = embedded::open(&folder, prefix, embedded::Clock::System)?;
+            let description = format!("embedded ({})", folder.display());
+            Stores { main, redlock: Vec::new(), description }
+        }
+    };
+    let nodes = join_all(stores.redlock.iter().map(Store::check));
+    let (main, nodes) = join(stores.main.check(), nodes).await;
+    for check in nodes.into_iter().chain([main]) {
+        if let Err(StoreError::Refused(why)) = check {
+            bail!("cannot use the store: {why}");
+        }
+    }
+    for store in stores.redlock.iter().chain([&stores.main]) {
+        tokio::spawn(store.clone().report_health());
+    }
+    Ok(stores)
+}
