@@ -1,34 +1,41 @@
 #!lua
--- One try at a lock. A request's first try, each later check and its last are all this step.
+-- One attempt to acquire a lock. A waiting request makes this same call each time that it is woken.
 --
--- Arguments: name, id, request, ttl_ms, owner, actor, and these words as one, since each argument costs:
---   mode,
---   goal      hold; reenter; or turn: keep others out, but start no lease yet
---   has_had_place,
---   fence     from RedLock, which chose it while this request had its turn; else 0
---   may_stay  join the queue if the goal is not reached now
---   slots, keep_ms, max_waiters, memo
--- Answers: ok | replayed, hold    turn, next fence    held, next fence, hold    queued    busy, view
---   upgrade_refused    slots_mismatch, slots    superseded    evicted    full    mismatch    not_held    again
+-- Arguments: name, id (the token's digest), request (tells apart requests of one token), ttl_ms, max_waiters
+-- Optional:  owner, actor, mode, slots, keep_place_ms, idempotency
+--   goal       'reenter' adds a count to a hold. 'turn' keeps others out, but starts no lease yet
+--   may_wait   join the queue, or stay in it, if the goal is not reached now
+--   had_place  an earlier attempt of this request was given a place
+--   fence      the fence that RedLock chose while this request had its turn
+-- Answers: ok = hold, replayed = hold, ready = { next_fence, hold }, queued, busy = view, queue_full, not_held,
+--   idempotency_mismatch, and those of `lib/refusals.lua`
 
-local batch = require('lib.batch')
-local history = require('lib.history')
-local state = require('lib.state')
+local batch = require('runtime.batch')
+local events = require('lock.lib.events')
+local state = require('lock.lib.state')
+local view = require('lock.lib.view')
 
-local TERMS = '^(%a+) (%a+) (%d) (%d+) (%d) (%d+) (%d+) (%d+) (.*)$'
--- The first try at an exclusive hold, without a memo.
-local PLAIN_TERMS = '^exclusive hold 0 0 %d 0 %d+ %d+ $'
+local function is_plain(call)
+  return not (call.mode or call.goal or call.had_place or call.fence or call.idempotency)
+end
 
-return batch.serve(function(name, id, request, ttl_ms, owner, actor, terms)
-  -- The usual case, in fewer steps: a lock that does not exist has nothing to end, pass or wake.
-  if string.find(terms, PLAIN_TERMS) and not state.exists(name) then
-    local fence = history.note('granted', name, 'exclusive', nil, actor, owner)
-    return { 'ok', state.create(name, id, fence, ttl_ms, request, owner) }
-  end
-  local mode, goal, has_had_place, fence, may_stay, slots, keep_ms, max_waiters, memo = string.match(terms, TERMS)
-  return require('lib.transition')(name, id, require('lib.entering'), {
-    id = id, request = request, mode = mode, slots = slots + 0, ttl_ms = ttl_ms + 0, owner = owner, actor = actor,
-    memo = memo, goal = goal, has_had_place = has_had_place == '1', may_stay = may_stay == '1',
-    keep_ms = keep_ms + 0, max_waiters = max_waiters, fence = fence ~= '0' and fence + 0,
+-- The usual case, in fewer steps: a lock that does not exist has nothing to expire, and nobody to pass or wake.
+local function create(call)
+  local fence = events.record({
+    type = 'granted', name = call.name, mode = 'exclusive', actor = call.actor, owner = call.owner,
   })
+  local hold = {
+    id = call.id, owner = call.owner, fence = fence, writes = 1, reads = 0, since = batch.now_ms,
+    deadline = batch.now_ms + call.ttl_ms, ttl_ms = call.ttl_ms, request = call.request, added = 'grant',
+  }
+  state.create(call.name, hold)
+  return { ok = view.hold(hold) }
+end
+
+return batch.serve(function(call)
+  if is_plain(call) and not state.exists(call.name) then
+    return create(call)
+  end
+  -- These are required here, so that a run of plain acquires never loads them.
+  return require('lock.lib.transition')(call, require('lock.lib.acquiring'))
 end)

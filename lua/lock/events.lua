@@ -1,22 +1,23 @@
 #!lua flags=allow-oom
--- The newest events of one shard, oldest first.
+-- Reads the newest events of one shard, oldest first.
 --
 -- Arguments: seen (the count from an earlier answer, or 0), most
--- Answers: ok, the count of all events so far, events
+-- Answers: ok = { count (of all events so far), events }
 
-local batch = require('lib.batch')
-local history = require('lib.history')
+local batch = require('runtime.batch')
+local events = require('lock.lib.events')
 
-return batch.serve(function(seen, most)
-  local _, count = history.head()
+return batch.serve(function(call)
+  local _, count = events.last_fence()
   -- A count that went back means that the store lost its data.
-  local unseen = count >= seen + 0 and count - seen or count
+  local unseen = count >= call.seen and count - call.seen or count
   local positions = {}
-  for number = count - math.min(unseen, most + 0, history.RING), count - 1 do
-    positions[#positions + 1] = batch.digits(number % history.RING)
+  for number = count - math.min(unseen, call.most, events.RING), count - 1 do
+    positions[#positions + 1] = batch.digits(number % events.RING)
   end
-  if #positions == 0 then
-    return { 'ok', count }
+  local found = #positions > 0 and batch.read('HMGET', batch.prefix .. 'history', unpack(positions)) or {}
+  for index, record in ipairs(found) do
+    found[index] = events.read(record)
   end
-  return { 'ok', count, unpack(batch.read('HMGET', batch.area .. 'history', unpack(positions))) }
+  return { ok = { count = count, events = found } }
 end)

@@ -1,31 +1,30 @@
 #!lua flags=allow-oom
--- A lock's view.
+-- Reads a lock's view.
 --
--- Arguments: name, id ('-' for none), is_watched: announce for a while each hold that ends
--- Answers: ok, view
+-- Arguments: name, id (optional), is_watched (announce for a while each hold that ends)
+-- Answers: ok = view
 
-local batch = require('lib.batch')
-local holds = require('lib.holds')
-local transition = require('lib.transition')
-local view = require('lib.view')
+local batch = require('runtime.batch')
+local holds = require('lock.lib.holds')
+local transition = require('lock.lib.transition')
+local view = require('lock.lib.view')
 
--- Watchers look every second; the mark is rewritten only when it might not last until then.
+-- Watchers read every second. The time is rewritten only when half of it has passed.
 local WATCHED_MS = 10000
 
-local function inspect(lock, party, is_watched)
-  if lock.is_behind then
-    return { 'again' }
+local function inspect(call, lock, hold)
+  if lock.has_backlog then
+    return 'again'
+  elseif hold then
+    -- The view tells the caller that this hold is its own.
+    holds.confirm(lock, hold, 0)
   end
-  if party and party.is_hold then
-    -- The view will say `mine`.
-    holds.confirm(lock, party, '-', 0)
-  end
-  if is_watched and lock.watched_until < batch.now_ms + WATCHED_MS / 2 then
+  if call.is_watched and lock.watched_until < batch.now_ms + WATCHED_MS / 2 then
     lock.watched_until = batch.now_ms + WATCHED_MS
   end
-  return view('ok', lock)
+  return { ok = view.lock(lock, call.id) }
 end
 
-return batch.serve(function(name, id, is_watched)
-  return transition(name, id, inspect, is_watched == '1')
+return batch.serve(function(call)
+  return transition(call, inspect)
 end)

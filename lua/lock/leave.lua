@@ -1,43 +1,43 @@
 #!lua flags=allow-oom
--- Takes back what one request left in a lock, and nothing that another has since taken over.
+-- Undoes what one acquire request left in a lock, but nothing that another request has since taken over.
 --
--- Arguments: name, id, request, actor, memo, keep_ms,
---   undo  place; grant: also a grant that its caller never heard of; reentry: also a re-entry
+-- Arguments: those of the acquire, and
+--   undo  'place'; 'grant' also ends a hold that its caller never heard of; 'reentry' also takes off its count
 -- Answers: ok
 
-local batch = require('lib.batch')
-local holds = require('lib.holds')
-local parking = require('lib.parking')
-local queue = require('lib.queue')
-local replay = require('lib.replay')
-local transition = require('lib.transition')
+local batch = require('runtime.batch')
+local holds = require('lock.lib.holds')
+local idempotency = require('runtime.idempotency')
+local instances = require('lock.lib.instances')
+local queue = require('lock.lib.queue')
+local transition = require('lock.lib.transition')
 
-local function undo_grant(lock, hold, ask)
-  local turn = { id = hold.id, mode = hold.writes > 0 and 'exclusive' or 'shared', slots = lock.slots }
-  holds.finish(lock, hold, 'released', ask.actor)
-  if ask.keep_ms > 0 then
-    turn.owner = hold.owner
-    queue.step_out(lock, queue.join(lock, turn, true), ask.keep_ms)
+-- A caller that keeps its place gets its turn back, for its next request.
+local function undo_grant(call, lock, hold)
+  holds.finish(lock, hold, 'released', call.actor)
+  if call.keep_place_ms then
+    call.mode, call.slots = holds.mode(hold), lock.slots
+    queue.leave(lock, queue.join(lock, call, true), call.keep_place_ms)
   end
 end
 
-local function leave(lock, party, ask)
-  if not party or party.request ~= ask.request then
-    parking.take_fate(lock, ask)
-  elseif not party.is_hold then
-    queue.step_out(lock, party, party.keep_ms)
-  elseif party.added == 'grant' and ask.undo ~= 'place' then
-    replay.forget(ask.memo)
-    undo_grant(lock, party, ask)
-  elseif ask.undo == 'reentry' then
-    replay.forget(ask.memo)
-    local writes = party.added == 'exclusive' and 1 or 0
-    holds.subtract(lock, party, writes, 1 - writes, ask.actor)
+local function leave(call, lock, hold, place)
+  local own = hold or place
+  if not own or own.request ~= call.request then
+    instances.take_refusal(call)
+  elseif place then
+    queue.leave(lock, place, place.keep_ms)
+  elseif hold.added == 'grant' and call.undo ~= 'place' then
+    idempotency.forget(call.idempotency)
+    undo_grant(call, lock, hold)
+  elseif call.undo == 'reentry' then
+    idempotency.forget(call.idempotency)
+    local writes = hold.added == 'exclusive' and 1 or 0
+    holds.subtract(lock, hold, writes, 1 - writes, call.actor)
   end
-  return { 'ok' }
+  return 'ok'
 end
 
-return batch.serve(function(name, id, request, actor, memo, keep_ms, undo)
-  local ask = { id = id, request = request, actor = actor, memo = memo, keep_ms = keep_ms + 0, undo = undo }
-  return transition(name, id, leave, ask)
+return batch.serve(function(call)
+  return transition(call, leave)
 end)

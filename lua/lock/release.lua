@@ -1,45 +1,45 @@
 #!lua flags=allow-oom
--- Takes one count off a token's hold, or all of them; or gives up its place in the queue.
+-- Takes one count off a token's hold, or all of them. A token that only waits gives up its place.
 --
--- Arguments: name, id, mode (or empty), is_all, actor, memo,
---   is_rehearsal  only look for a refusal, before several locks are released together
---   up_to_fence   from RedLock; else empty
--- Answers: ok | replayed, counts left    not_held    mode_needed    mismatch    would_release
+-- Arguments: name, id
+-- Optional:  mode, all, actor, idempotency
+--   is_dry_run   only look for a refusal, before several locks are released together
+--   up_to_fence  RedLock's limit
+-- Answers: ok = counts left, replayed = counts left, not_held, mode_needed, idempotency_mismatch
 
-local batch = require('lib.batch')
-local holds = require('lib.holds')
-local parking = require('lib.parking')
-local queue = require('lib.queue')
-local redlock = require('lib.redlock')
-local replay = require('lib.replay')
-local transition = require('lib.transition')
+local batch = require('runtime.batch')
+local holds = require('lock.lib.holds')
+local idempotency = require('runtime.idempotency')
+local queue = require('lock.lib.queue')
+local redlock = require('lock.lib.redlock')
+local transition = require('lock.lib.transition')
 
-local function release(lock, party, mode, is_all, actor, memo, is_rehearsal, up_to_fence)
-  party = redlock.within(party, up_to_fence)
-  local earlier = replay.find(memo)
-  if earlier or not party then
-    return earlier or { 'not_held' }
-  end
-  local writes, reads = 0, 0
-  if party.is_hold then
-    local most = is_all and math.huge or 1
-    writes = mode == 'shared' and 0 or math.min(party.writes, most)
-    reads = mode == 'exclusive' and 0 or math.min(party.reads, most)
-    if writes + reads == 0 then
-      return { 'not_held' }
-    elseif writes + reads > most then
-      return { 'mode_needed' }
-    end
-  end
-  if is_rehearsal then
-    return { 'would_release' }
-  elseif not party.is_hold then
-    queue.remove(lock, party, parking.SUPERSEDED)
-    return replay.record(memo, '0')
-  end
-  return replay.record(memo, batch.digits(holds.subtract(lock, party, writes, reads, actor)))
+local function replay(left)
+  return { replayed = left + 0 }
 end
 
-return batch.serve(function(name, id, mode, is_all, actor, memo, is_rehearsal, up_to_fence)
-  return transition(name, id, release, mode, is_all == '1', actor, memo, is_rehearsal == '1', tonumber(up_to_fence))
+local function release(call, lock, hold, place)
+  hold, place = redlock.limit(call.up_to_fence, hold, place)
+  local repeated = idempotency.check(call.idempotency, replay)
+  local most = call.all and math.huge or 1
+  local writes = hold and call.mode ~= 'shared' and math.min(hold.writes, most) or 0
+  local reads = hold and call.mode ~= 'exclusive' and math.min(hold.reads, most) or 0
+  if repeated then
+    return repeated
+  elseif writes + reads == 0 and not place then
+    return 'not_held'
+  elseif writes + reads > most then
+    return 'mode_needed'
+  elseif call.is_dry_run then
+    return { ok = 0 }
+  elseif place then
+    queue.remove(lock, place, 'superseded')
+  end
+  local left = hold and holds.subtract(lock, hold, writes, reads, call.actor) or 0
+  idempotency.save(call.idempotency, batch.digits(left))
+  return { ok = left }
+end
+
+return batch.serve(function(call)
+  return transition(call, release)
 end)

@@ -1,21 +1,22 @@
 #!lua flags=allow-oom
 -- Extends a lease. It never shortens one, and never revives one that has ended.
 --
--- Arguments: name, id, ttl_ms (empty: what the acquire asked for; 0: only check)
--- Answers: ok, hold    not_held
+-- Arguments: name, id, ttl_ms (nil for what the acquire asked; 0 only checks the hold)
+-- Answers: ok = hold, not_held
 
-local batch = require('lib.batch')
-local holds = require('lib.holds')
-local transition = require('lib.transition')
+local batch = require('runtime.batch')
+local holds = require('lock.lib.holds')
+local transition = require('lock.lib.transition')
+local view = require('lock.lib.view')
 
-local function renew(lock, hold, ttl_ms)
-  if not (hold and hold.is_hold) then
-    return { 'not_held' }
+local function renew(call, lock, hold)
+  if not hold then
+    return 'not_held'
   end
-  holds.confirm(lock, hold, '-', ttl_ms or hold.ttl)
-  return { 'ok', hold.record }
+  holds.confirm(lock, hold, call.ttl_ms or hold.ttl_ms)
+  return { ok = view.hold(hold) }
 end
 
-return batch.serve(function(name, id, ttl_ms)
-  return transition(name, id, renew, tonumber(ttl_ms))
+return batch.serve(function(call)
+  return transition(call, renew)
 end)

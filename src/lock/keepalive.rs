@@ -8,11 +8,10 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::Locks;
-use super::refusals::not_held;
-use super::scripts::Renewal;
-use super::types::{Hold, Party};
-use crate::http::Problem;
+use super::error::LockError;
+use super::request::Renewal;
+use super::service::Locks;
+use super::view::Hold;
 
 /// How soon the end of a hold is noticed between renewals.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
@@ -20,7 +19,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(50);
 /// A reader this many events behind is dropped, not buffered for.
 const BACKLOG: usize = 64;
 
-pub enum Beat {
+pub enum Update {
     Renewed(Hold),
     /// With the reason.
     Ended(&'static str),
@@ -29,7 +28,7 @@ pub enum Beat {
 /// The lease as last confirmed, counted from when that request was sent.
 struct Lease {
     renew_at: Instant,
-    /// Early enough that the holder hears of it while it still holds.
+    /// This is early enough that the holder hears of the loss while it still holds.
     give_up_at: Instant,
 }
 
@@ -42,39 +41,39 @@ impl Lease {
 }
 
 impl Locks {
-    pub async fn keep_alive(
+    pub(super) async fn keep_alive(
         self: Arc<Self>,
-        party: Party,
+        renewal: Renewal,
         max: Duration,
-    ) -> Result<mpsc::Receiver<Beat>, Problem> {
-        let (permit, sent) = (self.lifecycle.admit_wait()?, Instant::now());
-        let hold = self.renew(&party, Renewal::Extend(None)).await?;
-        let hold = hold.ok_or_else(|| not_held(&party.name))?;
-        let (beats, stream) = mpsc::channel(BACKLOG);
-        let _ = beats.try_send(Beat::Renewed(hold.clone()));
+    ) -> Result<mpsc::Receiver<Update>, LockError> {
+        let permit = self.lifecycle.admit_wait().map_err(LockError::CannotWait)?;
+        let sent = Instant::now();
+        let hold = self.renew(&renewal).await?;
+        let (updates, stream) = mpsc::channel(BACKLOG);
+        let _ = updates.try_send(Update::Renewed(hold.clone()));
         tokio::spawn(async move {
             let _permit = permit;
             let reason = tokio::select! {
                 biased;
-                () = beats.closed() => None,
+                () = updates.closed() => None,
                 () = self.lifecycle.closing() => Some("shutting_down"),
                 () = sleep_until(sent + max) => Some("max"),
-                reason = self.renew_until_lost(&party, &hold, sent, &beats) => reason,
+                reason = self.renew_until_lost(&renewal, &hold, sent, &updates) => reason,
             };
             if let Some(reason) = reason {
-                let _ = beats.try_send(Beat::Ended(reason));
+                let _ = updates.try_send(Update::Ended(reason));
             }
         });
         Ok(stream)
     }
 
-    /// None if the reader has stopped reading.
+    /// Gives the reason why the hold is lost, or None if the reader has stopped reading.
     async fn renew_until_lost(
         &self,
-        party: &Party,
+        renewal: &Renewal,
         first: &Hold,
         sent: Instant,
-        beats: &mpsc::Sender<Beat>,
+        updates: &mpsc::Sender<Update>,
     ) -> Option<&'static str> {
         let mut lease = Lease::new(first, sent);
         let mut next = lease.renew_at.min(sent + CHECK_EVERY);
@@ -86,15 +85,15 @@ impl Locks {
             }
             let is_due = sent >= lease.renew_at;
             // A check that hangs must not hold up the renewal.
-            let (renewal, limit) = match is_due {
-                true => (Renewal::Extend(None), lease.give_up_at),
-                false => (Renewal::CheckOnly, lease.renew_at),
+            let (call, limit) = match is_due {
+                true => (renewal.clone(), lease.give_up_at),
+                false => (renewal.check(), lease.renew_at),
             };
-            match timeout_at(limit, self.renew(party, renewal)).await {
-                Ok(Ok(Some(hold))) if hold.fence == first.fence => {
+            match timeout_at(limit, self.backend.renew(&call)).await {
+                Ok(Ok(Ok(hold))) if hold.fence == first.fence => {
                     if is_due {
                         lease = Lease::new(&hold, sent);
-                        beats.try_send(Beat::Renewed(hold)).ok()?;
+                        updates.try_send(Update::Renewed(hold)).ok()?;
                     }
                     next = lease.renew_at.min(sent + CHECK_EVERY);
                 }

@@ -40,8 +40,10 @@ impl App {
         access: Arc<Access>,
     ) -> Self {
         let window = options.idempotency_window;
+        let locks =
+            lock::Locks::start(stores, lifecycle, window, options.max_waiters_per_lock.get());
         let (api, document) = OpenApiRouter::with_openapi(openapi::outline())
-            .merge(lock::routes(stores, lifecycle, window, options.max_waiters_per_lock.get()))
+            .merge(lock::routes(locks.clone()))
             .merge(stock::routes(stores, window))
             .merge(latch::routes(stores, lifecycle, window))
             .merge(status::routes(stores, lifecycle))

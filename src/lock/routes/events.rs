@@ -13,11 +13,10 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::event_stream;
-use crate::http::{Caller, Fields, Input, Limit, Name, Problem, Text, invalid_field};
+use crate::http::{Caller, Fields, Input, Limit, Name, Problem, Text, event_stream, invalid_field};
 use crate::limits::DEFAULT_PAGE;
-use crate::lock::Locks;
 use crate::lock::events::{LockEvent, RING};
+use crate::lock::service::Locks;
 use crate::store::Shard;
 
 pub fn routes() -> OpenApiRouter<Arc<Locks>> {
@@ -71,7 +70,8 @@ impl Filter {
         let shards =
             name.as_deref().map_or_else(|| Shard::hashed().collect(), |it| vec![Shard::of(it)]);
         let passes_all = name.is_none() && prefix.is_none() && self.caller.prefixes.is_none();
-        let events = locks.recent_events(shards, if passes_all { limit } else { RING }).await?;
+        let events =
+            locks.backend.recent_events(shards, if passes_all { limit } else { RING }).await?;
         Ok(events.into_iter().filter(|event| self.passes(event)).take(limit as usize).collect())
     }
 }

@@ -5,22 +5,22 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use futures_util::future::{join_all, try_join_all};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::{Acquisition, DEFAULT_TTL_MS, Grant, HoldsLeft, TokenHeader};
-use crate::http::{Code, Fields, Flag, Input, KeyHeader, Name, Problem, Text, Ttl, Wait};
+use super::acquire::AcquireRequest;
+use super::common::{Grant, HoldsLeft, ModeField, TokenHeader};
+use super::release::ReleaseFields;
+use crate::http::{Fields, Flag, Input, KeyHeader, Name, NameList, Problem, Text, Ttl, Wait};
 use crate::limits::MULTI_LOCK_NAMES;
-use crate::lock::Locks;
-use crate::lock::scripts::{Ask, Release, Released, Renewal};
-use crate::lock::types::{Hold, Mode, Party, Token};
+use crate::lock::request::Renewal;
+use crate::lock::service::Locks;
+use crate::lock::token::{Target, Token};
+use crate::lock::view::Hold;
 use crate::store::Success;
-use crate::store::{StoreError, read_before_change};
 
 pub fn routes() -> OpenApiRouter<Arc<Locks>> {
     OpenApiRouter::new()
@@ -34,12 +34,8 @@ struct Names(Vec<Name>);
 
 impl<'de> Deserialize<'de> for Names {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = <&RawValue>::deserialize(deserializer)?.get();
-        let parsed = match json.starts_with('[') {
-            true => serde_json::from_str(json),
-            false => serde_json::from_str(json).map(|name| vec![name]),
-        };
-        let mut names: Vec<Name> = parsed.unwrap_or_default();
+        let list = NameList::<{ crate::limits::FORM_FIELDS }>::deserialize(deserializer);
+        let mut names = list.unwrap_or_default().0;
         names.sort();
         names.dedup();
         if (1..=MULTI_LOCK_NAMES).contains(&names.len()) {
@@ -73,28 +69,6 @@ impl Grants {
     }
 }
 
-/// Every outcome, or the names that have none.
-fn unless_lost<T>(names: &Names, outcomes: Vec<Option<T>>, done: &str) -> Result<Vec<T>, Problem> {
-    let lost = names.0.iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_none());
-    let lost: Vec<&str> = lost.map(|(name, _)| &**name).collect();
-    outcomes.into_iter().collect::<Option<_>>().ok_or_else(|| {
-        let detail = format!(
-            "This token does not hold {lost:?}; any others were {done}. Stop the work that the \
-             locks guarded."
-        );
-        Problem::new(Code::NotHeld, detail).with("lost", lost)
-    })
-}
-
-/// A failure is "certainly not applied" only if that goes for every name.
-fn all_answered<T>(outcomes: Vec<Result<T, StoreError>>) -> Result<Vec<T>, StoreError> {
-    let none_applied =
-        outcomes.iter().all(|it| it.as_ref().is_err_and(|e| !matches!(e, StoreError::Unknown(_))));
-    let outcomes: Result<_, _> = outcomes.into_iter().collect();
-    outcomes
-        .map_err(|error| if none_applied { error } else { StoreError::Unknown(error.to_string()) })
-}
-
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"names": ["database", "cache"], "ttl": "5m"}))]
@@ -113,7 +87,7 @@ struct MultiAcquireRequest {
     owner: Option<Text>,
     /// `exclusive` (the default; also `write`) or `shared` (also `read`).
     #[schema(value_type = Option<String>)]
-    mode: Option<Mode>,
+    mode: Option<ModeField>,
     /// Add one to the `count` of those that the token holds already.
     #[schema(value_type = Option<bool>)]
     reenter: Option<Flag>,
@@ -145,21 +119,14 @@ async fn acquire_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<MultiAcquireRequest>,
 ) -> Result<Success<Grants>, Problem> {
-    let fields = &input.fields;
-    let ask = Ask {
-        mode: fields.mode.unwrap_or(Mode::Exclusive),
-        slots: 0,
-        ttl_ms: Ttl::ms_or(fields.ttl, DEFAULT_TTL_MS),
-        keep_place_ms: 0,
-        reenter: Flag::is_set(fields.reenter),
-        owner: Text::or_empty(&fields.owner).to_owned(),
-        actor: input.caller.actor().to_owned(),
-    };
-    let Acquisition { token, requests, ask, wait } =
-        locks.plan(&input, &fields.names.0, &fields.token, ask, Wait::ms_or(fields.wait, 0))?;
-    let holds = locks.acquire(requests, ask, wait).await?;
+    let MultiAcquireRequest { ref names, ttl, wait, ref owner, mode, reenter, ref token } =
+        input.fields;
+    let (owner, token) = (owner.clone(), token.clone());
+    let fields = AcquireRequest { ttl, wait, owner, mode, reenter, token, ..Default::default() };
+    let (token, acquires, wait) = fields.read(&locks, &input, &names.0)?;
+    let holds = locks.acquire(acquires, wait).await?;
     let replayed = holds.iter().all(|hold| hold.replayed);
-    let value = Grants::new(&fields.names, token, holds.into_iter().map(|hold| hold.value));
+    let value = Grants::new(names, token, holds.into_iter().map(|hold| hold.value));
     Ok(Success { value, replayed })
 }
 
@@ -198,10 +165,10 @@ async fn renew_locks(
     input: Input<MultiRenewRequest>,
 ) -> Result<Grants, Problem> {
     let (names, token) = (&input.fields.names, input.required_token(&input.fields.token)?);
-    let renewal = Renewal::Extend(input.fields.ttl.map(|ttl| ttl.0));
-    let parties: Vec<_> = names.0.iter().map(|name| Party::new(name, Some(&token))).collect();
-    let holds = join_all(parties.iter().map(|party| locks.renew(party, renewal))).await;
-    Ok(Grants::new(names, token, unless_lost(names, all_answered(holds)?, "renewed")?))
+    let ttl_ms = input.fields.ttl.map(|ttl| ttl.0);
+    let renewal = |name: &Name| Renewal { target: Target::new(name, Some(&token)), ttl_ms };
+    let holds = locks.renew_all(&names.0.iter().map(renewal).collect::<Vec<_>>()).await?;
+    Ok(Grants::new(names, token, holds))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -213,7 +180,7 @@ struct MultiReleaseRequest {
     names: Names,
     /// Which mode to release, where the token holds both: `exclusive` or `shared`.
     #[schema(value_type = Option<String>)]
-    mode: Option<Mode>,
+    mode: Option<ModeField>,
     /// Take off every count, not one.
     #[schema(value_type = Option<bool>)]
     all: Option<Flag>,
@@ -246,43 +213,15 @@ async fn release_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<MultiReleaseRequest>,
 ) -> Result<Success<Json<MultiHoldsLeft>>, Problem> {
-    let (names, token) = (&input.fields.names, input.required_token(&input.fields.token)?);
-    let what = (input.fields.mode, Flag::is_set(input.fields.all));
-    let plans = names.0.iter().map(|it| locks.plan_release(&input, (it, &names.0), &token, what));
-    let planned = try_join_all(plans.collect::<Vec<_>>());
-    // A rehearsal first, so that a 400 or a 422 for one name releases none of the others.
-    let rehearsed = async {
-        let releases = planned.await?;
-        let rehearsal: Result<_, _> =
-            release_each(&locks, &releases, true).await.into_iter().collect();
-        let rehearsal = rehearsal.map_err(|error| StoreError::Unavailable(error.to_string()))?;
-        refusals_of(names, rehearsal).map(|_| releases)
-    };
-    let releases = read_before_change(rehearsed).await??;
-    let outcomes = refusals_of(names, all_answered(release_each(&locks, &releases, false).await)?)?;
-    let left = unless_lost(names, outcomes, "released")?;
+    let MultiReleaseRequest { names: Names(ref names), mode, all, ref token } = input.fields;
+    let fields = ReleaseFields { mode, all, token: token.clone() };
+    let releases = names.iter().map(|name| fields.read(&locks, &input, name, names));
+    let releases = releases.collect::<Result<_, _>>()?;
+    let left = locks.release_all(releases).await?;
     let entry = |(name, left): (&Name, &Success<u64>)| HoldsLeft {
         name: name.to_string(),
         count: left.value,
     };
-    let value = Json(MultiHoldsLeft { locks: names.0.iter().zip(&left).map(entry).collect() });
+    let value = Json(MultiHoldsLeft { locks: names.iter().zip(&left).map(entry).collect() });
     Ok(Success { value, replayed: left.iter().all(|left| left.replayed) })
-}
-
-async fn release_each(
-    locks: &Locks,
-    releases: &[(Party, Release)],
-    is_rehearsal: bool,
-) -> Vec<Result<Released, StoreError>> {
-    let each = releases.iter().map(|(party, release)| async move {
-        locks.release(party, &Release { is_rehearsal, ..release.clone() }).await
-    });
-    join_all(each.collect::<Vec<_>>()).await
-}
-
-fn refusals_of(
-    names: &Names,
-    outcomes: Vec<Released>,
-) -> Result<Vec<Option<Success<u64>>>, Problem> {
-    names.0.iter().zip(outcomes).map(|(name, outcome)| outcome.or_refusal(name)).collect()
 }

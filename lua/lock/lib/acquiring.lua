@@ -1,0 +1,61 @@
+-- The step of `acquire.lua`, which lists its arguments and answers.
+
+local batch = require('runtime.batch')
+local holds = require('lock.lib.holds')
+local idempotency = require('runtime.idempotency')
+local redlock = require('lock.lib.redlock')
+local refusals = require('lock.lib.refusals')
+local view = require('lock.lib.view')
+local waiting = require('lock.lib.waiting')
+
+local function granted(call, hold)
+  idempotency.save(call.idempotency, batch.digits(hold.fence))
+  return { ok = view.hold(hold) }
+end
+
+local function ready(hold)
+  return { ready = { next_fence = redlock.offer_fence(), hold = view.hold(hold) } }
+end
+
+-- A copy of a re-entry adds no count. It succeeds only while the hold that it entered lasts.
+local function replay(call, lock, hold, fence)
+  if not hold or hold.fence ~= fence then
+    return 'not_held'
+  elseif call.goal == 'turn' then
+    return ready(hold)
+  end
+  holds.confirm(lock, hold, 0, call.request)
+  return { replayed = view.hold(hold) }
+end
+
+-- The token holds already. Its lease is renewed, and a re-entry adds a count.
+local function acquire_again(call, lock, hold)
+  if call.goal == 'turn' then
+    return ready(hold)
+  end
+  holds.confirm(lock, hold, call.ttl_ms, call.request)
+  if call.goal == 'reenter' then
+    holds.add(lock, hold, call)
+    hold.request, hold.added = call.request, call.mode
+  elseif call.fence and call.fence > hold.fence then
+    -- This RedLock node had a leftover of an earlier grant to the same token.
+    hold.fence = call.fence
+    holds.record('granted', lock, hold, call.actor)
+  end
+  hold.ttl_ms = math.max(hold.ttl_ms, call.ttl_ms)
+  holds.save(lock, hold)
+  return granted(call, hold)
+end
+
+return function(call, lock, hold, place)
+  call.mode, call.slots, call.keep_place_ms = call.mode or 'exclusive', call.slots or 0, call.keep_place_ms or 0
+  local answer = refusals.lost_place(call, hold, place)
+    or idempotency.check(call.idempotency, function(fence) return replay(call, lock, hold, fence + 0) end)
+    or lock.has_backlog and 'again'
+    or refusals.check(call, lock, hold, place)
+    or hold and acquire_again(call, lock, hold)
+  if not answer then
+    hold, answer = waiting(call, lock, place)
+  end
+  return answer or granted(call, hold)
+end

@@ -1,0 +1,112 @@
+-- Starts, changes and ends holds. The header names the exclusive holder, and these have the shared ones:
+--
+-- leases:NAME  zset  id -> deadline
+-- fences:NAME  zset  id -> fence
+
+local batch = require('runtime.batch')
+local events = require('lock.lib.events')
+local sharing = require('lock.lib.sharing')
+local state = require('lock.lib.state')
+
+local digits = batch.digits
+local holds = {}
+
+function holds.mode(hold)
+  return hold.writes > 0 and 'exclusive' or 'shared'
+end
+
+-- Records an event, which gives the hold its fence if it has none yet.
+function holds.record(type, lock, hold, actor)
+  hold.fence = events.record({
+    type = type, name = lock.name, mode = holds.mode(hold), fence = hold.fence, actor = actor, owner = hold.owner,
+  })
+end
+
+function holds.save(lock, hold)
+  lock.writer = hold.writes > 0 and hold.id or nil
+  if not lock.writer then
+    batch.write('ZADD', state.set(lock, 'leases'), digits(hold.deadline), hold.id)
+    batch.write('ZADD', state.set(lock, 'fences'), digits(hold.fence), hold.id)
+  end
+  lock.due = math.min(lock.due, hold.deadline)
+  state.save_hold(lock, hold)
+end
+
+-- Adds one count, in the mode of an acquire.
+function holds.add(lock, hold, call)
+  if call.mode == 'exclusive' then
+    hold.writes = hold.writes + 1
+    return
+  end
+  if hold.reads == 0 then
+    sharing.start(lock, hold, call)
+  end
+  hold.reads = hold.reads + 1
+end
+
+function holds.grant(lock, call)
+  local hold = {
+    id = call.id, owner = call.owner, fence = call.fence, writes = 0, reads = 0, since = batch.now_ms,
+    deadline = batch.now_ms + call.ttl_ms, ttl_ms = call.ttl_ms, request = call.request, added = 'grant',
+  }
+  holds.add(lock, hold, call)
+  holds.record('granted', lock, hold, call.actor)
+  lock.holders = lock.holders + 1
+  holds.save(lock, hold)
+  return hold
+end
+
+-- Extends the lease to `ttl_ms` from now, if that is later. Call it whenever a request is told that its token
+-- holds: that caller now relies on the hold, so no other request may undo it.
+function holds.confirm(lock, hold, ttl_ms, request)
+  local deadline = math.max(hold.deadline, batch.now_ms + ttl_ms)
+  local ends_undo = hold.request and hold.request ~= request
+  if ends_undo then
+    hold.request, hold.added = nil, nil
+  end
+  if ends_undo or deadline > hold.deadline then
+    hold.deadline = deadline
+    holds.save(lock, hold)
+  end
+end
+
+-- The one way in which a hold ends. `type` is 'released', 'expired' or 'evicted'.
+function holds.finish(lock, hold, type, actor)
+  if hold.writes > 0 then
+    lock.writer = nil
+  else
+    batch.write('ZREM', state.set(lock, 'leases'), hold.id)
+    batch.write('ZREM', state.set(lock, 'fences'), hold.id)
+  end
+  if hold.reads > 0 then
+    sharing.stop(lock, hold)
+  end
+  batch.write('HDEL', lock.key, hold.id)
+  lock.holders = lock.holders - 1
+  if lock.holders == 0 and lock.next_slot > 0 then
+    state.clear(lock, 'slots')
+    lock.next_slot = 0
+  end
+  holds.record(type, lock, hold, actor)
+  local held_ms = math.max(0, math.min(batch.now_ms, hold.deadline) - hold.since)
+  batch.notify(batch.instance, 'ended', { held_ms = held_ms, has_expired = type == 'expired' })
+  if lock.watched_until > batch.now_ms then
+    batch.announce('lock', lock.name)
+  end
+end
+
+-- Takes counts off a hold, and returns how many are left.
+function holds.subtract(lock, hold, writes, reads, actor)
+  if writes == hold.writes and reads == hold.reads then
+    holds.finish(lock, hold, 'released', actor)
+    return 0
+  end
+  if reads > 0 and reads == hold.reads then
+    sharing.stop(lock, hold)
+  end
+  hold.writes, hold.reads, hold.request, hold.added = hold.writes - writes, hold.reads - reads, nil, nil
+  holds.save(lock, hold)
+  return hold.writes + hold.reads
+end
+
+return holds

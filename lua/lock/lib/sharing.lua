@@ -1,0 +1,39 @@
+-- Counts a lock's shared holders, and gives out their slot numbers.
+--
+-- slots:NAME  zset  the numbers below `next_slot` that are free again
+
+local batch = require('runtime.batch')
+local state = require('lock.lib.state')
+
+local sharing = {}
+
+local function take_slot(lock)
+  local free = state.set(lock, 'slots')
+  local slot = lock.next_slot > 0 and batch.read('ZRANGE', free, '0', '0')[1]
+  if slot then
+    batch.write('ZREM', free, slot)
+    return slot + 0
+  end
+  lock.next_slot = lock.next_slot + 1
+  return lock.next_slot - 1
+end
+
+function sharing.start(lock, hold, call)
+  if lock.holders == 0 or hold.writes > 0 then
+    lock.next_slot = 0
+    state.clear(lock, 'leases', 'fences', 'slots')
+  end
+  lock.sharers, lock.slots = lock.sharers + 1, call.slots
+  hold.slot = call.slots > 0 and take_slot(lock) or nil
+end
+
+function sharing.stop(lock, hold)
+  lock.sharers = lock.sharers - 1
+  if hold.slot then
+    local slot = batch.digits(hold.slot)
+    batch.write('ZADD', state.set(lock, 'slots'), slot, slot)
+    hold.slot = nil
+  end
+end
+
+return sharing

@@ -1,0 +1,83 @@
+#!lua flags=allow-oom
+-- Keeps up one shard: drops the waiters of dead instances, and ends the leases that nobody has looked at.
+--
+-- Arguments: duty
+--   'waiters'  send this instance's heartbeat, report on its requests, and visit the due locks that have waiters
+--   'sweep'    visit every due lock
+-- Answers: ok = { has_more, to_wake, with_turn }; the last two list requests of this instance
+
+local batch = require('runtime.batch')
+local instances = require('lock.lib.instances')
+local queue = require('lock.lib.queue')
+local state = require('lock.lib.state')
+local transition = require('lock.lib.transition')
+
+local DAMAGED_PAUSE_MS = 60000
+local MOST_REPORTED = '200'
+
+local function overdue(set)
+  local most = batch.digits(math.max(0, math.ceil(batch.budget / 4)))
+  return batch.read('ZRANGEBYSCORE', batch.prefix .. set, '0', batch.digits(batch.now_ms), 'LIMIT', '0', most)
+end
+
+local function drop_waiter(call, lock, _, place)
+  if place and place.request == call.request then
+    queue.leave(lock, place, place.keep_ms)
+  end
+end
+
+local function drop_waiters_of(instance)
+  while batch.budget > 0 do
+    local request = instances.requests(instance, 'waiting', 'turn_known', '1')[1]
+    if not request then
+      return batch.write('ZREM', batch.prefix .. 'instances', instance)
+    end
+    batch.budget = batch.budget - 4
+    pcall(transition, request, drop_waiter)
+    instances.forget(request.name, request)
+  end
+end
+
+local function matches_index(call, lock)
+  return lock.index == call.index and lock.stored_due <= batch.now_ms
+end
+
+-- Repairs the indexes of a lock whose hash was deleted by hand. Saving it then files it afresh, or removes the rest.
+local function reindex(_, lock)
+  if not lock.stored_header then
+    state.clear(lock, 'leases', 'fences', 'slots', 'queue', 'kept')
+  end
+  lock.stored_header, lock.index = lock.stored_header or '', nil
+end
+
+local function visit_due_locks(index)
+  for _, name in ipairs(overdue(index)) do
+    batch.budget = batch.budget - 4
+    local ok, matches = pcall(transition, { name = name, index = index }, matches_index)
+    if not ok then
+      -- One damaged lock must not block the sweep of the others.
+      batch.write('ZADD', batch.prefix .. index, batch.digits(batch.now_ms + DAMAGED_PAUSE_MS), name)
+    elseif not matches then
+      batch.write('ZREM', batch.prefix .. index, name)
+      transition({ name = name }, reindex)
+    end
+  end
+end
+
+return batch.serve(function(call)
+  local report = {}
+  if call.duty == 'waiters' then
+    instances.heartbeat()
+    report.to_wake = instances.requests(batch.instance, 'turn', 'superseded', MOST_REPORTED)
+    report.with_turn = instances.requests(batch.instance, 'turn_known', 'turn_known', MOST_REPORTED)
+  end
+  for _, instance in ipairs(overdue('instances')) do
+    drop_waiters_of(instance)
+  end
+  visit_due_locks('awaited')
+  if call.duty == 'sweep' then
+    visit_due_locks('due')
+  end
+  report.has_more = batch.budget <= 0
+  return { ok = report }
+end)

@@ -1,0 +1,107 @@
+//! Where locks live: in one store, or on a majority of RedLock's nodes. No other module knows which.
+
+mod majority;
+mod multi;
+mod redlock;
+mod single;
+
+use std::sync::Arc;
+
+use super::error::LockError;
+use super::guard::Grants;
+use super::request::{Acquire, Eviction, Release, Renewal};
+use super::scripts::{Answer, LockStore};
+use super::token::Target;
+use super::view::{Hold, LockView};
+use super::wait::Wait;
+use crate::store::{StoreError, Success};
+use majority::Poll;
+pub use majority::majority;
+use redlock::RedLock;
+
+#[derive(Clone)]
+pub enum Backend {
+    Single(Arc<LockStore>),
+    RedLock(RedLock),
+}
+
+impl Backend {
+    pub fn new(stores: Vec<Arc<LockStore>>) -> Self {
+        match &stores[..] {
+            [store] => Self::Single(store.clone()),
+            _ => Self::RedLock(RedLock { nodes: stores.into() }),
+        }
+    }
+
+    pub fn stores(&self) -> &[Arc<LockStore>] {
+        match self {
+            Self::Single(store) => std::slice::from_ref(store),
+            Self::RedLock(redlock) => &redlock.nodes,
+        }
+    }
+
+    /// Asks every store, and gives the answers of the first majority.
+    pub async fn ask_majority<T: Send + 'static, F>(
+        &self,
+        ask: impl Fn(Arc<LockStore>) -> F,
+    ) -> Result<Vec<T>, StoreError>
+    where
+        F: Future<Output = Result<T, StoreError>> + Send + 'static,
+    {
+        Ok(Poll::of_any_majority(self.stores(), ask).await.answered(false)?.answers)
+    }
+
+    /// Takes every lock or none. `acquires` are sorted by name.
+    pub async fn acquire(
+        &self,
+        mut acquires: Vec<Acquire>,
+        wait: &Wait,
+    ) -> Result<Grants, LockError> {
+        // The rarer ways are boxed, so that each of many sleeping waiters stays small.
+        match self {
+            Self::Single(store) if acquires.len() == 1 => {
+                single::acquire(store, acquires.remove(0), wait).await
+            }
+            Self::Single(store) => Box::pin(multi::acquire(store, acquires, wait)).await,
+            Self::RedLock(redlock) => Box::pin(redlock.acquire(acquires, wait)).await,
+        }
+    }
+
+    pub async fn renew(&self, renewal: &Renewal) -> Answer<Hold> {
+        match self {
+            Self::Single(store) => store.renew(renewal).await,
+            Self::RedLock(redlock) => Box::pin(redlock.renew(renewal)).await,
+        }
+    }
+
+    /// The `up_to_fence` of a release or an eviction. One store needs none, since it has run a
+    /// call by the time that it answers.
+    pub async fn fence_limit(&self, target: &Target) -> Result<Option<u64>, StoreError> {
+        match self {
+            Self::Single(_) => Ok(None),
+            Self::RedLock(redlock) => redlock.fence_limit(target).await.map(Some),
+        }
+    }
+
+    pub async fn release(&self, release: &Release) -> Answer<Success<u64>> {
+        match self {
+            Self::Single(store) => store.release(release).await,
+            Self::RedLock(redlock) => Box::pin(redlock.release(release)).await,
+        }
+    }
+
+    pub async fn evict(&self, eviction: Eviction) -> Answer<Success<u64>> {
+        match self {
+            Self::Single(store) => store.evict(eviction).await,
+            Self::RedLock(redlock) => redlock.evict(eviction).await,
+        }
+    }
+
+    /// With `is_watched`, the end of each hold is announced for a while.
+    pub async fn inspect(&self, target: &Target, is_watched: bool) -> Result<LockView, StoreError> {
+        match self {
+            Self::Single(store) => store.inspect(target, is_watched).await,
+            Self::RedLock(redlock) => redlock.inspect(target, is_watched).await,
+        }
+    }
+}

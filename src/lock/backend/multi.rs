@@ -1,0 +1,88 @@
+//! Acquires several locks on one store, all or none.
+//!
+//! The request gathers a turn at each lock in sorted order, and then starts all the leases together.
+//! A turn starts no lease and makes no event. Like any waiter, it is dropped if its instance dies.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use crate::lock::error::{LockError, Refusal};
+use crate::lock::guard::{Grants, Guard, undo_all};
+use crate::lock::request::{Acquire, Attempt, Goal, Undo};
+use crate::lock::scripts::{LockStore, Progress, not_applied, partly_applied};
+use crate::lock::view::Hold;
+use crate::lock::wait::Wait;
+use crate::store::Success;
+
+pub async fn acquire(
+    store: &Arc<LockStore>,
+    acquires: Vec<Acquire>,
+    wait: &Wait,
+) -> Result<Grants, LockError> {
+    let guard = |acquire| Guard::new(store, acquire, Undo::Reentry, Some(&wait.wake));
+    let mut guards: Vec<_> = acquires.into_iter().map(guard).collect();
+    loop {
+        let goals = gather_turns(&mut guards, wait).await?;
+        if let Some(holds) = start_leases(&mut guards, goals, wait).await? {
+            return Ok((holds, guards));
+        }
+    }
+}
+
+/// Waits until it has the turn at every lock, and gives the goal that is left for each.
+async fn gather_turns(guards: &mut [Guard], wait: &Wait) -> Result<Vec<Goal>, LockError> {
+    let mut goals = Vec::new();
+    while let Some((guard, later)) = guards[goals.len()..].split_first_mut() {
+        let attempt = Attempt { goal: Goal::Turn, may_wait: wait.has_time(), ..Attempt::default() };
+        let queued = match guard.attempt(attempt).await {
+            Ok(Progress::Ready { hold, .. }) => {
+                let reenters = hold.is_some() && guard.acquire.options.reenter;
+                goals.push(if reenters { Goal::Reenter } else { Goal::Hold });
+                continue;
+            }
+            Ok(Progress::Refused(refusal)) => {
+                let error = wait.refused(guard.name(), refusal);
+                // A refusal promises that the locks are as they were, so it waits for the undo.
+                undo_all(guards).await?;
+                return Err(error);
+            }
+            // Waiting for one lock while it has a place at a later one could deadlock.
+            Ok(_) => undo_all(later).await,
+            Err(error) => Err(error),
+        };
+        match queued {
+            Ok(()) => wait.until_woken().await?,
+            Err(error) => wait.retry_after(not_applied(error)).await?,
+        }
+        // It may have been woken for any of the locks, so it checks them all again.
+        goals.clear();
+    }
+    Ok(goals)
+}
+
+/// Gives None if a turn was lost meanwhile. Everything has then been undone.
+async fn start_leases(
+    guards: &mut [Guard],
+    goals: Vec<Goal>,
+    wait: &Wait,
+) -> Result<Option<Vec<Success<Hold>>>, LockError> {
+    let attempts = guards.iter_mut().zip(goals);
+    let attempts =
+        attempts.map(|(guard, goal)| guard.attempt(Attempt { goal, ..Attempt::default() }));
+    let mut holds = Vec::new();
+    for progress in join_all(attempts.collect::<Vec<_>>()).await {
+        let error = match progress.map_err(partly_applied)? {
+            Progress::Granted(hold) => {
+                holds.push(hold);
+                continue;
+            }
+            Progress::Refused(Refusal::Busy(_)) if wait.has_time() => None,
+            Progress::Refused(refusal) => Some(wait.refused(guards[holds.len()].name(), refusal)),
+            Progress::Queued | Progress::Ready { .. } => None,
+        };
+        undo_all(guards).await.map_err(partly_applied)?;
+        return error.map_or(Ok(None), Err);
+    }
+    Ok(Some(holds))
+}

@@ -1,0 +1,12 @@
+//! RedLock: the same scripts run on independent nodes, and a majority decides.
+//!
+//! A hold is what a majority has under one fence. Leftovers of different grants on different nodes
+//! never add up to one.
+
+mod acquire;
+mod inspect;
+mod nodes;
+mod release;
+mod renew;
+
+pub use nodes::RedLock;

@@ -1,0 +1,53 @@
+//! Acquires one lock on one store: ask, sleep until woken, and ask again.
+
+use std::sync::Arc;
+
+use crate::lock::error::{LockError, Refusal};
+use crate::lock::guard::{Grants, Guard};
+use crate::lock::request::{Acquire, Attempt, Goal, Undo};
+use crate::lock::scripts::{LockStore, Progress, may_be_applied, not_applied};
+use crate::lock::wait::Wait;
+
+pub async fn acquire(
+    store: &Arc<LockStore>,
+    acquire: Acquire,
+    wait: &Wait,
+) -> Result<Grants, LockError> {
+    let reenter = acquire.options.reenter;
+    let mut guard = Guard::new(store, acquire, Undo::Grant, wait.has_time().then_some(&wait.wake));
+    // The error of an attempt that may have been applied. It stands until the store answers again.
+    let mut unconfirmed = None;
+    loop {
+        // A hold that a waiter finds is the grant of its own last attempt, and not one to re-enter.
+        let goal = if reenter && !guard.had_place { Goal::Reenter } else { Goal::Hold };
+        match guard.attempt(Attempt { goal, may_wait: wait.has_time(), ..Attempt::default() }).await
+        {
+            Ok(Progress::Granted(hold)) => return Ok((vec![hold], vec![guard])),
+            Ok(Progress::Queued | Progress::Ready { .. }) => {
+                unconfirmed = None;
+                wait.until_woken().await?;
+            }
+            Ok(Progress::Refused(refusal)) => {
+                // With `busy`, the script has removed the place, or kept it as it was asked to.
+                let has_left = matches!(refusal, Refusal::Busy(_));
+                let error = wait.refused(guard.name(), refusal);
+                if has_left {
+                    guard.keep();
+                }
+                return Err(error);
+            }
+            // A re-entry that was sent again could count twice.
+            Err(error) if may_be_applied(&error) && goal == Goal::Reenter => {
+                return Err(error.into());
+            }
+            Err(error) => {
+                // A waiter held nothing before, and its guard takes back any grant. So only a first
+                // attempt can leave a change behind: it may have renewed the token's hold.
+                if may_be_applied(&error) && !guard.had_place {
+                    unconfirmed = Some(error.clone());
+                }
+                wait.retry_after(unconfirmed.clone().unwrap_or(not_applied(error))).await?;
+            }
+        }
+    }
+}

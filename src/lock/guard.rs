@@ -1,0 +1,127 @@
+//! Undoes an acquire whose caller is not told of its outcome.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::request::{Acquire, Attempt, Undo};
+use super::scripts::{LockStore, Progress};
+use super::view::Hold;
+use crate::metrics;
+use crate::store::{StoreError, Success};
+
+const LEAVE_PAUSE: Duration = Duration::from_millis(250);
+
+/// The holds of an acquire, in the order of its locks. They are undone unless the guards are kept.
+pub type Grants = (Vec<Success<Hold>>, Vec<Guard>);
+
+/// Makes the attempts of one acquire on one store. When it is dropped, it takes back the place or
+/// the grant that they left there, unless it was [kept](Self::keep).
+pub struct Guard {
+    store: Arc<LockStore>,
+    pub acquire: Arc<Acquire>,
+    undo: Undo,
+    can_be_woken: bool,
+    pub had_place: bool,
+    /// Whether the store may have a place or a grant of this request.
+    needs_undo: bool,
+    is_queued: bool,
+}
+
+impl Guard {
+    /// A request that may get a place needs `wake`. It listens before it first asks, so that no
+    /// notification can come too early.
+    pub fn new(
+        store: &Arc<LockStore>,
+        acquire: Acquire,
+        undo: Undo,
+        wake: Option<&Arc<Notify>>,
+    ) -> Self {
+        if let Some(wake) = wake {
+            store.waiters.add(&acquire, wake.clone());
+        }
+        Self {
+            store: store.clone(),
+            acquire: Arc::new(acquire),
+            undo,
+            can_be_woken: wake.is_some(),
+            had_place: false,
+            needs_undo: false,
+            is_queued: false,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.acquire.target.name
+    }
+
+    /// This must be awaited to its end. An undo that was sent meanwhile could overtake it.
+    pub async fn attempt(&mut self, attempt: Attempt) -> Result<Progress, StoreError> {
+        let attempt = Attempt { had_place: self.had_place, ..attempt };
+        let progress = self.store.acquire(&self.acquire, attempt).await;
+        match &progress {
+            Ok(Progress::Queued | Progress::Ready { hold: None, .. }) => {
+                (self.had_place, self.needs_undo) = (true, true);
+            }
+            Ok(Progress::Granted(_)) | Err(StoreError::Unknown(_)) => self.needs_undo = true,
+            _ => {}
+        }
+        if let Ok(progress) = &progress {
+            self.set_queued(matches!(progress, Progress::Queued));
+        }
+        progress
+    }
+
+    /// Undoes the attempts now. The next attempt starts afresh.
+    pub async fn undo(&mut self) -> Result<(), StoreError> {
+        if self.needs_undo {
+            self.store.leave(&self.acquire, self.undo).await?;
+        }
+        (self.had_place, self.needs_undo) = (false, false);
+        self.set_queued(false);
+        Ok(())
+    }
+
+    /// Leaves the store as it is, because the caller is being told of the outcome.
+    pub fn keep(mut self) {
+        self.needs_undo = false;
+    }
+
+    fn set_queued(&mut self, is_queued: bool) {
+        if std::mem::replace(&mut self.is_queued, is_queued) != is_queued {
+            metrics::waiters_changed(if is_queued { 1 } else { -1 });
+        }
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        self.set_queued(false);
+        if self.can_be_woken {
+            self.store.waiters.remove(&self.acquire.request);
+        }
+        if !self.needs_undo {
+            return;
+        }
+        let (store, acquire, undo) = (self.store.clone(), self.acquire.clone(), self.undo);
+        self.store.lifecycle.clean_up(async move {
+            // Nobody else can free a grant whose token was never sent, so this tries through an
+            // outage. Once the lease is over only a place can be left, and upkeep finds that.
+            let lease_end = Instant::now() + Duration::from_millis(acquire.options.ttl_ms);
+            while store.leave(&acquire, undo).await.is_err()
+                && Instant::now() < lease_end
+                && !store.lifecycle.is_closing()
+            {
+                tokio::time::sleep(LEAVE_PAUSE).await;
+            }
+        });
+    }
+}
+
+/// Undoes several acquires together.
+pub async fn undo_all(guards: impl IntoIterator<Item = &mut Guard>) -> Result<(), StoreError> {
+    let undos: Vec<_> = guards.into_iter().map(Guard::undo).collect();
+    futures_util::future::join_all(undos).await.into_iter().collect()
+}

@@ -1,0 +1,141 @@
+//! What can be asked of a lock. A script sees these fields as its arguments, by the same names.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::token::Target;
+use super::view::Mode;
+use crate::store::Idempotency;
+
+/// Each argument costs the store time, so those of an acquire are left out at their defaults.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// What an acquire asks of each of its locks.
+#[derive(Clone, Default, Serialize)]
+pub struct Options {
+    pub ttl_ms: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub mode: Mode,
+    /// 0 for no limit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub slots: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub keep_place_ms: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub owner: Option<String>,
+    /// The name of the caller's API key.
+    #[serde(skip_serializing_if = "is_default")]
+    pub actor: Option<String>,
+    /// The script gets this as the goal of an attempt.
+    #[serde(skip)]
+    pub reenter: bool,
+}
+
+/// One request's acquire of one lock.
+#[derive(Clone, Serialize)]
+pub struct Acquire {
+    #[serde(flatten)]
+    pub target: Target,
+    /// A random id, which tells this request from others with the same token.
+    pub request: String,
+    #[serde(flatten)]
+    pub options: Arc<Options>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency: Option<Idempotency>,
+}
+
+impl Acquire {
+    pub fn new(target: Target, options: Arc<Options>, idempotency: Option<Idempotency>) -> Self {
+        Self { target, request: const_hex::encode(rand::random::<[u8; 8]>()), options, idempotency }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goal {
+    #[default]
+    Hold,
+    /// A hold, or one more count on it.
+    Reenter,
+    /// Keep others out, but start no lease yet.
+    Turn,
+}
+
+/// What differs between the attempts of one acquire.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Attempt {
+    #[serde(skip_serializing_if = "is_default")]
+    pub goal: Goal,
+    /// Join the queue, or stay in it, if the goal is not reached now.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_wait: bool,
+    /// An earlier attempt was given a place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub had_place: bool,
+    /// The fence that RedLock chose while the request had its turn.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fence: Option<u64>,
+}
+
+/// How much an acquire takes back when it leaves. Each includes those before it.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Undo {
+    Place,
+    Grant,
+    Reentry,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Renewal {
+    #[serde(flatten)]
+    pub target: Target,
+    /// None renews for what the acquire asked.
+    pub ttl_ms: Option<u64>,
+}
+
+impl Renewal {
+    /// A renewal that extends nothing, and so only checks the hold.
+    pub fn check(&self) -> Self {
+        Self { ttl_ms: Some(0), ..self.clone() }
+    }
+
+    pub fn is_check(&self) -> bool {
+        self.ttl_ms == Some(0)
+    }
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Release {
+    #[serde(flatten)]
+    pub target: Target,
+    #[serde(skip_serializing_if = "is_default")]
+    pub mode: Option<Mode>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub all: bool,
+    pub actor: Option<String>,
+    pub idempotency: Option<Idempotency>,
+    /// Only look for a refusal.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_dry_run: bool,
+    /// RedLock sets this, so that a call which reaches a node late ends no later hold.
+    #[serde(skip_serializing_if = "is_default")]
+    pub up_to_fence: Option<u64>,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Eviction {
+    #[serde(flatten)]
+    pub target: Target,
+    /// Every holder.
+    pub all: bool,
+    pub actor: Option<String>,
+    pub idempotency: Option<Idempotency>,
+    /// Holds with a higher fence stay.
+    pub up_to_fence: Option<u64>,
+    /// How many the earlier calls of this eviction removed.
+    pub evicted: u64,
+}

@@ -1,0 +1,95 @@
+//! The fields and answers that several lock routes share.
+
+use axum::Json;
+use axum::http::{HeaderName, HeaderValue};
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::http::{Input, Problem, invalid_field, scalar};
+use crate::lock::token::Token;
+use crate::lock::view::{Hold, Mode};
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Path)]
+#[allow(dead_code, reason = "only its description is used")]
+pub struct NamePath {
+    /// Any text of up to 256 bytes, without control characters. Write `/` as `%2F`.
+    #[param(example = "deploy", min_length = 1, max_length = 256)]
+    name: String,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+#[allow(dead_code, reason = "only its description is used")]
+pub struct TokenHeader {
+    /// Identifies the holder; also taken as the field `token`. Unique to one job.
+    #[param(
+        rename = "Lock-Token",
+        nullable = false,
+        example = "my-job-1",
+        pattern = "^[!-~]{1,255}$"
+    )]
+    token: Option<String>,
+}
+
+/// A mode, as people write it.
+#[derive(Clone, Copy)]
+pub struct ModeField(pub Mode);
+
+impl<'de> Deserialize<'de> for ModeField {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |word: &str| match word.trim().to_ascii_lowercase().as_str() {
+            "exclusive" | "write" => Some(Self(Mode::Exclusive)),
+            "shared" | "read" => Some(Self(Mode::Shared)),
+            _ => None,
+        };
+        scalar(deserializer, || "exclusive (also write) or shared (also read)".into(), parse)
+    }
+}
+
+impl<T> Input<T> {
+    pub(super) fn token(&self, field: &Option<Token>) -> Result<Option<Token>, Problem> {
+        let Some(header) = self.header("Lock-Token")? else { return Ok(field.clone()) };
+        let token = Token::new(header)
+            .ok_or_else(|| invalid_field("Lock-Token", format_args!("must be {}", Token::RULE)))?;
+        if field.as_ref().is_some_and(|field| *field != token) {
+            return Err(invalid_field("token", "is given twice, once as Lock-Token: give it once"));
+        }
+        Ok(Some(token))
+    }
+
+    pub(super) fn required_token(&self, field: &Option<Token>) -> Result<Token, Problem> {
+        let fault = "is required: send the grant's token as the header Lock-Token or as this field";
+        self.token(field)?.ok_or_else(|| invalid_field("token", fault))
+    }
+}
+
+/// A hold, as its holder sees it.
+#[derive(Serialize, ToSchema)]
+pub struct Grant {
+    pub name: String,
+    /// Keep it secret: it renews and releases the lock.
+    #[schema(value_type = String)]
+    pub token: Token,
+    #[serde(flatten)]
+    pub hold: Hold,
+}
+
+impl IntoResponse for Grant {
+    fn into_response(self) -> Response {
+        let token = HeaderValue::from_str(self.token.as_str()).expect("tokens are visible ASCII");
+        let headers = [
+            (const { HeaderName::from_static("lock-token") }, token),
+            (const { HeaderName::from_static("lock-fence") }, self.hold.fence.into()),
+        ];
+        (headers, Json(self)).into_response()
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct HoldsLeft {
+    pub name: String,
+    /// How many holds the token has left.
+    pub count: u64,
+}

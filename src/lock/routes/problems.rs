@@ -1,0 +1,82 @@
+//! The one place where a lock's errors become problems.
+
+use crate::http::{Code, Problem, idempotency_mismatch, invalid_field};
+use crate::lock::error::{LockError, Refusal};
+use crate::lock::view::LockView;
+
+impl From<LockError> for Problem {
+    fn from(error: LockError) -> Self {
+        match error {
+            LockError::Refused { name, refusal } => refused(&name, refusal),
+            LockError::Lost(names) => {
+                let detail = format!(
+                    "This token does not hold {names:?}; any others were renewed or released, as \
+                     asked. Stop the work that the locks guarded."
+                );
+                Self::new(Code::NotHeld, detail).with("lost", names)
+            }
+            LockError::Unsupported(field) => Self::new(
+                Code::Unsupported,
+                format!("RedLock's majority cannot keep `{field}`: leave it out."),
+            ),
+            LockError::CannotWait(problem) => problem,
+            LockError::Store(error) => error.into(),
+        }
+    }
+}
+
+fn refused(name: &str, refusal: Refusal) -> Problem {
+    match refusal {
+        Refusal::Busy(view) => busy(&view),
+        Refusal::UpgradeRefused => Problem::new(
+            Code::UpgradeRefused,
+            format!(
+                "This token holds {name:?} shared, and two that upgraded would deadlock. \
+                 Release it, then acquire it exclusive; or ask with mode=shared."
+            ),
+        ),
+        Refusal::SlotsMismatch(slots) => {
+            let theirs = if slots == 0 { "no slots".into() } else { format!("slots={slots}") };
+            let detail = format!("Those who share {name:?} asked with {theirs}: ask the same.");
+            Problem::new(Code::SlotsMismatch, detail)
+        }
+        Refusal::Superseded => Problem::new(
+            Code::Superseded,
+            format!(
+                "A later request with the same token took over or gave up this place at \
+                 {name:?}. Give each job a token of its own."
+            ),
+        ),
+        Refusal::Evicted => Problem::new(
+            Code::Evicted,
+            format!("An admin removed this request from the queue of {name:?}."),
+        ),
+        Refusal::QueueFull => Problem::new(
+            Code::Overloaded,
+            format!("The queue of {name:?} is full (--max-waiters-per-lock). Try again later."),
+        ),
+        Refusal::NotHeld => Problem::new(
+            Code::NotHeld,
+            format!(
+                "This token does not hold {name:?}: it was released or evicted, its lease ran out, \
+                 or it never had it. Stop the work that the lock guarded."
+            ),
+        ),
+        Refusal::ModeNeeded => invalid_field(
+            "mode",
+            format!("or all=true is required, since this token holds {name:?} in both modes"),
+        ),
+        Refusal::IdempotencyMismatch => idempotency_mismatch(),
+    }
+}
+
+fn busy(view: &LockView) -> Problem {
+    let by = match view.holders.first().map(|holder| &holder.hold.owner) {
+        Some(Some(owner)) => format!("held by {owner:?}"),
+        Some(None) => "held".to_owned(),
+        None => "kept for another request".to_owned(),
+    };
+    let (name, waiting) = (&view.name, view.waiter_count);
+    let detail = format!("{name:?} is {by}, with {waiting} waiting. Try again, or wait longer.");
+    Problem::new(Code::LockBusy, detail).with("lock", view)
+}

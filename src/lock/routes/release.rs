@@ -1,0 +1,80 @@
+//! Releasing a lock.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::common::{HoldsLeft, ModeField, NamePath, TokenHeader};
+use crate::http::{Fields, Flag, Input, KeyHeader, Name, Named, Problem};
+use crate::lock::request::Release;
+use crate::lock::service::Locks;
+use crate::lock::token::{Target, Token};
+use crate::store::Success;
+
+pub fn routes() -> OpenApiRouter<Arc<Locks>> {
+    OpenApiRouter::new().routes(routes!(release_lock))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ReleaseFields {
+    /// Which mode to release, if the token holds both: `exclusive` or `shared`.
+    #[param(value_type = Option<String>)]
+    pub mode: Option<ModeField>,
+    /// Take off every count, not one.
+    #[param(value_type = Option<bool>)]
+    pub all: Option<Flag>,
+    #[param(ignore, value_type = Option<String>)]
+    pub token: Option<Token>,
+}
+
+impl Fields for ReleaseFields {}
+
+/// Release a lock
+///
+/// Takes one off the token's `count`, and frees the lock at zero. A token that only waits gives up
+/// its place.
+#[utoipa::path(
+    delete, path = "/locks/{name}", tag = "Locks",
+    params(NamePath, TokenHeader, KeyHeader, ReleaseFields),
+    responses(
+        (status = 200, description = "Released.", body = HoldsLeft),
+        (status = 410, description = "`not_held`"),
+    )
+)]
+async fn release_lock(
+    State(locks): State<Arc<Locks>>,
+    Named(name, input): Named<ReleaseFields>,
+) -> Result<Success<Json<HoldsLeft>>, Problem> {
+    let left = locks.release(input.fields.read(&locks, &input, &name, &[])?).await?;
+    Ok(left.map(|count| Json(HoldsLeft { name: name.to_string(), count })))
+}
+
+impl ReleaseFields {
+    /// Reads the release of `name`. `names` are those of a multi-lock, and empty for one lock.
+    pub fn read<T>(
+        &self,
+        locks: &Locks,
+        input: &Input<T>,
+        name: &str,
+        names: &[Name],
+    ) -> Result<Release, Problem> {
+        let token = input.required_token(&self.token)?;
+        let (mode, all) = (self.mode.map(|mode| mode.0), Flag::is_set(self.all));
+        let (scope, meaning) = ([name, token.as_str()], (names, mode, all));
+        Ok(Release {
+            target: Target::new(name, Some(&token)),
+            mode,
+            all,
+            actor: input.caller.name.clone(),
+            idempotency: input.idempotency(scope, meaning, locks.idempotency_window)?,
+            ..Release::default()
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! Reading a lock, and waiting for one without taking it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Deserializer};
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::common::{NamePath, TokenHeader};
+use crate::http::{Fields, Named, Problem, Wait, scalar};
+use crate::limits::DEFAULT_TIMEOUT_MS;
+use crate::lock::service::Locks;
+use crate::lock::token::{Target, Token};
+use crate::lock::view::LockView;
+use crate::lock::watch::Until;
+
+pub fn routes() -> OpenApiRouter<Arc<Locks>> {
+    OpenApiRouter::new().routes(routes!(get_lock)).routes(routes!(wait_for_lock))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ViewFields {
+    token: Option<Token>,
+}
+
+impl Fields for ViewFields {}
+
+/// Read a lock
+#[utoipa::path(
+    get, path = "/locks/{name}", tag = "Locks", params(NamePath, TokenHeader),
+    responses((status = 200, description = "Its view, also when it is free.", body = LockView))
+)]
+async fn get_lock(
+    State(locks): State<Arc<Locks>>,
+    Named(name, input): Named<ViewFields>,
+) -> Result<Json<LockView>, Problem> {
+    let target = Target::new(&name, input.token(&input.fields.token)?.as_ref());
+    Ok(Json(locks.backend.inspect(&target, false).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct WatchFields {
+    /// Up to 24h; 30s if omitted.
+    #[param(value_type = Option<String>)]
+    timeout: Option<Wait>,
+    /// `free` (the default), or `released`: every hold that existed on arrival has ended.
+    #[param(value_type = Option<String>)]
+    until: Option<Until>,
+    #[param(ignore, value_type = Option<String>)]
+    token: Option<Token>,
+}
+
+impl Fields for WatchFields {}
+
+impl<'de> Deserialize<'de> for Until {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |word: &str| match word.trim().to_ascii_lowercase().as_str() {
+            "free" => Some(Self::Free),
+            "released" => Some(Self::Released),
+            _ => None,
+        };
+        scalar(deserializer, || "free or released".into(), parse)
+    }
+}
+
+/// Wait for a lock to be let go
+///
+/// Takes nothing, and joins no queue.
+#[utoipa::path(
+    get, path = "/locks/{name}/wait", tag = "Locks", params(NamePath, WatchFields, TokenHeader),
+    responses(
+        (status = 200, description = "The view that ended the wait.", body = LockView),
+        (status = 409, description = "`lock_busy`: the time ran out."),
+    )
+)]
+async fn wait_for_lock(
+    State(locks): State<Arc<Locks>>,
+    Named(name, input): Named<WatchFields>,
+) -> Result<Json<LockView>, Problem> {
+    let target = Target::new(&name, input.token(&input.fields.token)?.as_ref());
+    let until = input.fields.until.unwrap_or_default();
+    let wait = Duration::from_millis(Wait::ms_or(input.fields.timeout, DEFAULT_TIMEOUT_MS));
+    drop(input);
+    Ok(Json(locks.lifecycle.as_wait(locks.watch(target, until, wait)).await??))
+}

@@ -1,0 +1,134 @@
+//! The lock operations that routes call. They set the time limits, and join several locks' answers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{join_all, try_join_all};
+use tokio::time::{Instant, timeout};
+
+use super::backend::Backend;
+use super::error::{LockError, Refusal};
+use super::events::Feed;
+use super::guard::Guard;
+use super::request::{Acquire, Eviction, Release, Renewal};
+use super::scripts::{Answer, LockStore, may_be_applied, not_applied, partly_applied};
+use super::token::Target;
+use super::view::{Hold, LockView};
+use super::wait::Wait;
+use crate::http::Lifecycle;
+use crate::limits::{LOCK_REPLAY_WINDOW, REQUEST_OVERTIME};
+use crate::metrics;
+use crate::store::{Store, StoreError, Stores, Success, Watchers, read_before_change};
+
+pub struct Locks {
+    pub(super) backend: Backend,
+    pub(super) lifecycle: Lifecycle,
+    pub(super) watchers: Arc<Watchers<LockView>>,
+    pub(super) feed: Feed,
+    pub(super) idempotency_window: Duration,
+}
+
+impl Locks {
+    pub fn start(
+        stores: &Stores,
+        lifecycle: &Lifecycle,
+        idempotency_window: Duration,
+        max_waiters: u32,
+    ) -> Arc<Self> {
+        let main = std::slice::from_ref(&stores.main);
+        let stores = if stores.redlock.is_empty() { main } else { &stores.redlock };
+        let open = |store: &Store| LockStore::new(store.clone(), lifecycle.clone(), max_waiters);
+        let backend = Backend::new(stores.iter().map(open).map(Arc::new).collect());
+        backend.stores().iter().for_each(LockStore::start_upkeep);
+        Arc::new(Self {
+            feed: Feed::start(backend.clone()),
+            backend,
+            lifecycle: lifecycle.clone(),
+            watchers: Watchers::new(stores, "lock"),
+            idempotency_window: idempotency_window.min(LOCK_REPLAY_WINDOW),
+        })
+    }
+
+    /// Takes every lock or none, and waits up to `length` for that. `acquires` are sorted by name.
+    pub(super) async fn acquire(
+        self: &Arc<Self>,
+        acquires: Vec<Acquire>,
+        length: Duration,
+    ) -> Result<Vec<Success<Hold>>, LockError> {
+        let (arrived, locks) = (Instant::now(), self.clone());
+        // If the caller hangs up, the attempt in flight still ends, and then its guards undo it.
+        let work = self.lifecycle.run_to_completion(move |hung_up| async move {
+            let wait = Wait::new(length, hung_up, locks.lifecycle.clone());
+            locks.backend.acquire(acquires, &wait).await
+        });
+        let too_slow = |_| StoreError::Unknown("it did not answer in time".into());
+        let (holds, guards) =
+            timeout(length + REQUEST_OVERTIME, work).await.map_err(too_slow)??;
+        guards.into_iter().for_each(Guard::keep);
+        metrics::lock_waited(arrived.elapsed());
+        Ok(holds)
+    }
+
+    pub(super) async fn renew(&self, renewal: &Renewal) -> Result<Hold, LockError> {
+        self.backend.renew(renewal).await?.map_err(|refusal| refusal.of(&renewal.target.name))
+    }
+
+    pub(super) async fn renew_all(&self, renewals: &[Renewal]) -> Result<Vec<Hold>, LockError> {
+        let answers = join_all(renewals.iter().map(|renewal| self.backend.renew(renewal))).await;
+        join_answers(renewals.iter().map(|renewal| &renewal.target), answers)
+    }
+
+    /// Gives the counts that are left.
+    pub(super) async fn release(&self, mut release: Release) -> Result<Success<u64>, LockError> {
+        release.up_to_fence =
+            read_before_change(self.backend.fence_limit(&release.target)).await??;
+        self.backend.release(&release).await?.map_err(|refusal| refusal.of(&release.target.name))
+    }
+
+    pub(super) async fn release_all(
+        &self,
+        mut releases: Vec<Release>,
+    ) -> Result<Vec<Success<u64>>, LockError> {
+        let checks: Vec<_> = releases.iter_mut().map(|it| self.check_release(it)).collect();
+        read_before_change(try_join_all(checks)).await??;
+        let answers = join_all(releases.iter().map(|release| self.backend.release(release))).await;
+        join_answers(releases.iter().map(|release| &release.target), answers)
+    }
+
+    /// A dry run comes first, so that a 400 or a 422 for one lock releases none of the others.
+    async fn check_release(&self, release: &mut Release) -> Result<(), LockError> {
+        release.up_to_fence = self.backend.fence_limit(&release.target).await?;
+        let dry_run = Release { is_dry_run: true, ..release.clone() };
+        match self.backend.release(&dry_run).await.map_err(not_applied)? {
+            Ok(_) | Err(Refusal::NotHeld) => Ok(()),
+            Err(refusal) => Err(refusal.of(&release.target.name)),
+        }
+    }
+
+    /// Gives how many it removed.
+    pub(super) async fn evict(&self, mut eviction: Eviction) -> Result<Success<u64>, LockError> {
+        let target = eviction.target.clone();
+        eviction.up_to_fence = read_before_change(self.backend.fence_limit(&target)).await??;
+        self.backend.evict(eviction).await?.map_err(|refusal| refusal.of(&target.name))
+    }
+}
+
+/// Gives the value for every lock, or one error for them all.
+fn join_answers<'a, T>(
+    targets: impl Iterator<Item = &'a Target>,
+    answers: Vec<Answer<T>>,
+) -> Result<Vec<T>, LockError> {
+    // A failure is "certainly not applied" only if that goes for every lock.
+    let any_applied = answers.iter().any(|answer| answer.as_ref().err().is_none_or(may_be_applied));
+    let (mut values, mut lost) = (Vec::new(), Vec::new());
+    for (target, answer) in targets.zip(answers) {
+        match answer {
+            Ok(Ok(value)) => values.push(value),
+            Ok(Err(Refusal::NotHeld)) => lost.push(target.name.clone()),
+            Ok(Err(refusal)) => return Err(refusal.of(&target.name)),
+            Err(error) if any_applied => return Err(partly_applied(error).into()),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    if lost.is_empty() { Ok(values) } else { Err(LockError::Lost(lost)) }
+}

@@ -1,0 +1,104 @@
+//! Holds and locks, as `lua/lock/lib/view.lua` gives them and as answers show them.
+
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::ToSchema;
+
+use super::token::Target;
+use crate::http::Timestamp;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Exclusive,
+    Shared,
+}
+
+/// Reads an instant as scripts give it.
+pub fn unix_ms<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
+    u64::deserialize(deserializer).map(Timestamp)
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Hold {
+    /// A label for people.
+    #[schema(required)]
+    pub owner: Option<String>,
+    /// `exclusive` or `shared`; the stronger, if the token holds both.
+    #[schema(value_type = String)]
+    pub mode: Mode,
+    /// How many times the token has entered.
+    pub count: u64,
+    /// With `slots`: which one, from 0.
+    #[schema(required)]
+    pub slot: Option<u64>,
+    /// Greater than that of every earlier grant of this name.
+    pub fence: u64,
+    /// What is left of the lease.
+    pub ttl_ms: u64,
+    #[serde(deserialize_with = "unix_ms")]
+    #[schema(value_type = String, format = DateTime)]
+    pub acquired_at: Timestamp,
+    #[serde(deserialize_with = "unix_ms")]
+    #[schema(value_type = String, format = DateTime)]
+    pub expires_at: Timestamp,
+    /// The `ttl` that the acquire asked for.
+    #[serde(skip_serializing)]
+    pub asked_ttl_ms: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Holder {
+    /// For evicting it.
+    pub id: String,
+    #[serde(flatten)]
+    pub hold: Hold,
+    /// Whether the request's token is this holder's.
+    pub mine: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Waiter {
+    /// For evicting it.
+    pub id: String,
+    #[schema(required)]
+    pub owner: Option<String>,
+    #[schema(value_type = String)]
+    pub mode: Mode,
+    #[serde(deserialize_with = "unix_ms")]
+    #[schema(value_type = String, format = DateTime)]
+    pub since: Timestamp,
+    /// Whether the request's token is this waiter's.
+    pub mine: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct LockView {
+    pub name: String,
+    /// Also true while it is kept for a waiter whose turn has come.
+    pub locked: bool,
+    /// `exclusive` or `shared`; null when it is free.
+    #[schema(value_type = Option<String>, required)]
+    pub mode: Option<Mode>,
+    #[schema(required)]
+    pub slots: Option<u64>,
+    pub holder_count: u64,
+    pub waiter_count: u64,
+    /// The first 100, oldest first.
+    pub holders: Vec<Holder>,
+    /// The first 100, in queue order.
+    pub waiters: Vec<Waiter>,
+    /// The highest fence of all holders, shown or not.
+    #[serde(skip_serializing)]
+    pub newest_fence: Option<u64>,
+}
+
+impl LockView {
+    /// Sets `mine` for a caller other than the one for whom the view was read.
+    pub fn seen_by(mut self, target: &Target) -> Self {
+        let is_own = |id: &String| target.id.as_ref() == Some(id);
+        self.holders.iter_mut().for_each(|holder| holder.mine = is_own(&holder.id));
+        self.waiters.iter_mut().for_each(|waiter| waiter.mine = is_own(&waiter.id));
+        self
+    }
+}

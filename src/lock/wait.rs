@@ -1,0 +1,72 @@
+//! How an acquire sleeps between its attempts, and what ends its wait.
+
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use tokio::sync::{Notify, OwnedSemaphorePermit};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::error::{LockError, Refusal};
+use crate::http::{Lifecycle, Problem};
+use crate::store::StoreError;
+
+/// The time between attempts while the store is down.
+const OUTAGE_PAUSE: Duration = Duration::from_millis(100);
+/// A waiter that nobody wakes asks again after this long, in case its queue was deleted by hand.
+const RECHECK_SECONDS: std::ops::Range<u64> = 30..60;
+
+pub struct Wait {
+    deadline: Instant,
+    /// Notified when the request should ask again.
+    pub wake: Arc<Notify>,
+    hung_up: CancellationToken,
+    lifecycle: Lifecycle,
+    /// None if the request does not want to wait. One that is not admitted still gets one attempt.
+    admission: Option<Result<OwnedSemaphorePermit, Box<Problem>>>,
+}
+
+impl Wait {
+    pub fn new(length: Duration, hung_up: CancellationToken, lifecycle: Lifecycle) -> Self {
+        let admission = (!length.is_zero()).then(|| lifecycle.admit_wait().map_err(Box::new));
+        let deadline = Instant::now() + length;
+        Self { deadline, wake: Arc::default(), hung_up, lifecycle, admission }
+    }
+
+    pub fn has_time(&self) -> bool {
+        matches!(self.admission, Some(Ok(_))) && Instant::now() < self.deadline
+    }
+
+    pub async fn until_woken(&self) -> Result<(), LockError> {
+        // The sleep ends on a whole second, so that many waiters' attempts share a run.
+        let past_second = UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
+        let seconds = Duration::from_secs(rand::random_range(RECHECK_SECONDS));
+        self.sleep(seconds - Duration::from_nanos(past_second.into())).await
+    }
+
+    /// Pauses before another attempt, or fails with `error` if the time is over.
+    pub async fn retry_after(&self, error: StoreError) -> Result<(), LockError> {
+        if self.has_time() { self.sleep(OUTAGE_PAUSE).await } else { Err(error.into()) }
+    }
+
+    /// Sleeps until it is woken or its time is over, but for no more than `longest`.
+    pub async fn sleep(&self, longest: Duration) -> Result<(), LockError> {
+        tokio::select! {
+            biased;
+            // Nobody reads the answer to a caller who has hung up, so any error will do.
+            () = self.hung_up.cancelled() => {}
+            () = self.lifecycle.closing() => {}
+            () = self.wake.notified() => return Ok(()),
+            () = sleep_until(self.deadline.min(Instant::now() + longest)) => return Ok(()),
+        }
+        Err(LockError::CannotWait(Lifecycle::shutting_down()))
+    }
+
+    /// A request that was not allowed to wait is told that, and not that the lock is busy.
+    pub fn refused(&self, name: &str, refusal: Refusal) -> LockError {
+        match (&self.admission, refusal) {
+            (Some(Err(problem)), Refusal::Busy(_)) => LockError::CannotWait((**problem).clone()),
+            (_, refusal) => refusal.of(name),
+        }
+    }
+}
