@@ -12,8 +12,10 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use redis::{InfoDict, RedisResult, Value, from_redis_value_ref};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::Redis;
-use super::endpoint::{Address, CONNECT_TIME, Endpoint};
+use super::checks;
+use super::connection::{self, CONNECT_TIME};
+use super::endpoint::{Address, Endpoint};
+use super::routes::Routes;
 use crate::store::StoreError;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -21,23 +23,25 @@ const LEAST_PAUSE: Duration = Duration::from_millis(50);
 /// How long other nodes get to answer after the first, so that a frozen one delays nothing.
 const OTHERS_TIME: Duration = Duration::from_millis(100);
 
-/// One node's picture of the Cluster.
+/// The owners of the slots, as one node knows them.
 struct Map {
-    /// Healthy first, then newest: a node that is cut off keeps an old picture.
-    credit: (bool, u64),
+    /// Whether the node is healthy, and its epoch. The map with the highest rank is used, since a
+    /// node that is cut off keeps an old one.
+    rank: (bool, u64),
     /// Each range's primary, then its replicas.
     ranges: Vec<(RangeInclusive<u16>, Vec<Address>)>,
 }
 
-pub async fn follow(redis: Arc<Redis>, seeds: Vec<Endpoint>) {
-    let entry = |endpoint: Endpoint| (endpoint.to_string(), (endpoint.pool(), endpoint));
+pub async fn follow(routes: Arc<Routes>, seeds: Vec<Endpoint>) {
+    let entry =
+        |endpoint: Endpoint| (endpoint.to_string(), (connection::pool(&endpoint), endpoint));
     let seeds: BTreeMap<_, _> =
-        seeds.iter().map(|seed| entry(seed.with_login(&redis.context.access))).collect();
+        seeds.iter().map(|seed| entry(seed.with_login(&routes.context.settings))).collect();
     let mut known = seeds.clone();
     loop {
         match best_map(known.values()).await {
             Ok(map) => {
-                redis.reroute(|shard| {
+                routes.reroute(|shard| {
                     let range = map.ranges.iter().find(|(slots, _)| slots.contains(&shard.slot()));
                     let unserved =
                         || StoreError::Unavailable("a slot has no primary".into()).into();
@@ -45,19 +49,19 @@ pub async fn follow(redis: Arc<Redis>, seeds: Vec<Endpoint>) {
                 });
                 let mut before = std::mem::replace(&mut known, seeds.clone());
                 for address in map.ranges.iter().flat_map(|(_, nodes)| nodes) {
-                    let node = redis.template.at(address);
+                    let node = routes.template.at(address);
                     let kept = before.remove_entry(&node.to_string());
-                    let (name, connection) = kept.unwrap_or_else(|| entry(node));
-                    known.entry(name).or_insert(connection);
+                    let (name, pool) = kept.unwrap_or_else(|| entry(node));
+                    known.entry(name).or_insert(pool);
                 }
             }
-            Err(error) if redis.routes.read().iter().all(Result::is_err) => {
-                redis.reroute(|_| Some(Err(error.clone().into())));
+            Err(error) if routes.nodes().is_empty() => {
+                routes.reroute(|_| Some(Err(error.clone().into())));
             }
             Err(_) => {}
         }
         tokio::time::sleep(LEAST_PAUSE).await;
-        let _ = timeout(LOOK_EVERY, redis.context.suspicion.notified()).await;
+        let _ = timeout(LOOK_EVERY, routes.context.map_outdated.notified()).await;
     }
 }
 
@@ -69,8 +73,8 @@ async fn best_map(nodes: impl Iterator<Item = &(Pool, Endpoint)>) -> Result<Map,
         if answer.is_ok() {
             deadline = deadline.min(Instant::now() + OTHERS_TIME);
         }
-        let credit = |map: &Result<Map, _>| map.as_ref().ok().map(|map| map.credit);
-        if credit(&answer) >= credit(&best) {
+        let rank = |map: &Result<Map, _>| map.as_ref().ok().map(|map| map.rank);
+        if rank(&answer) >= rank(&best) {
             best = answer;
         }
     }
@@ -78,17 +82,22 @@ async fn best_map(nodes: impl Iterator<Item = &(Pool, Endpoint)>) -> Result<Map,
 }
 
 async fn ask(pool: &Pool, node: &Endpoint) -> Result<Map, StoreError> {
-    let mut connection = pool.get().await.map_err(|error| node.no_connection(error))?;
+    let mut connection = connection::checkout(pool, node).await?;
     let mut questions = redis::pipe();
     questions.cmd("CLUSTER").arg("INFO").cmd("CLUSTER").arg("SLOTS");
     let answers = questions.query_async(&mut connection).await;
-    answers.and_then(|(info, slots)| read_map(&info, slots, node)).map_err(|error| {
-        if error.to_string().contains("cluster support disabled") {
-            StoreError::Refused(format!("Redis at {node} is not in a Cluster: use --redis-url"))
-        } else {
-            node.unusable(error)
-        }
-    })
+    let error = match answers.and_then(|(info, slots)| read_map(&info, slots, node)) {
+        Ok(map) => return Ok(map),
+        Err(error) => error,
+    };
+    if connection::code(&error).is_some()
+        && let Ok(info) = redis::cmd("INFO").query_async(&mut connection).await
+        && !checks::is_in_cluster(&info)
+    {
+        let why = format!("Redis at {node} is not in a Cluster: use --redis-url");
+        return Err(StoreError::Refused(why));
+    }
+    Err(connection::explain(node, error))
 }
 
 fn read_map(info: &InfoDict, slots: Vec<Vec<Value>>, asked: &Endpoint) -> RedisResult<Map> {
@@ -99,26 +108,11 @@ fn read_map(info: &InfoDict, slots: Vec<Vec<Value>>, asked: &Endpoint) -> RedisR
         for node in nodes {
             let Some([host, port, ..]) = node.as_sequence() else { continue };
             let host: Option<String> = from_redis_value_ref(host)?;
-            addresses.extend(address(
-                &host.unwrap_or_default(),
-                from_redis_value_ref(port)?,
-                asked,
-            ));
+            addresses
+                .extend(asked.announced(&host.unwrap_or_default(), from_redis_value_ref(port)?));
         }
         ranges.push((from_redis_value_ref(first)?..=from_redis_value_ref(last)?, addresses));
     }
     let is_healthy = info.get::<String>("cluster_state").is_some_and(|state| state == "ok");
-    Ok(Map { credit: (is_healthy, info.get("cluster_current_epoch").unwrap_or(0)), ranges })
-}
-
-/// Reads the `SLOT HOST:PORT` of a `MOVED` error.
-pub fn moved_to(details: &str, asked: &Endpoint) -> Option<Address> {
-    let (host, port) = details.split_once(' ')?.1.rsplit_once(':')?;
-    address(host, port.parse().ok()?, asked)
-}
-
-/// A node that does not know its own host name leaves it empty: it is the one that was asked.
-fn address(host: &str, port: u16, asked: &Endpoint) -> Option<Address> {
-    let host = if host.is_empty() { asked.address()?.0 } else { host };
-    Some((host.to_owned(), port))
+    Ok(Map { rank: (is_healthy, info.get("cluster_current_epoch").unwrap_or(0)), ranges })
 }

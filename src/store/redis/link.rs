@@ -11,9 +11,10 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::node::Node;
+use super::context::Context;
+use super::endpoint::Endpoint;
+use super::failure::Failure;
 use super::replicas::Replicas;
-use super::{Failure, cluster};
 use crate::store::call::pack_run;
 use crate::store::queue::{Group, Job};
 use crate::store::reply::Run;
@@ -25,33 +26,26 @@ const VALID_FOR: Duration = Duration::from_secs(1);
 /// Between a run's last start and its callers being told that the outcome is unknown.
 const MARGIN: Duration = Duration::from_millis(50);
 
+/// One connection to a primary, and what is known about the server at its other end.
 pub struct Link {
-    node: Arc<Node>,
+    pub endpoint: Endpoint,
+    pub context: Arc<Context>,
+    /// Cancelled when no shard is routed to this node any more.
+    pub replaced: CancellationToken,
     pub connection: MultiplexedConnection,
-    replicas: Option<Replicas>,
+    /// Cancelled when the connection must be made anew.
+    pub broken: CancellationToken,
+    pub replicas: Option<Replicas>,
     /// The store's clock in milliseconds, and when that reading arrived. Counting from the arrival
     /// can only make a deadline early, which is the safe side.
-    clock: Mutex<(u64, Instant)>,
-    /// Scripts that this server has been sent whole.
-    loaded: Mutex<HashSet<&'static str>>,
-    pub broken: CancellationToken,
+    pub clock: Mutex<(u64, Instant)>,
+    /// The scripts whose source this server has been sent.
+    pub loaded: Mutex<HashSet<&'static str>>,
 }
 
 impl Link {
-    pub fn new(
-        node: Arc<Node>,
-        connection: MultiplexedConnection,
-        for_replicas: Option<MultiplexedConnection>,
-        now_ms: u64,
-        broken: CancellationToken,
-    ) -> Arc<Self> {
-        let replicas = for_replicas.map(|its| Replicas::start(node.clone(), its, broken.clone()));
-        let clock = Mutex::new((now_ms, Instant::now()));
-        Arc::new(Self { node, connection, replicas, clock, loaded: Mutex::default(), broken })
-    }
-
-    pub async fn send(self: Arc<Self>, jobs: Vec<Job<Failure>>, flight: OwnedSemaphorePermit) {
-        let groups = Group::claim(jobs, self.node.context.is_cluster);
+    pub async fn send(self: Arc<Self>, jobs: Vec<Job<Failure>>, permit: OwnedSemaphorePermit) {
+        let groups = Group::claim(jobs, self.context.is_cluster);
         if groups.is_empty() {
             return;
         }
@@ -64,7 +58,7 @@ impl Link {
         let mut connection = self.connection.clone();
         match connection.send_packed_commands(&pipeline, 0, groups.len()).await {
             Ok(replies) => {
-                drop(flight);
+                drop(permit);
                 groups
                     .into_iter()
                     .zip(replies)
@@ -72,8 +66,7 @@ impl Link {
             }
             Err(error) => {
                 self.broken.cancel();
-                let why =
-                    format!("lost the connection to Redis at {}: {error}", self.node.endpoint);
+                let why = format!("lost the connection to Redis at {}: {error}", self.endpoint);
                 tokio::time::sleep_until(valid_until + MARGIN).await;
                 let failure = StoreError::Unknown(why).into();
                 groups.into_iter().for_each(|group| group.fail(&failure));
@@ -82,14 +75,14 @@ impl Link {
     }
 
     fn command(&self, group: &Group<Failure>, valid_until: Instant) -> Cmd {
-        let (script, identity) = (group.script(), &self.node.context.identity);
+        let (script, identity) = (group.script(), &self.context.identity);
         let mut command = Cmd::with_capacity(8, 256 + 160 * group.0.len());
         if self.loaded.lock().insert(script.name) {
             command.arg("EVAL").arg(script.source());
         } else {
             command.arg("EVALSHA").arg(script.sha1());
         }
-        if self.node.context.is_cluster {
+        if self.context.is_cluster {
             // The second key never exists. While the slot migrates, Redis therefore turns the run
             // away whole, where it would otherwise fail midway on a key that had moved.
             let shard = group.0[0].call.shard;
@@ -104,11 +97,11 @@ impl Link {
     }
 
     fn settle(&self, group: Group<Failure>, reply: Value, sent_at: Instant) {
-        let context = &self.node.context;
+        let context = &self.context;
         let run = match reply {
-            Value::ServerError(error) => return group.fail(&self.classify(&error)),
+            Value::ServerError(error) => return group.fail(&self.on_error(&error)),
             // A primary that Sentinel has replaced still acknowledges writes, and loses them.
-            _ if !context.is_cluster && self.node.retired.is_cancelled() => {
+            _ if !context.is_cluster && self.replaced.is_cancelled() => {
                 Err(StoreError::Unknown("its primary changed meanwhile".into()))
             }
             Value::BulkString(packed) => Run::read(&packed, sent_at, &context.identity),
@@ -136,28 +129,12 @@ impl Link {
         }
     }
 
-    fn classify(&self, error: &ServerError) -> Failure {
-        let details = error.details().unwrap_or_default();
-        let why = format!("Redis at {} says {} {details}", self.node.endpoint, error.code());
+    fn on_error(&self, error: &ServerError) -> Failure {
         match error.code() {
-            // Redis adds the script's digest to an error that was raised inside it.
-            _ if details.contains(" script: ") => StoreError::Unknown(why).into(),
-            "NOSCRIPT" => {
-                self.loaded.lock().clear();
-                Failure::Retry(why)
-            }
-            "MOVED" => cluster::moved_to(details, &self.node.endpoint)
-                .map_or(Failure::Retry(why), Failure::Moved),
-            "ASK" | "TRYAGAIN" => Failure::Retry(why),
-            "READONLY" | "MASTERDOWN" | "NOAUTH" => {
-                self.broken.cancel();
-                Failure::Retry(why)
-            }
-            "NOPERM" => StoreError::Refused(format!("{why}: widen this user's ACL")).into(),
-            "OOM" | "LOADING" | "BUSY" | "CLUSTERDOWN" | "MISCONF" | "NOREPLICAS" => {
-                StoreError::Unavailable(why).into()
-            }
-            _ => StoreError::Unknown(why).into(),
+            "NOSCRIPT" => self.loaded.lock().clear(),
+            "READONLY" | "MASTERDOWN" | "NOAUTH" => self.broken.cancel(),
+            _ => {}
         }
+        Failure::of(error, &self.endpoint)
     }
 }

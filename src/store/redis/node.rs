@@ -3,14 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use redis::InfoDict;
+use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::endpoint::{CONNECT_TIME, Endpoint};
+use super::checks;
+use super::connection::{self, CONNECT_TIME};
+use super::context::Context;
+use super::endpoint::Endpoint;
+use super::failure::Failure;
 use super::link::Link;
-use super::{Context, Failure};
+use super::replicas::Replicas;
 use crate::store::StoreError;
 use crate::store::queue::{self, Receiver};
 
@@ -24,24 +29,24 @@ pub struct Node {
     pub endpoint: Endpoint,
     pub queue: queue::Sender<Failure>,
     /// Cancelled when no shard is routed here any more.
-    pub retired: CancellationToken,
-    pub context: Arc<Context>,
+    pub replaced: CancellationToken,
+    context: Arc<Context>,
 }
 
 impl Node {
     pub fn start(endpoint: Endpoint, context: Arc<Context>) -> Arc<Self> {
         let (queue, mut receiver) = queue::channel();
-        let node = Arc::new(Self { endpoint, queue, retired: CancellationToken::new(), context });
+        let node = Arc::new(Self { endpoint, queue, replaced: CancellationToken::new(), context });
         let served = node.clone();
         tokio::spawn(async move {
-            served.retired.run_until_cancelled(served.stay_connected(&mut receiver)).await;
+            served.replaced.run_until_cancelled(served.stay_connected(&mut receiver)).await;
             drop(served);
             refuse(&mut receiver, Failure::Retry("its primary is changing".into())).await;
         });
         node
     }
 
-    async fn stay_connected(self: &Arc<Self>, receiver: &mut Receiver<Failure>) {
+    async fn stay_connected(&self, receiver: &mut Receiver<Failure>) {
         let mut down: Option<StoreError> = None;
         loop {
             // Calls wait for one try at connecting. After that they fail at once.
@@ -67,89 +72,63 @@ impl Node {
                 }
                 Err(error) => down = Some(error),
             }
-            self.context.suspicion.notify_one();
+            self.context.map_outdated.notify_one();
         }
     }
 
-    async fn connect(self: &Arc<Self>) -> Result<Arc<Link>, StoreError> {
-        let (broken, unusable) = (CancellationToken::new(), |error| self.endpoint.unusable(error));
+    async fn connect(&self) -> Result<Arc<Link>, StoreError> {
+        let (endpoint, context, broken) = (&self.endpoint, &self.context, CancellationToken::new());
+        let explain = |error| connection::explain(endpoint, error);
         let open = async {
-            // Made first, so that while it lives it is to the process that runs the scripts.
-            let for_replicas = match self.context.access.min_replicas {
+            // This connection is made first. If Redis restarts before the second is made, it breaks,
+            // so it can never confirm the writes of another process.
+            let for_replicas = match context.settings.min_replicas {
                 0 => None,
-                _ => Some(self.endpoint.connect(&broken).await?),
+                _ => Some(connection::open(endpoint, &broken).await?),
             };
-            let mut connection = self.endpoint.connect(&broken).await?;
-            let info = redis::cmd("INFO").query_async(&mut connection).await.map_err(unusable)?;
-            self.check(&info)?;
-            self.warn_of_amnesia(&info);
+            let mut connection = connection::open(endpoint, &broken).await?;
+            let info = redis::cmd("INFO").query_async(&mut connection).await.map_err(explain)?;
+            checks::check(&info, endpoint, context)?;
+            checks::warn_unless_durable(&info, endpoint);
             let (seconds, micros): (u64, u64) =
-                redis::cmd("TIME").query_async(&mut connection).await.map_err(unusable)?;
-            let now_ms = seconds * 1000 + micros / 1000;
-            Ok(Link::new(self.clone(), connection, for_replicas, now_ms, broken))
+                redis::cmd("TIME").query_async(&mut connection).await.map_err(explain)?;
+            let replicas =
+                for_replicas.map(|its| Replicas::start(context.clone(), its, broken.clone()));
+            Ok(Arc::new(Link {
+                endpoint: endpoint.clone(),
+                context: context.clone(),
+                replaced: self.replaced.clone(),
+                connection,
+                broken,
+                replicas,
+                clock: Mutex::new((seconds * 1000 + micros / 1000, Instant::now())),
+                loaded: Mutex::default(),
+            }))
         };
-        tokio::time::timeout(CONNECT_TIME, open).await.map_err(|_| self.endpoint.silent())?
+        tokio::time::timeout(CONNECT_TIME, open)
+            .await
+            .map_err(|_| connection::no_answer(endpoint))?
     }
 
     async fn until_refused(&self, mut connection: MultiplexedConnection) -> StoreError {
         loop {
             tokio::time::sleep(RECHECK_EVERY).await;
             if let Ok(info) = redis::cmd("INFO").query_async(&mut connection).await
-                && let Err(refusal @ StoreError::Refused(_)) = self.check(&info)
+                && let Err(refusal @ StoreError::Refused(_)) =
+                    checks::check(&info, &self.endpoint, &self.context)
             {
                 return refusal;
             }
         }
     }
-
-    /// Reads `INFO`, since managed services block `CONFIG`.
-    fn check(&self, info: &InfoDict) -> Result<(), StoreError> {
-        let field = |name| info.get::<String>(name).unwrap_or_default();
-        let address = &self.endpoint;
-        let refuse = |why: String| Err(StoreError::Refused(format!("Redis at {address} {why}")));
-        let (version, policy) = (field("redis_version"), field("maxmemory_policy"));
-        if version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0) < 7 {
-            return refuse(format!(
-                "is version {version}: upgrade to Redis 7.0 or later, or Valkey"
-            ));
-        }
-        if [field("redis_mode"), field("server_mode")].contains(&"sentinel".to_owned()) {
-            return refuse("is a Sentinel: use --sentinel-url and --sentinel-master".into());
-        }
-        if field("cluster_enabled") == "1" && !self.context.is_cluster {
-            return refuse("is part of a Cluster: use --cluster-url".into());
-        }
-        let is_capped = info.get::<u64>("maxmemory").unwrap_or(0) > 0;
-        if is_capped && policy != "noeviction" && !self.context.access.allow_eviction {
-            return refuse(format!(
-                "can evict locks and stock (maxmemory-policy {policy}): set maxmemory-policy \
-                 noeviction, or accept the risk with --allow-eviction"
-            ));
-        }
-        if field("role") != "master" || field("loading") == "1" {
-            let why = format!("Redis at {address} is a replica, or is still loading its data");
-            return Err(StoreError::Unavailable(why));
-        }
-        Ok(())
-    }
-
-    fn warn_of_amnesia(&self, info: &InfoDict) {
-        if info.get("aof_enabled") != Some(1) {
-            tracing::warn!(
-                address = %self.endpoint,
-                "Redis has no AOF persistence: a restart forgets locks and stock, and empties its \
-                 replicas too. Set appendonly yes"
-            );
-        }
-    }
 }
 
 async fn serve(link: &Arc<Link>, receiver: &mut Receiver<Failure>) {
-    let flights = Arc::new(Semaphore::new(BATCHES_IN_FLIGHT));
-    while let Ok(flight) = flights.clone().acquire_owned().await
+    let room = Arc::new(Semaphore::new(BATCHES_IN_FLIGHT));
+    while let Ok(permit) = room.clone().acquire_owned().await
         && let Some(jobs) = receiver.batch().await
     {
-        tokio::spawn(link.clone().send(jobs, flight));
+        tokio::spawn(link.clone().send(jobs, permit));
     }
 }
 

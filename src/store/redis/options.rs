@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 
-use super::{Access, Redis, Topology};
+use super::settings::Settings;
+use super::store::{Redis, Topology};
 use crate::store::options::CHOOSE_ONE;
 use crate::store::{Engine, Identity, Store, Stores};
 
@@ -48,12 +49,12 @@ pub struct Options {
 }
 
 impl Options {
-    fn access(&self) -> anyhow::Result<Access> {
+    fn settings(&self) -> anyhow::Result<Settings> {
         let read = |path: &PathBuf| {
             std::fs::read(path)
                 .with_context(|| format!("cannot read --redis-ca {}", path.display()))
         };
-        Ok(Access {
+        Ok(Settings {
             username: self.redis_username.clone(),
             password: self.redis_password.clone(),
             authority: self.redis_ca.as_ref().map(read).transpose()?,
@@ -81,16 +82,16 @@ impl Options {
     }
 
     pub fn open(&self, topology: Topology, key_prefix: &str) -> anyhow::Result<Stores> {
-        let open = |topology: Topology, access| -> anyhow::Result<_> {
+        let open = |topology: Topology, settings| -> anyhow::Result<_> {
             let identity = Identity::new(key_prefix);
-            let redis = Redis::open(topology, access, identity.clone())?;
+            let redis = Redis::open(topology, settings, identity.clone())?;
             let description = redis.description.clone();
             Ok((Store { identity, engine: Engine::Redis(redis) }, description))
         };
-        let (main, mut description) = open(topology, self.access()?)?;
+        let (main, mut description) = open(topology, self.settings()?)?;
         let node = |url: &String| {
-            let access = Access { min_replicas: 0, ..self.access()? };
-            open(Topology::Single("--redlock-url", url), access)
+            let settings = Settings { min_replicas: 0, ..self.settings()? };
+            open(Topology::Single("--redlock-url", url), settings)
         };
         let (redlock, mut nodes): (Vec<_>, Vec<_>) =
             self.redlock_url.iter().map(node).collect::<anyhow::Result<_>>()?;

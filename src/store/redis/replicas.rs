@@ -1,8 +1,8 @@
 //! `--min-replicas`: holds successes back until enough replicas have them.
 //!
 //! `WAIT` stalls its connection, so it has one to itself. It covers only that connection's writes,
-//! so a mark is written first: replication is in order, and a replica that has the mark has all
-//! that the primary did before, including the change that a replay or a repeat relies on.
+//! so the key `probe` is written first. Replication is in order, so a replica that has that write
+//! has all that the primary did before, including the change that a replay relies on.
 
 use std::sync::Arc;
 
@@ -10,8 +10,8 @@ use redis::aio::MultiplexedConnection;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::Failure;
-use super::node::Node;
+use super::context::Context;
+use super::failure::Failure;
 use crate::store::queue::Job;
 use crate::store::{Reply, StoreError, script};
 
@@ -24,17 +24,17 @@ pub struct Replicas(mpsc::UnboundedSender<Success>);
 
 impl Replicas {
     pub fn start(
-        node: Arc<Node>,
+        context: Arc<Context>,
         mut connection: MultiplexedConnection,
         broken: CancellationToken,
     ) -> Self {
         let (sender, mut receiver) = mpsc::unbounded_channel::<Success>();
         tokio::spawn(async move {
-            let (wanted, mut waiting) = (node.context.access.min_replicas, Vec::new());
+            let (wanted, mut waiting) = (context.settings.min_replicas, Vec::new());
             while receiver.recv_many(&mut waiting, usize::MAX).await > 0 {
-                let mark = node.context.identity.key(waiting[0].0.call.shard, "mark");
+                let probe = context.identity.key(waiting[0].0.call.shard, "probe");
                 let mut pipeline = redis::pipe();
-                pipeline.cmd("EVAL").arg(script::file("runtime/mark")).arg(1).arg(mark).ignore();
+                pipeline.cmd("EVAL").arg(script::file("runtime/probe")).arg(1).arg(probe).ignore();
                 pipeline.cmd("WAIT").arg(wanted).arg(WAIT_MS);
                 let copied = match pipeline.query_async::<(u16,)>(&mut connection).await {
                     Ok((copies,)) if copies >= wanted => Ok(()),

@@ -7,18 +7,21 @@ use futures_util::StreamExt;
 use rand::seq::IteratorRandom;
 use tokio::time::timeout;
 
-use super::Redis;
-use super::endpoint::CONNECT_TIME;
-use super::node::Node;
+use super::connection::CONNECT_TIME;
+use super::endpoint::Endpoint;
+use super::routes::Routes;
+use crate::store::Identity;
 
 const PING_EVERY: Duration = Duration::from_secs(1);
 const RESUBSCRIBE_PAUSE: Duration = Duration::from_millis(200);
 
-pub async fn listen(redis: Arc<Redis>) {
+pub async fn listen(routes: Arc<Routes>) {
+    let identity = &routes.context.identity;
     loop {
-        let node = redis.routes.read().iter().flatten().choose(&mut rand::rng()).cloned();
+        let node = routes.nodes().into_iter().choose(&mut rand::rng());
         if let Some(node) = node
-            && let Some(Err(error)) = node.retired.run_until_cancelled(subscribe(&node)).await
+            && let Some(Err(error)) =
+                node.replaced.run_until_cancelled(subscribe(&node.endpoint, identity)).await
         {
             tracing::debug!(%error, "no subscription: waiters are found by polling meanwhile");
         }
@@ -26,9 +29,8 @@ pub async fn listen(redis: Arc<Redis>) {
     }
 }
 
-async fn subscribe(node: &Node) -> anyhow::Result<()> {
-    let identity = &node.context.identity;
-    let client = node.endpoint.client();
+async fn subscribe(node: &Endpoint, identity: &Identity) -> anyhow::Result<()> {
+    let client = node.client();
     let (mut sink, mut messages) = timeout(CONNECT_TIME, client.get_async_pubsub()).await??.split();
     for audience in [&identity.instance, "all"] {
         let channel = format!("{}:to:{audience}", identity.key_prefix);
