@@ -49,6 +49,7 @@ struct Metrics {
     waiters: Gauge,
     store_time: Histogram,
     store_errors: Family<OneLabel, Counter>,
+    store_rollbacks: Counter,
 }
 
 impl Metrics {
@@ -97,6 +98,12 @@ impl Metrics {
                 short(),
             ),
             store_errors: add(all, "store_errors", "Store calls that failed", Family::default()),
+            store_rollbacks: add(
+                all,
+                "store_rollbacks",
+                "Times that the store was seen to have lost writes",
+                Counter::default(),
+            ),
             registry,
         }
     }
@@ -143,4 +150,8 @@ pub fn store_answered(took: Duration) {
 
 pub fn store_failed(kind: &'static str) {
     METRICS.store_errors.get_or_create(&[("kind", kind)]).inc();
+}
+
+pub fn store_went_back() {
+    METRICS.store_rollbacks.inc();
 }

@@ -3,19 +3,23 @@
 -- Rust and Lua exchange MessagePack, so every value has a name and integers stay exact. The other
 -- side is `src/store/call.rs` for the input, and `src/store/reply.rs` for the output.
 --
--- KEYS[1]  the key of the format version
+-- KEYS     see `metadata.lua`
 -- ARGV[1]  { key_prefix, instance, deadline_ms, calls, shards }; `shards` has the hash tag of each call
--- Returns  { ran = { now_ms, answers, notifications } }, { late = { now_ms } } or { other_format = version }
+-- Returns  { ran = { now_ms, answers, notifications, revision } }, { late = { now_ms } } or { other_format = text }
 --
 -- An answer is a name, such as 'not_held', or a name with a value, such as { ok = hold }.
 
-local FORMAT, PREVIOUS_FORMAT = '2', '1'
+local metadata = require('runtime.metadata')
+local notifications = require('runtime.notifications')
+
 local call, format, pack = redis.call, string.format, cmsgpack.pack
 local run = cmsgpack.unpack(ARGV[1])
 local time = call('TIME')
 local now_us = time[1] * 1000000 + time[2]
 local now_ms = math.floor(now_us / 1000)
-local notifications, finishers, has_written = {}, {}, false
+local finishers, writes = {}, 0
+-- Whether the run has a call for a shard that a backup has paused, and whether it then tried to write.
+local is_paused, was_blocked = false, false
 
 local batch = {
   now_us = now_us,
@@ -29,6 +33,8 @@ local batch = {
   -- the store for long. A call that needs more answers 'again', and Rust then repeats it.
   budget = 400,
   read = call,
+  -- notify(audience, topic, value) adds to the message for one instance, or for 'all'.
+  notify = notifications.add,
 }
 
 -- Writes an integer as text. Lua's own conversion keeps 14 digits, which would corrupt a fence.
@@ -37,16 +43,13 @@ function batch.digits(number)
 end
 
 function batch.write(...)
+  if is_paused then
+    was_blocked = true
+    error('paused')
+  end
   local reply = call(...)
-  has_written = true
+  writes = writes + 1
   return reply
-end
-
--- Adds `value` to the list `topic` in the message for one instance, or for 'all'.
-function batch.notify(audience, topic, value)
-  local topics = notifications[audience] or {}
-  local values = topics[topic] or {}
-  notifications[audience], topics[topic], values[#values + 1] = topics, values, value
 end
 
 -- Tells the requests that watch something, on any instance, to read it again.
@@ -60,28 +63,20 @@ function batch.at_end(finisher)
 end
 
 local function answer(handler, arguments)
-  has_written = false
+  local writes_before = writes
   -- A key that another program overwrote fails the calls that touch it, and no others.
   local ok, result = pcall(handler, arguments)
   if ok then
     return result
   end
   local why = type(result) == 'table' and result.err or tostring(result)
-  return has_written and { failed_midway = why } or { failed = why }
+  return writes > writes_before and { failed_midway = why } or { failed = why }
 end
 
--- Publishes the messages for other instances, and returns the one for this instance.
-local function send_notifications()
-  local own
-  for audience, topics in pairs(notifications) do
-    if audience == run.instance then
-      own = pack(topics)
-    else
-      -- A notification is only a hint, so an ACL that forbids it must not fail the change.
-      pcall(call, 'PUBLISH', run.key_prefix .. ':to:' .. audience, pack(topics))
-    end
+local function finish()
+  for _, finisher in ipairs(finishers) do
+    finisher()
   end
-  return own
 end
 
 -- Calls `handler` with the arguments of each call. A script returns what this returns.
@@ -89,13 +84,11 @@ function batch.serve(handler)
   if now_ms > run.deadline_ms then
     return pack({ late = { now_ms = now_ms } })
   end
-  local version = call('GET', KEYS[1])
-  if not version or version == PREVIOUS_FORMAT then
-    -- The scripts read the records of both formats. From here on, older instances refuse the store.
-    call('SET', KEYS[1], FORMAT)
-  elseif version ~= FORMAT then
-    return pack({ other_format = version })
+  local store = metadata.open(run)
+  if store.other_format then
+    return pack(store)
   end
+  is_paused = store.is_paused
 
   local answers = {}
   for index, arguments in ipairs(run.calls) do
@@ -106,10 +99,21 @@ function batch.serve(handler)
     -- An answer is packed at once, since a later call may change the tables that it refers to.
     answers[index] = pack(answer(handler, arguments))
   end
-  for _, finisher in ipairs(finishers) do
-    finisher()
+  local ran = { now_ms = now_ms, answers = answers, revision = store.revision }
+  if not is_paused then
+    finish()
+  elseif not pcall(finish) or was_blocked then
+    -- Nothing was written, so no answer holds. Rust sends the calls again.
+    for index = 1, #answers do
+      answers[index] = pack('paused')
+    end
+    return pack({ ran = ran })
   end
-  return pack({ ran = { now_ms = now_ms, answers = answers, notifications = send_notifications() } })
+  if writes > 0 then
+    metadata.raise(store.revision)
+  end
+  ran.notifications = notifications.send(run)
+  return pack({ ran = ran })
 end
 
 return batch

@@ -7,6 +7,7 @@
 
 mod call;
 mod embedded;
+mod format;
 mod hosted;
 mod notifications;
 mod options;
@@ -14,6 +15,7 @@ pub mod positional;
 mod queue;
 mod redis;
 mod reply;
+mod revisions;
 mod script;
 mod shard;
 mod stores;
@@ -39,6 +41,7 @@ pub use {embedded::Tables, hosted::execute};
 use crate::limits::STORE_CALL_TIME;
 use crate::metrics;
 use notifications::Listeners;
+use revisions::Revisions;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum StoreError {
@@ -64,12 +67,18 @@ pub struct Identity {
     key_prefix: String,
     instance: String,
     listeners: Listeners,
+    revisions: Revisions,
 }
 
 impl Identity {
     fn new(key_prefix: &str) -> Arc<Self> {
         let instance = const_hex::encode(rand::random::<[u8; 8]>());
-        Arc::new(Self { key_prefix: key_prefix.into(), instance, listeners: Listeners::default() })
+        Arc::new(Self {
+            key_prefix: key_prefix.into(),
+            instance,
+            listeners: Listeners::default(),
+            revisions: Revisions::default(),
+        })
     }
 
     /// Where the format version is kept: once, or in a Cluster once for each shard.
@@ -143,7 +152,8 @@ impl Store {
             .shards_of_other_nodes()
             .into_iter()
             .map(|shard| self.run(PING.call(shard, &NoArguments {})));
-        futures_util::future::try_join_all(pings).await.map(drop)
+        futures_util::future::try_join_all(pings).await?;
+        redis.check_replicas()
     }
 
     /// Logs each change between serving and not, or in the reason why not.

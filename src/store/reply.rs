@@ -1,7 +1,7 @@
 //! What a script answers. The other side is `lua/runtime/batch.lua`.
 //!
 //! An answer is a name, or a name with a value, which is how serde writes an enum. The names `ok`,
-//! `replayed`, `again`, `failed` and `failed_midway` mean the same for every script.
+//! `replayed`, `again`, `paused`, `failed` and `failed_midway` mean the same for every script.
 
 use std::time::Duration;
 
@@ -9,9 +9,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
+use super::format::Format;
+use super::revisions::Revision;
 use super::{Identity, StoreError};
+use crate::metrics;
 
-/// MessagePack's marks for a map with one entry, and for nil.
+/// MessagePack's first bytes for a map with one entry, and for nil.
 const ONE_ENTRY: u8 = 0x81;
 const NIL: u8 = 0xc0;
 
@@ -122,6 +125,7 @@ enum PackedRun<'a> {
         #[serde(borrow)]
         answers: Vec<&'a [u8]>,
         notifications: Option<&'a [u8]>,
+        revision: Revision<'a>,
     },
     Late {
         now_ms: u64,
@@ -133,7 +137,15 @@ impl Run {
     /// Reads a run that was sent at `sent_at`, and delivers its notifications for this instance.
     pub fn read(packed: &[u8], sent_at: Instant, identity: &Identity) -> Result<Self, StoreError> {
         match unpack(packed)? {
-            PackedRun::Ran { now_ms, answers, notifications } => {
+            PackedRun::Ran { now_ms, answers, notifications, revision } => {
+                if let Some(lost_runs) = identity.revisions.note(&revision, sent_at) {
+                    metrics::store_went_back();
+                    tracing::error!(
+                        lost_runs,
+                        "the store went back in time and has lost writes: a lock may have been \
+                         granted twice, or a sale undone"
+                    );
+                }
                 if let Some(message) = notifications {
                     identity.listeners.deliver(message);
                 }
@@ -142,10 +154,7 @@ impl Run {
                 Ok(Self::Ran { now_ms, outcomes: answers.into_iter().map(outcome).collect() })
             }
             PackedRun::Late { now_ms } => Ok(Self::Late { now_ms }),
-            PackedRun::OtherFormat(version) => Err(StoreError::Refused(format!(
-                "its data has format version {version}, which is newer than this release reads: \
-                 upgrade Lockstock"
-            ))),
+            PackedRun::OtherFormat(text) => Err(Format::parse(text).refusal()),
         }
     }
 }

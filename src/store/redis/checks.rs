@@ -1,12 +1,99 @@
-//! Whether a node is fit to hold locks and stock. Reads `INFO`, since managed services block `CONFIG`.
+//! Whether a node is fit to hold locks and stock.
+//!
+//! A refusal never rests on `CONFIG`, which managed services block.
+
+use std::collections::HashMap;
 
 use redis::InfoDict;
+use redis::aio::MultiplexedConnection;
+use serde::Deserialize;
 
+use super::connection::{code, explain};
 use super::context::Context;
 use super::endpoint::Endpoint;
-use crate::store::StoreError;
+use crate::store::{Shard, StoreError, script};
 
-pub fn check(info: &InfoDict, node: &Endpoint, context: &Context) -> Result<(), StoreError> {
+/// The result of `lua/runtime/self_test.lua`.
+#[derive(Deserialize)]
+struct SelfTest {
+    denied_command: Option<String>,
+    unreachable_key: Option<String>,
+    may_read_config: bool,
+}
+
+/// Makes every check on a new connection, and returns the node's `INFO`.
+pub async fn check_new(
+    connection: &mut MultiplexedConnection,
+    node: &Endpoint,
+    context: &Context,
+) -> Result<InfoDict, StoreError> {
+    let info = redis::cmd("INFO").query_async(connection).await.map_err(|it| explain(node, it))?;
+    check_info(&info, node, context)?;
+    let test = self_test(connection, node, context).await?;
+    if let Some(command) = test.denied_command {
+        return Err(StoreError::Refused(format!(
+            "Redis at {node} denies this user {command} on keys that start with {:?}: widen its ACL",
+            context.identity.key_prefix
+        )));
+    }
+    if test.unreachable_key.is_some() {
+        return Err(StoreError::Unavailable(format!(
+            "Redis at {node} does not let one script reach all keys, as when it is sharded behind \
+             one address: use --cluster-url, or a database with one shard"
+        )));
+    }
+    if info.get("aof_enabled") != Some(1) {
+        tracing::warn!(
+            address = %node,
+            "Redis has no AOF persistence: a restart forgets locks and stock, and empties its \
+             replicas too. Set appendonly yes and appendfsync always"
+        );
+    } else if test.may_read_config {
+        warn_unless_synced(connection, node).await;
+    }
+    Ok(info)
+}
+
+async fn self_test(
+    connection: &mut MultiplexedConnection,
+    node: &Endpoint,
+    context: &Context,
+) -> Result<SelfTest, StoreError> {
+    let declared = Vec::from_iter((!context.is_cluster).then(|| context.identity.format_key(None)));
+    let keys: Vec<_> = Shard::all().map(|shard| context.identity.key(shard, "absent")).collect();
+    let mut command = redis::cmd("EVAL");
+    command.arg(script::file("runtime/self_test")).arg(declared.len()).arg(declared).arg(keys);
+    let unfit = |why: String| {
+        StoreError::Refused(format!(
+            "Redis at {node} cannot run Lockstock's scripts, which need EVAL with the script flags \
+             and the cmsgpack of Redis 7.0 or Valkey ({why})"
+        ))
+    };
+    match command.query_async::<Vec<u8>>(connection).await {
+        Ok(packed) => rmp_serde::from_slice(&packed).map_err(|error| unfit(error.to_string())),
+        Err(error) if code(&error).as_deref() == Some("ERR") => Err(unfit(error.to_string())),
+        Err(error) => Err(explain(node, error)),
+    }
+}
+
+async fn warn_unless_synced(connection: &mut MultiplexedConnection, node: &Endpoint) {
+    const SAFE: [(&str, &str); 2] =
+        [("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")];
+    let mut command = redis::cmd("CONFIG");
+    command.arg("GET").arg(&SAFE.map(|(name, _)| name));
+    let config: HashMap<String, String> = command.query_async(connection).await.unwrap_or_default();
+    for (name, safe) in SAFE {
+        if let Some(value) = config.get(name).filter(|value| *value != safe) {
+            tracing::warn!(
+                address = %node,
+                "Redis has {name} {value}, so a crash can lose acknowledged locks and sales. Set \
+                 {name} {safe}"
+            );
+        }
+    }
+}
+
+pub fn check_info(info: &InfoDict, node: &Endpoint, context: &Context) -> Result<(), StoreError> {
     let field = |name| info.get::<String>(name).unwrap_or_default();
     let refuse = |why: String| Err(StoreError::Refused(format!("Redis at {node} {why}")));
     let (version, policy) = (field("redis_version"), field("maxmemory_policy"));
@@ -19,7 +106,8 @@ pub fn check(info: &InfoDict, node: &Endpoint, context: &Context) -> Result<(), 
     if is_in_cluster(info) && !context.is_cluster {
         return refuse("is part of a Cluster: use --cluster-url".into());
     }
-    let is_capped = info.get::<u64>("maxmemory").unwrap_or(0) > 0;
+    // Redis Cloud gives its policy but hides its cap.
+    let is_capped = info.get::<u64>("maxmemory").map_or(!policy.is_empty(), |bytes| bytes > 0);
     if is_capped && policy != "noeviction" && !context.settings.allow_eviction {
         return refuse(format!(
             "can evict locks and stock (maxmemory-policy {policy}): set maxmemory-policy \
@@ -41,14 +129,4 @@ pub fn is_sentinel(info: &InfoDict) -> bool {
 
 pub fn is_in_cluster(info: &InfoDict) -> bool {
     info.get("cluster_enabled") == Some(1)
-}
-
-pub fn warn_unless_durable(info: &InfoDict, node: &Endpoint) {
-    if info.get("aof_enabled") != Some(1) {
-        tracing::warn!(
-            address = %node,
-            "Redis has no AOF persistence: a restart forgets locks and stock, and empties its \
-             replicas too. Set appendonly yes"
-        );
-    }
 }

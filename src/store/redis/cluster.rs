@@ -7,13 +7,12 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_redis::Pool;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use redis::{InfoDict, RedisResult, Value, from_redis_value_ref};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::checks;
-use super::connection::{self, CONNECT_TIME};
+use super::connection::{self, CONNECT_TIME, Pool};
 use super::endpoint::{Address, Endpoint};
 use super::routes::Routes;
 use crate::store::StoreError;
@@ -33,8 +32,7 @@ struct Map {
 }
 
 pub async fn follow(routes: Arc<Routes>, seeds: Vec<Endpoint>) {
-    let entry =
-        |endpoint: Endpoint| (endpoint.to_string(), (connection::pool(&endpoint), endpoint));
+    let entry = |endpoint: Endpoint| (endpoint.to_string(), Arc::new(Pool::new(endpoint)));
     let seeds: BTreeMap<_, _> =
         seeds.iter().map(|seed| entry(seed.with_login(&routes.context.settings))).collect();
     let mut known = seeds.clone();
@@ -65,8 +63,8 @@ pub async fn follow(routes: Arc<Routes>, seeds: Vec<Endpoint>) {
     }
 }
 
-async fn best_map(nodes: impl Iterator<Item = &(Pool, Endpoint)>) -> Result<Map, StoreError> {
-    let mut answers: FuturesUnordered<_> = nodes.map(|(pool, node)| ask(pool, node)).collect();
+async fn best_map(nodes: impl Iterator<Item = &Arc<Pool>>) -> Result<Map, StoreError> {
+    let mut answers: FuturesUnordered<_> = nodes.map(|pool| ask(pool)).collect();
     let mut best = Err(StoreError::Unavailable("no Cluster node answers".into()));
     let mut deadline = Instant::now() + CONNECT_TIME;
     while let Ok(Some(answer)) = timeout_at(deadline, answers.next()).await {
@@ -81,8 +79,8 @@ async fn best_map(nodes: impl Iterator<Item = &(Pool, Endpoint)>) -> Result<Map,
     best
 }
 
-async fn ask(pool: &Pool, node: &Endpoint) -> Result<Map, StoreError> {
-    let mut connection = connection::checkout(pool, node).await?;
+async fn ask(pool: &Pool) -> Result<Map, StoreError> {
+    let (node, mut connection) = (&pool.node, pool.get().await?);
     let mut questions = redis::pipe();
     questions.cmd("CLUSTER").arg("INFO").cmd("CLUSTER").arg("SLOTS");
     let answers = questions.query_async(&mut connection).await;

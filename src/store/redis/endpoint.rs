@@ -1,6 +1,7 @@
 //! Where a Redis server is, and how to log in to it.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use anyhow::{anyhow, ensure};
 use redis::io::tcp::TcpSettings;
@@ -8,6 +9,8 @@ use redis::{
     Client, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, ProtocolVersion,
     RedisConnectionInfo, TlsCertificates,
 };
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::settings::Settings;
 
@@ -15,66 +18,86 @@ pub type Address = (String, u16);
 
 /// Displays as its address alone, never with its password.
 #[derive(Clone)]
-pub struct Endpoint(ConnectionInfo);
+pub struct Endpoint {
+    info: ConnectionInfo,
+    /// For a node that was announced, the host in the URL that led to it.
+    seed_host: Option<String>,
+}
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.addr().fmt(formatter)
+        self.info.addr().fmt(formatter)
     }
 }
 
 impl Endpoint {
     pub fn parse(flag: &str, url: &str, settings: &Settings) -> anyhow::Result<Self> {
-        let mut info = url.trim().into_connection_info().map_err(|_| {
+        let info = url.trim().into_connection_info().map_err(|_| {
             anyhow!(
                 "{flag} must look like redis://[user:password@]host:6379, rediss://… or \
                  unix:///path, with any / # ? or , in the password percent-encoded"
             )
         })?;
-        if let (Some(pem), ConnectionAddr::TcpTls { .. }) = (&settings.authority, info.addr()) {
-            use rustls::pki_types::{CertificateDer, pem::PemObject};
-            ensure!(
-                CertificateDer::from_pem_slice(pem).is_ok(),
-                "--redis-ca has no PEM certificate"
-            );
-            let trust = TlsCertificates { client_tls: None, root_cert: Some(pem.clone()) };
-            let client = Client::build_with_tls(info, trust)
-                .map_err(|error| anyhow!("cannot use --redis-ca: {error}"))?;
-            info = client.get_connection_info().clone();
-        }
-        Ok(Self(info.set_tcp_settings(TcpSettings::default().set_nodelay(true))))
+        let info = with_tls(info, settings)?;
+        let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true));
+        Ok(Self { info, seed_host: None })
+    }
+
+    fn with(&self, settings: RedisConnectionInfo) -> Self {
+        Self { info: self.info().set_redis_settings(settings), seed_host: self.seed_host.clone() }
+    }
+
+    pub fn database(&self) -> i64 {
+        self.info.redis_settings().db()
+    }
+
+    pub fn with_database(&self, number: i64) -> Self {
+        self.with(self.info.redis_settings().clone().set_db(number))
     }
 
     /// Fills in the user and password that the URL left out.
     pub fn with_login(&self, settings: &Settings) -> Self {
-        let mut login = self.0.redis_settings().clone();
+        let mut login = self.info.redis_settings().clone();
         if let (None, Some(username)) = (login.username(), &settings.username) {
             login = login.set_username(username);
         }
         if let (None, Some(password)) = (login.password(), &settings.password) {
             login = login.set_password(password);
         }
-        Self(self.0.clone().set_redis_settings(login))
+        self.with(login)
     }
 
     pub fn without_login(&self) -> Self {
-        Self(self.0.clone().set_redis_settings(RedisConnectionInfo::default()))
+        self.with(RedisConnectionInfo::default())
     }
 
     /// The same login and TLS settings, for another server.
     pub fn at(&self, (new_host, new_port): &Address) -> Self {
-        let mut address = self.0.addr().clone();
+        let mut address = self.info.addr().clone();
         match &mut address {
             ConnectionAddr::TcpTls { host, port, .. } => {
                 (*host, *port) = (new_host.clone(), *new_port);
             }
             other => *other = ConnectionAddr::Tcp(new_host.clone(), *new_port),
         }
-        Self(self.0.clone().set_addr(address))
+        let seed_host = self.address().map(|(host, _)| host.to_owned());
+        Self { info: self.info().set_addr(address), seed_host }
+    }
+
+    pub fn is_tls(&self) -> bool {
+        matches!(self.info.addr(), ConnectionAddr::TcpTls { .. })
+    }
+
+    /// For a TLS node that was announced by its IP address: the same node under the host name of
+    /// the URL, which its certificate is likelier to have, and that address.
+    pub fn under_seed_host(&self) -> Option<(Self, IpAddr)> {
+        let ((host, port), seed_host) = (self.address()?, self.seed_host.clone()?);
+        let address = host.parse().ok().filter(|_| self.is_tls() && host != seed_host)?;
+        Some((self.at(&(seed_host, port)), address))
     }
 
     fn address(&self) -> Option<(&str, u16)> {
-        match self.0.addr() {
+        match self.info.addr() {
             ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } => {
                 Some((host, *port))
             }
@@ -93,15 +116,46 @@ impl Endpoint {
     }
 
     pub fn with_resp3(&self) -> Self {
-        let settings = self.0.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
-        Self(self.0.clone().set_redis_settings(settings))
+        self.with(self.info.redis_settings().clone().set_protocol(ProtocolVersion::RESP3))
     }
 
     pub fn info(&self) -> ConnectionInfo {
-        self.0.clone()
+        self.info.clone()
     }
 
     pub fn client(&self) -> Client {
         Client::open(self.info()).expect("the URL was parsed already")
     }
+}
+
+fn with_tls(mut info: ConnectionInfo, settings: &Settings) -> anyhow::Result<ConnectionInfo> {
+    let mut address = info.addr().clone();
+    let ConnectionAddr::TcpTls { host, insecure, .. } = &mut address else { return Ok(info) };
+    *insecure |= settings.skip_verification;
+    if *insecure {
+        tracing::warn!(
+            host,
+            "the certificate of Redis is not verified: an impostor would be trusted"
+        );
+    }
+    info = info.set_addr(address);
+    let is_certificate = |pem: &[u8]| CertificateDer::from_pem_slice(pem).is_ok();
+    ensure!(
+        settings.authority.as_deref().is_none_or(is_certificate),
+        "--redis-ca has no PEM certificate"
+    );
+    if let Some(pair) = &settings.client_certificate {
+        ensure!(is_certificate(&pair.client_cert), "--redis-cert has no PEM certificate");
+        ensure!(
+            PrivateKeyDer::from_pem_slice(&pair.client_key).is_ok(),
+            "--redis-key has no PEM private key without a passphrase"
+        );
+    }
+    let certificates = TlsCertificates {
+        client_tls: settings.client_certificate.clone(),
+        root_cert: settings.authority.clone(),
+    };
+    let client = Client::build_with_tls(info, certificates)
+        .map_err(|error| anyhow!("cannot use --redis-ca or --redis-cert: {error}"))?;
+    Ok(client.get_connection_info().clone())
 }

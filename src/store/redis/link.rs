@@ -18,13 +18,20 @@ use super::replicas::Replicas;
 use crate::store::call::pack_run;
 use crate::store::queue::{Group, Job};
 use crate::store::reply::Run;
-use crate::store::{Reply, StoreError};
+use crate::store::{Reply, Script, StoreError};
 
 /// How long after it was sent a run may still start. A release stuck in a proxy could otherwise
 /// land after its caller had retried and acquired again, and free the new hold.
 const VALID_FOR: Duration = Duration::from_secs(1);
 /// Between a run's last start and its callers being told that the outcome is unknown.
 const MARGIN: Duration = Duration::from_millis(50);
+
+/// The least time between two log lines about a full Redis.
+const FULL_LOG_PAUSE: Duration = Duration::from_secs(10);
+/// How long shards get runs of their own after a backup was seen to pause one.
+const PAUSE_MEMORY: Duration = Duration::from_secs(1);
+
+static UNCONFIRMED: Script = Script::new("runtime/unconfirmed");
 
 /// One connection to a primary, and what is known about the server at its other end.
 pub struct Link {
@@ -41,28 +48,36 @@ pub struct Link {
     pub clock: Mutex<(u64, Instant)>,
     /// The scripts whose source this server has been sent.
     pub loaded: Mutex<HashSet<&'static str>>,
+    pub logged_full_at: Mutex<Option<Instant>>,
+    /// When a run last met a shard that a backup has paused.
+    pub paused_at: Mutex<Option<Instant>>,
 }
 
 impl Link {
     pub async fn send(self: Arc<Self>, jobs: Vec<Job<Failure>>, permit: OwnedSemaphorePermit) {
-        let groups = Group::claim(jobs, self.context.is_cluster);
+        // A pause fails a whole run, so the calls of other shards must not share one with it.
+        let is_paused = self.paused_at.lock().is_some_and(|at| at.elapsed() < PAUSE_MEMORY);
+        let groups = Group::claim(jobs, self.context.is_cluster || is_paused);
         if groups.is_empty() {
             return;
         }
         let sent_at = Instant::now();
         let valid_until = sent_at + VALID_FOR;
         let mut pipeline = redis::Pipeline::with_capacity(groups.len());
+        let shortage = self.replicas.as_ref().and_then(|replicas| replicas.replication.shortage());
         for group in &groups {
-            pipeline.add_command(self.command(group, valid_until.min(group.deadline() - MARGIN)));
+            let is_refused = shortage.is_some() && group.script().is_change;
+            let script = if is_refused { &UNCONFIRMED } else { group.script() };
+            let valid_until = valid_until.min(group.deadline() - MARGIN);
+            pipeline.add_command(self.command(script, group, valid_until));
         }
         let mut connection = self.connection.clone();
         match connection.send_packed_commands(&pipeline, 0, groups.len()).await {
             Ok(replies) => {
                 drop(permit);
-                groups
-                    .into_iter()
-                    .zip(replies)
-                    .for_each(|(group, reply)| self.settle(group, reply, sent_at));
+                groups.into_iter().zip(replies).for_each(|(group, reply)| {
+                    self.settle(group, reply, sent_at, shortage.as_deref())
+                });
             }
             Err(error) => {
                 self.broken.cancel();
@@ -74,29 +89,30 @@ impl Link {
         }
     }
 
-    fn command(&self, group: &Group<Failure>, valid_until: Instant) -> Cmd {
-        let (script, identity) = (group.script(), &self.context.identity);
+    fn command(&self, script: &Script, group: &Group<Failure>, valid_until: Instant) -> Cmd {
+        let identity = &self.context.identity;
         let mut command = Cmd::with_capacity(8, 256 + 160 * group.0.len());
         if self.loaded.lock().insert(script.name) {
             command.arg("EVAL").arg(script.source());
         } else {
             command.arg("EVALSHA").arg(script.sha1());
         }
-        if self.context.is_cluster {
-            // The second key never exists. While the slot migrates, Redis therefore turns the run
-            // away whole, where it would otherwise fail midway on a key that had moved.
-            let shard = group.0[0].call.shard;
-            command.arg(2).arg(identity.format_key(Some(shard))).arg(identity.key(shard, "absent"));
-        } else {
-            command.arg(1).arg(identity.format_key(None));
-        }
+        let shard = self.context.is_cluster.then(|| group.0[0].call.shard);
+        let keys = self.context.declared_keys(shard);
+        command.arg(keys.len()).arg(keys);
         let (read_ms, read_at) = *self.clock.lock();
         let deadline_ms = read_ms + valid_until.duration_since(read_at).as_millis() as u64;
         command.arg(pack_run(identity, deadline_ms, group.calls()));
         command
     }
 
-    fn settle(&self, group: Group<Failure>, reply: Value, sent_at: Instant) {
+    fn settle(
+        &self,
+        group: Group<Failure>,
+        reply: Value,
+        sent_at: Instant,
+        shortage: Option<&str>,
+    ) {
         let context = &self.context;
         let run = match reply {
             Value::ServerError(error) => return group.fail(&self.on_error(&error)),
@@ -110,7 +126,15 @@ impl Link {
         match run {
             Ok(Run::Ran { now_ms, outcomes }) => {
                 *self.clock.lock() = (now_ms, Instant::now());
-                group.0.into_iter().zip(outcomes).for_each(|(job, each)| self.answer(job, each));
+                if let Some(replicas) = &self.replicas {
+                    *replicas.replication.shard.lock() = Some(group.0[0].call.shard);
+                }
+                for (job, outcome) in group.0.into_iter().zip(outcomes) {
+                    match outcome {
+                        Ok(reply) => self.answer(job, reply, shortage),
+                        Err(error) => job.answer(Err(error.into())),
+                    }
+                }
             }
             Ok(Run::Late { now_ms }) => {
                 *self.clock.lock() = (now_ms, Instant::now());
@@ -120,21 +144,41 @@ impl Link {
         }
     }
 
-    fn answer(&self, job: Job<Failure>, outcome: Result<Reply, StoreError>) {
-        match (&self.replicas, outcome) {
-            (Some(replicas), Ok(reply)) if job.call.script.is_change && reply.is_success() => {
-                replicas.answer_once_copied(job, reply);
+    fn answer(&self, job: Job<Failure>, reply: Reply, shortage: Option<&str>) {
+        let is_change = job.call.script.is_change;
+        let failure = match (reply.name(), shortage, &self.replicas) {
+            ("paused", ..) => {
+                *self.paused_at.lock() = Some(Instant::now());
+                Failure::Retry("a backup has paused writes".into())
             }
-            (_, outcome) => job.answer(outcome.map_err(Failure::Final)),
-        }
+            ("applied_before", Some(why), _) if is_change => StoreError::Unknown(why.into()).into(),
+            (_, Some(why), _) if is_change => StoreError::Unavailable(why.into()).into(),
+            (.., Some(replicas)) if is_change && reply.is_success() => {
+                return replicas.answer_once_copied(job, reply);
+            }
+            _ => return job.answer(Ok(reply)),
+        };
+        job.answer(Err(failure));
     }
 
     fn on_error(&self, error: &ServerError) -> Failure {
         match error.code() {
             "NOSCRIPT" => self.loaded.lock().clear(),
             "READONLY" | "MASTERDOWN" | "NOAUTH" => self.broken.cancel(),
+            "OOM" => self.log_full(),
             _ => {}
         }
         Failure::of(error, &self.endpoint)
+    }
+
+    fn log_full(&self) {
+        let mut logged_at = self.logged_full_at.lock();
+        if logged_at.is_none_or(|at| at.elapsed() >= FULL_LOG_PAUSE) {
+            *logged_at = Some(Instant::now());
+            tracing::error!(
+                address = %self.endpoint,
+                "Redis is full: new work is refused until it is under its maxmemory again"
+            );
+        }
     }
 }

@@ -15,7 +15,7 @@ use super::context::Context;
 use super::endpoint::Endpoint;
 use super::failure::Failure;
 use super::link::Link;
-use super::replicas::Replicas;
+use super::replicas::{Replicas, Replication};
 use crate::store::StoreError;
 use crate::store::queue::{self, Receiver};
 
@@ -30,13 +30,20 @@ pub struct Node {
     pub queue: queue::Sender<Failure>,
     /// Cancelled when no shard is routed here any more.
     pub replaced: CancellationToken,
+    pub replication: Arc<Replication>,
     context: Arc<Context>,
 }
 
 impl Node {
     pub fn start(endpoint: Endpoint, context: Arc<Context>) -> Arc<Self> {
         let (queue, mut receiver) = queue::channel();
-        let node = Arc::new(Self { endpoint, queue, replaced: CancellationToken::new(), context });
+        let node = Arc::new(Self {
+            endpoint,
+            queue,
+            replaced: CancellationToken::new(),
+            replication: Arc::default(),
+            context,
+        });
         let served = node.clone();
         tokio::spawn(async move {
             served.replaced.run_until_cancelled(served.stay_connected(&mut receiver)).await;
@@ -87,13 +94,14 @@ impl Node {
                 _ => Some(connection::open(endpoint, &broken).await?),
             };
             let mut connection = connection::open(endpoint, &broken).await?;
-            let info = redis::cmd("INFO").query_async(&mut connection).await.map_err(explain)?;
-            checks::check(&info, endpoint, context)?;
-            checks::warn_unless_durable(&info, endpoint);
+            let info = checks::check_new(&mut connection, endpoint, context).await?;
+            let wanted = context.settings.min_replicas;
+            self.replication.note(info.get("connected_slaves").unwrap_or(wanted), wanted);
             let (seconds, micros): (u64, u64) =
                 redis::cmd("TIME").query_async(&mut connection).await.map_err(explain)?;
-            let replicas =
-                for_replicas.map(|its| Replicas::start(context.clone(), its, broken.clone()));
+            let replicas = for_replicas.map(|its| {
+                Replicas::start(context.clone(), self.replication.clone(), its, broken.clone())
+            });
             Ok(Arc::new(Link {
                 endpoint: endpoint.clone(),
                 context: context.clone(),
@@ -103,6 +111,8 @@ impl Node {
                 replicas,
                 clock: Mutex::new((seconds * 1000 + micros / 1000, Instant::now())),
                 loaded: Mutex::default(),
+                logged_full_at: Mutex::default(),
+                paused_at: Mutex::default(),
             }))
         };
         tokio::time::timeout(CONNECT_TIME, open)
@@ -115,7 +125,7 @@ impl Node {
             tokio::time::sleep(RECHECK_EVERY).await;
             if let Ok(info) = redis::cmd("INFO").query_async(&mut connection).await
                 && let Err(refusal @ StoreError::Refused(_)) =
-                    checks::check(&info, &self.endpoint, &self.context)
+                    checks::check_info(&info, &self.endpoint, &self.context)
             {
                 return refusal;
             }

@@ -15,7 +15,7 @@ pub struct Options {
     /// Use Redis 7.0+ or Valkey: redis://, rediss:// or unix://
     #[arg(long, env = "LOCKSTOCK_REDIS_URL", value_name = "URL", hide_env_values = true)]
     redis_url: Option<String>,
-    /// Use the primary that these Sentinels name (repeat, or separate with commas)
+    /// Use the primary that these Sentinels name (repeat, or separate with commas); /N chooses its database
     #[arg(long, env = "LOCKSTOCK_SENTINEL_URL", value_name = "URL", hide_env_values = true)]
     #[arg(value_delimiter = ',')]
     sentinel_url: Vec<String>,
@@ -42,6 +42,16 @@ pub struct Options {
     /// PEM file of the certificate authority to trust for rediss://
     #[arg(long, env = "LOCKSTOCK_REDIS_CA", value_name = "FILE")]
     redis_ca: Option<PathBuf>,
+    /// PEM file of the client certificate, for a Redis that asks for one
+    #[arg(long, env = "LOCKSTOCK_REDIS_CERT", value_name = "FILE", requires = "redis_key")]
+    redis_cert: Option<PathBuf>,
+    /// PEM file of that certificate's private key
+    #[arg(long, env = "LOCKSTOCK_REDIS_KEY", value_name = "FILE", requires = "redis_cert")]
+    redis_key: Option<PathBuf>,
+    /// Encrypt rediss://, but accept any certificate, and so any impostor
+    #[arg(long, env = "LOCKSTOCK_REDIS_SKIP_VERIFY")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    redis_skip_verify: bool,
     /// Accept a Redis that may evict keys, and so forget locks and stock
     #[arg(long, env = "LOCKSTOCK_ALLOW_EVICTION")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
@@ -50,14 +60,22 @@ pub struct Options {
 
 impl Options {
     fn settings(&self) -> anyhow::Result<Settings> {
-        let read = |path: &PathBuf| {
-            std::fs::read(path)
-                .with_context(|| format!("cannot read --redis-ca {}", path.display()))
+        let read = |flag: &str, path: &Option<PathBuf>| {
+            let read = |path: &PathBuf| {
+                std::fs::read(path)
+                    .with_context(|| format!("cannot read {flag} {}", path.display()))
+            };
+            path.as_ref().map(read).transpose()
         };
+        let client_certificate = read("--redis-cert", &self.redis_cert)?
+            .zip(read("--redis-key", &self.redis_key)?)
+            .map(|(client_cert, client_key)| redis::ClientTlsConfig { client_cert, client_key });
         Ok(Settings {
             username: self.redis_username.clone(),
             password: self.redis_password.clone(),
-            authority: self.redis_ca.as_ref().map(read).transpose()?,
+            authority: read("--redis-ca", &self.redis_ca)?,
+            client_certificate,
+            skip_verification: self.redis_skip_verify,
             allow_eviction: self.allow_eviction,
             min_replicas: self.min_replicas,
         })

@@ -15,7 +15,7 @@ use redis::RedisError;
 use tokio::time::timeout;
 
 use super::checks;
-use super::connection::{self, CONNECT_TIME};
+use super::connection::{self, CONNECT_TIME, Pool};
 use super::endpoint::{Address, Endpoint};
 use super::failure::Failure;
 use super::routes::Routes;
@@ -72,8 +72,8 @@ impl Sentinels {
         let subscribed = timeout(CONNECT_TIME, subscribe).await;
         let mut events =
             subscribed.map_err(|_| connection::no_answer(sentinel))?.map_err(explain)?;
-        let pool = connection::pool(sentinel);
-        let mut connection = connection::checkout(&pool, sentinel).await?;
+        let pool = Pool::new(sentinel.clone());
+        let mut connection = pool.get().await?;
         loop {
             let report = self.ask(sentinel, &mut connection).await?;
             self.update(index, Ok(report));

@@ -48,7 +48,15 @@ impl Redis {
             }
             Topology::Sentinel(urls, master) => {
                 let seeds = parse("--sentinel-url", urls)?;
-                let template = seeds[0].without_login().with_login(&settings);
+                // The number in a URL is the primary's database, since a Sentinel has none.
+                let database = seeds.iter().map(Endpoint::database).max().unwrap_or(0);
+                anyhow::ensure!(
+                    seeds.iter().all(|seed| [0, database].contains(&seed.database())),
+                    "the URLs of --sentinel-url name different databases: give one number"
+                );
+                let template =
+                    seeds[0].without_login().with_login(&settings).with_database(database);
+                let seeds = seeds.iter().map(|seed| seed.with_database(0)).collect();
                 (seeds, template, format!("Redis primary {master:?} by Sentinel"))
             }
             Topology::Cluster(urls) => {
@@ -89,6 +97,12 @@ impl Redis {
             tokio::time::sleep(RETRY_PAUSE).await;
         }
         Err(StoreError::Unavailable(why))
+    }
+
+    /// Fails while a node refuses all changes, because too few of its replicas confirm them.
+    pub fn check_replicas(&self) -> Result<(), StoreError> {
+        let shortage = self.routes.nodes().iter().find_map(|node| node.replication.shortage());
+        shortage.map_or(Ok(()), |why| Err(StoreError::Unavailable(why)))
     }
 
     pub fn shards_of_other_nodes(&self) -> Vec<Shard> {

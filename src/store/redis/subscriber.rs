@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use rand::seq::IteratorRandom;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
-use super::connection::CONNECT_TIME;
+use super::connection::{self, CONNECT_TIME};
 use super::endpoint::Endpoint;
 use super::routes::Routes;
 use crate::store::Identity;
@@ -29,27 +29,16 @@ pub async fn listen(routes: Arc<Routes>) {
     }
 }
 
-async fn subscribe(node: &Endpoint, identity: &Identity) -> anyhow::Result<()> {
-    let client = node.client();
-    let (mut sink, mut messages) = timeout(CONNECT_TIME, client.get_async_pubsub()).await??.split();
+async fn subscribe(node: &Endpoint, identity: &Arc<Identity>) -> anyhow::Result<()> {
+    let (closed, listening) = (CancellationToken::new(), identity.clone());
+    let deliver = move |message: &[u8]| listening.listeners.deliver(message);
+    let mut connection = connection::open_with_listener(node, &closed, deliver).await?;
     for audience in [&identity.instance, "all"] {
-        let channel = format!("{}:to:{audience}", identity.key_prefix);
-        timeout(CONNECT_TIME, sink.subscribe(channel)).await??;
+        connection.subscribe(format!("{}:to:{audience}", identity.key_prefix)).await?;
     }
-    let deliver = async {
-        while let Some(message) = messages.next().await {
-            identity.listeners.deliver(message.get_payload_bytes());
-        }
-    };
     // A connection that has silently died would otherwise look like a quiet one.
-    let ping = async {
-        loop {
-            tokio::time::sleep(PING_EVERY).await;
-            timeout(CONNECT_TIME, sink.ping::<redis::Value>()).await??;
-        }
-    };
-    tokio::select! {
-        () = deliver => Ok(()),
-        failure = ping => failure,
+    while timeout(PING_EVERY, closed.cancelled()).await.is_err() {
+        timeout(CONNECT_TIME, redis::cmd("PING").exec_async(&mut connection)).await??;
     }
+    Ok(())
 }

@@ -1,9 +1,6 @@
 //! What is checked on connecting, and what an operator is told.
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
-
-use super::topology::{Shape, Topology};
+use super::topology::{Options, Shape, Topology};
 use super::*;
 
 const EVICTING: [&str; 4] = ["--maxmemory", "100mb", "--maxmemory-policy", "volatile-lru"];
@@ -44,42 +41,28 @@ async fn a_cap_alone_or_a_policy_alone_is_accepted() {
 #[tokio::test]
 async fn every_primary_and_lock_node_is_checked() {
     for shape in [Shape::Cluster { replicas: 0 }, Shape::RedLock { nodes: 3 }] {
-        let topology = Topology::start(shape).await;
+        let options = Options { config: "appendfsync always", ..Options::default() };
+        let topology = Topology::with(shape, &options).await;
         let node = &topology.nodes[2];
         node.run(&["CONFIG", "SET", "maxmemory", "100mb", "maxmemory-policy", "allkeys-lru"]).await;
         assert_refused(topology.launch(), &[&node.address().to_string(), "noeviction"]).await;
     }
 }
 
-/// Passes one connection on, and changes the major version in `INFO` to 6.
-async fn relay_as_version_6(mut caller: TcpStream, mut server: TcpStream) -> std::io::Result<()> {
-    const FIELD: &[u8] = b"redis_version:";
-    let (mut request, mut reply) = (vec![0; 1 << 16], vec![0; 1 << 16]);
-    loop {
-        tokio::select! {
-            Ok(length @ 1..) = caller.read(&mut request) => server.write_all(&request[..length]).await?,
-            Ok(length @ 1..) = server.read(&mut reply) => {
-                if let Some(at) = reply[..length].windows(FIELD.len()).position(|it| it == FIELD) {
-                    reply[at + FIELD.len()] = b'6';
-                }
-                caller.write_all(&reply[..length]).await?;
-            }
-            else => return Ok(()),
-        }
-    }
-}
-
 #[tokio::test]
-async fn a_version_before_7_is_refused() {
-    let (redis, port) = (Redis::start().await, Port::claim());
-    let (listener, target) = (TcpListener::bind(port.address()).await.unwrap(), redis.address());
-    tokio::spawn(async move {
-        while let Ok((caller, _)) = listener.accept().await {
-            tokio::spawn(relay_as_version_6(caller, TcpStream::connect(target).await.unwrap()));
-        }
-    });
-    let launch = Service::launch().redis(&format!("redis://{}", port.address()));
-    assert_refused(launch, &["version 6.", "7.0"]).await;
+async fn a_store_that_answers_before_it_syncs_gets_a_warning() {
+    for (config, advice) in [
+        ("appendfsync everysec", Some("Set appendfsync always")),
+        (
+            "appendfsync always\nno-appendfsync-on-rewrite yes",
+            Some("Set no-appendfsync-on-rewrite no"),
+        ),
+        ("appendfsync always", None),
+    ] {
+        let redis = Redis::with_config(config, &[]).await;
+        let logs = Service::on(&redis).await.logs();
+        assert!(advice.map_or(!logs.contains("appendfsync"), |it| logs.contains(it)), "{logs}");
+    }
 }
 
 #[tokio::test]

@@ -2,6 +2,8 @@
 
 mod cluster;
 mod connecting;
+mod lost_writes;
+mod managed;
 mod redlock;
 mod replicas;
 mod security;

@@ -36,12 +36,18 @@ async fn with_a_replica_frozen_no_write_or_repeat_succeeds() {
     let send_all = async || join_all(writes().map(Call::into_future)).await;
 
     topology.nodes[1].freeze();
-    // The second time round, the primary has nothing left to write for most of them.
-    for answer in [send_all().await, send_all().await].concat() {
-        answer.problem(504, "outcome_unknown");
+    // A write is applied, with a 504, only until the service has seen that the replica is gone.
+    let (first, second) = (send_all().await, send_all().await);
+    assert!(
+        first.iter().chain(&second).all(|it| matches!(it.status, 503 | 504)),
+        "{first:?} {second:?}"
+    );
+    for keyed in [3, 5, 7] {
+        assert_eq!(second[keyed].status, first[keyed].status, "{:?}", second[keyed]);
     }
     topology.nodes[1].thaw();
     topology.catch_up().await;
+    until_ready(&[&service]).await;
     for answer in send_all().await {
         assert!(answer.status < 300, "{answer:?}");
     }
@@ -54,12 +60,17 @@ async fn waiting_for_replicas_stalls_neither_reads_nor_other_writes() {
     topology.nodes[1].freeze();
     topology.nodes[0].run(&["CONFIG", "RESETSTAT"]).await;
     let sales: Vec<_> = (0..100).map(|_| service.post("/stock/mug/decrement").spawn()).collect();
-    // All of them have run, and a read has been answered, while Redis still holds a `WAIT` open.
-    eventually("a read passes the writes", async || quantity(&service, "mug").await == 900).await;
-    assert_eq!(topology.nodes[0].info("blocked_clients").await, "1");
+    // Writes have run, and a read has been answered, while Redis still holds a `WAIT` open.
+    eventually("a read passes the writes", async || quantity(&service, "mug").await < 1000).await;
+    let is_waiting = async || topology.nodes[0].info("blocked_clients").await == "1";
+    eventually("one connection waits", is_waiting).await;
+    let mut applied = 0;
     for sale in sales {
-        sale.await.problem(504, "outcome_unknown");
+        let status = sale.await.status;
+        assert!(matches!(status, 503 | 504), "{status}");
+        applied += i64::from(status == 504);
     }
+    assert_eq!(quantity(&service, "mug").await, 1000 - applied);
     let statistics = topology.nodes[0].query::<String>(&["INFO", "commandstats"]).await;
     let waits = statistics.split_once("cmdstat_wait:calls=").unwrap().1.split(',').next().unwrap();
     assert!(waits.parse::<u32>().unwrap() < 10, "{waits} WAITs for 100 writes");
@@ -84,4 +95,29 @@ async fn a_waiter_is_not_told_of_a_grant_that_replicas_lack() {
     service.delete("/locks/door").token("t").await.problem(504, "outcome_unknown");
     let answer = waiter.await;
     assert!(matches!(answer.status, 503 | 504), "{answer:?}");
+}
+
+#[tokio::test]
+async fn with_the_replica_gone_new_work_is_refused_unapplied() {
+    let (mut topology, service) = start(1, "1").await;
+    let sale = |via: &Client, key| via.post("/stock/mug/decrement").idempotency_key(key);
+    sale(&service, "applied").await.ok();
+    topology.nodes[1].kill();
+    // No write is needed to find that out, on this instance or on one that starts now.
+    until_unready(&service).await;
+    let later = topology.launch().args(["--min-replicas=1"]).unready().start().await;
+    for via in [&service, &later] {
+        via.get("/readyz").await.problem(503, "store_unavailable");
+        let refusal = sale(via, "new").await.problem(503, "store_unavailable");
+        assert!(refusal.str("detail").contains("--min-replicas"), "{refusal:?}");
+        via.post("/stock/mug/decrement").await.problem(503, "store_unavailable");
+        via.post("/locks/door").await.problem(503, "store_unavailable");
+        assert_eq!(quantity(via, "mug").await, 999);
+        via.get("/locks/door").await.ok().has(json!({"locked": false}));
+        sale(via, "applied").await.problem(504, "outcome_unknown");
+    }
+
+    topology.nodes[1].restart().await;
+    until_ready(&[&service, &later]).await;
+    settled(|| sale(&later, "new")).await.ok().has(json!({"quantity": 998}));
 }

@@ -1,5 +1,7 @@
 //! Passwords, ACL users, unix sockets and TLS.
 
+use std::collections::HashMap;
+
 use super::connecting::assert_refused;
 use super::topology::{Authority, Node, Options, Shape, Topology};
 use super::tour::tour;
@@ -8,10 +10,11 @@ use super::*;
 /// Has every character that means something in a URL.
 const PASSWORD: &str = "p@ss/w:rd#?,%";
 
-/// The rules of the ACL user in the manual, which must be enough for every route.
-fn documented_rules() -> &'static str {
-    let manual = include_str!("../../../docs/guarantees.md");
-    manual.lines().find_map(|line| line.strip_prefix("user lockstock on >PASSWORD ")).unwrap()
+/// The rules of an ACL user in the manual, which must be enough for every route.
+pub fn documented_rules(user: &str) -> &'static str {
+    let (manual, start) =
+        (include_str!("../../../docs/redis.md"), format!("user {user} on >PASSWORD "));
+    manual.lines().find_map(|line| line.strip_prefix(&start)).unwrap()
 }
 
 #[tokio::test]
@@ -71,13 +74,17 @@ async fn tour_locked_down(shape: Shape, flags: &[&str]) {
         user internal on >inside ~* &* +@all
         masteruser internal
         masterauth inside",
-        documented_rules()
+        documented_rules("lockstock")
     );
-    let sentinel_config = "user watcher on >outside &* +@all
-        sentinel sentinel-user watcher
-        sentinel sentinel-pass outside
+    let sentinel_config = &format!(
+        "user watcher on >outside {}
+        user peer on >inside &* +@all
+        sentinel sentinel-user peer
+        sentinel sentinel-pass inside
         sentinel auth-user main internal
-        sentinel auth-pass main inside";
+        sentinel auth-pass main inside",
+        documented_rules("lockstock-watcher")
+    );
     let options = Options { config: &config, sentinel_config, tls: Some(&authority) };
     let topology = Topology::with(shape, &options).await;
     for node in topology.nodes.iter().chain(&topology.sentinels) {
@@ -98,6 +105,21 @@ async fn tour_locked_down(shape: Shape, flags: &[&str]) {
     let (a, b) = tokio::join!(launch(PASSWORD).start(), launch(PASSWORD).start());
     tour(&a, &b, shape).await;
     assert!(!a.logs().contains("WARN") && !a.logs().contains("ERROR"), "{}", a.logs());
+    for node in topology.nodes.iter().chain(&topology.sentinels) {
+        let url = node.url().replace("://", "://internal:inside@");
+        let is_sentinel = topology.sentinels.iter().any(|it| it.port() == node.port());
+        let url = if is_sentinel { url.replace("internal", "peer") } else { url };
+        let client = redis::Client::open(url).unwrap();
+        let mut connection = client.get_multiplexed_async_connection().await.unwrap();
+        let log: Vec<HashMap<String, redis::Value>> =
+            redis::cmd("ACL").arg("LOG").query_async(&mut connection).await.unwrap();
+        // Only the wrong password above was turned away. Newer servers also note `CLIENT SETINFO`.
+        let is_expected = |entry: &HashMap<_, _>| {
+            format!("{:?}", entry["reason"]).contains("auth")
+                || format!("{:?}", entry["object"]).contains("setinfo")
+        };
+        assert!(log.iter().all(is_expected), "{log:?}");
+    }
 }
 
 #[tokio::test]
@@ -118,4 +140,62 @@ async fn tls_and_acl_on_cluster() {
 #[tokio::test]
 async fn tls_and_acl_on_redlock() {
     tour_locked_down(Shape::RedLock { nodes: 3 }, &[]).await;
+}
+
+#[tokio::test]
+async fn a_user_that_may_only_read_is_refused() {
+    let redis = Redis::with_config("user reader on >secret ~* &* +@all -@write", &[]).await;
+    drop(Service::on(&redis).await);
+    let launch = Service::launch().redis(&format!("redis://reader:secret@{}", redis.address()));
+    assert_refused(launch, &["ACL"]).await;
+}
+
+#[tokio::test]
+async fn a_redis_that_asks_for_a_client_certificate_gets_one() {
+    let (authority, stranger) = (Authority::create(), Authority::create());
+    let node = Node::start("tls-auth-clients yes", &[], Some(&authority)).await;
+    let launch = || {
+        Service::launch()
+            .redis(&node.public_url())
+            .env("LOCKSTOCK_REDIS_CA", authority.certificate())
+    };
+    let with = |certificate, key| {
+        launch().env("LOCKSTOCK_REDIS_CERT", certificate).env("LOCKSTOCK_REDIS_KEY", key)
+    };
+    let ((certificate, key), (_, other_key)) = (authority.issued(), stranger.issued());
+    with(&certificate, &key).start().await.post("/locks/door").await.ok();
+
+    let without = launch().unready().start().await;
+    let refusal = without.post("/locks/door").await.problem(503, "store_unavailable");
+    assert!(refusal.str("detail").contains("--redis-cert"), "{refusal:?}");
+    assert_refused(with(&key, &certificate), &["--redis-cert", "PEM"]).await;
+    assert_refused(with(&certificate, &other_key), &["--redis-cert", "--redis-key"]).await;
+}
+
+#[tokio::test]
+async fn verification_can_be_skipped_with_a_warning() {
+    let authority = Authority::for_host("another.test");
+    let node = Node::start("", &[], Some(&authority)).await;
+    let service =
+        Service::launch().redis(&node.public_url()).args(["--redis-skip-verify"]).start().await;
+    service.post("/locks/door").await.ok();
+    eventually("it warns", async || service.logs().contains("not verified")).await;
+}
+
+#[tokio::test]
+async fn a_tls_cluster_that_announces_addresses_is_verified_by_the_name_in_the_url() {
+    let (authority, shape) = (Authority::for_host("localhost"), Shape::Cluster { replicas: 0 });
+    let topology =
+        Topology::with(shape, &Options { tls: Some(&authority), ..Options::default() }).await;
+    let launch = |host| {
+        let url = topology.nodes[0].public_url().replace("127.0.0.1", host);
+        Service::launch()
+            .args(["--cluster-url", &url])
+            .env("LOCKSTOCK_REDIS_CA", authority.certificate())
+    };
+    let (a, b) = tokio::join!(launch("localhost").start(), launch("localhost").start());
+    tour(&a, &b, shape).await;
+    let by_address = launch("127.0.0.1").unready().start().await;
+    let refusal = by_address.post("/locks/door").await.problem(503, "store_unavailable");
+    assert!(refusal.str("detail").contains("cannot trust"), "{refusal:?}");
 }

@@ -93,3 +93,17 @@ async fn a_sentinel_that_missed_the_failover_does_not_lead_back() {
     stale.kill();
     a.post("/locks/with-no-sentinel-left").await.ok();
 }
+
+#[tokio::test]
+async fn the_number_in_a_sentinels_url_chooses_the_primarys_database() {
+    let topology = Topology::start(Shape::Sentinel { replicas: 0 }).await;
+    let flags = topology.flags_by(|sentinel| format!("{}/3", sentinel.url()));
+    Service::launch().args(flags).start().await.post("/locks/door").await.ok();
+    let databases = topology.nodes[0].query::<String>(&["INFO", "keyspace"]).await;
+    assert!(databases.contains("db3:") && !databases.contains("db0:"), "{databases}");
+
+    let other = format!("--sentinel-url={}/4", topology.sentinels[0].url());
+    let flags = topology.flags_by(|sentinel| format!("{}/3", sentinel.url()));
+    let launch = Service::launch().args(flags).args([other]);
+    super::connecting::assert_refused(launch, &["different databases"]).await;
+}

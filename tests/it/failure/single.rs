@@ -245,6 +245,9 @@ async fn a_full_redis_refuses_new_work_whole_and_lets_old_work_finish() {
         assert!(refusal.str("detail").contains("maxmemory"), "{refusal:?}");
     }
     assert_eq!(keys().await, before);
+    service.get("/readyz").await.ok();
+    eventually("the log says why", async || service.logs().contains("Redis is full")).await;
+    assert_eq!(service.logs().matches("Redis is full").count(), 1);
     service.get("/stock/mug").await.ok().has(json!({"quantity": 10, "reserved": 2}));
     service.post("/locks/door/renew").token("t").await.ok();
     service.delete("/locks/door").token("t").await.ok();
@@ -295,4 +298,17 @@ async fn a_connection_that_redis_closed_while_idle_fails_no_request() {
     }
     // An instance that gets no processor in that pause can still send before it has heard.
     assert!(answers.iter().filter(|&&status| status == 200).count() >= 7, "{answers:?}");
+}
+
+#[tokio::test]
+async fn a_redis_that_cannot_write_its_disk_is_not_ready() {
+    let redis = Redis::with_args(&["--save", "3600 1"]).await;
+    let (service, snapshot) = (Service::on(&redis).await, redis.folder().join("dump.rdb"));
+    std::fs::create_dir(&snapshot).unwrap();
+    redis.run(&["BGSAVE"]).await;
+    until_unready(&service).await;
+    service.post("/locks/door").await.problem(503, "store_unavailable");
+    std::fs::remove_dir(snapshot).unwrap();
+    redis.run(&["BGSAVE"]).await;
+    until_ready(&[&service]).await;
 }

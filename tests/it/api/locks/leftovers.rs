@@ -5,7 +5,9 @@ use crate::api::steps::*;
 /// Keys other than each shard's fixed few.
 async fn leftovers(redis: &Redis) -> Vec<String> {
     let mut keys: Vec<String> = redis.query(&["KEYS", "*"]).await;
-    keys.retain(|key| ![":format", ":history"].iter().any(|fixed| key.ends_with(fixed)));
+    keys.retain(|key| {
+        ![":format", ":revision", ":history"].iter().any(|fixed| key.ends_with(fixed))
+    });
     keys
 }
 

@@ -1,4 +1,4 @@
-//! A private certificate authority, and a certificate from it for the loopback address.
+//! A private certificate authority, and a certificate from it, by default for the loopback address.
 
 use std::path::PathBuf;
 
@@ -11,12 +11,16 @@ pub struct Authority(TempDir);
 
 impl Authority {
     pub fn create() -> Self {
+        Self::for_host("127.0.0.1")
+    }
+
+    pub fn for_host(host: &str) -> Self {
         let mut root = CertificateParams::default();
         root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         root.distinguished_name.push(DnType::CommonName, "Test authority");
         let root = CertifiedIssuer::self_signed(root, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
-        let server = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        let server = CertificateParams::new([host.to_owned()]).unwrap();
         let server = server.signed_by(&key, &root).unwrap();
         let folder = TempDir::new().unwrap();
         let files = [("ca", root.pem()), ("cert", server.pem()), ("key", key.serialize_pem())];
@@ -28,6 +32,11 @@ impl Authority {
 
     pub fn certificate(&self) -> PathBuf {
         self.0.path().join("ca")
+    }
+
+    /// The certificate that it issued, and its key. Clients may use them too.
+    pub fn issued(&self) -> (PathBuf, PathBuf) {
+        (self.0.path().join("cert"), self.0.path().join("key"))
     }
 
     pub(super) fn redis_config(&self, port: &Port) -> String {
