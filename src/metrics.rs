@@ -46,6 +46,7 @@ struct Metrics {
     wait_time: Histogram,
     hold_time: Histogram,
     expiries: Counter,
+    damage: Counter,
     waiters: Gauge,
     store_time: Histogram,
     store_errors: Family<OneLabel, Counter>,
@@ -83,6 +84,12 @@ impl Metrics {
                 all,
                 "lock_expiries",
                 "Holds that ended because their lease ran out",
+                Counter::default(),
+            ),
+            damage: add(
+                all,
+                "lock_damage",
+                "Times that a lock was found damaged",
                 Counter::default(),
             ),
             waiters: add(
@@ -138,6 +145,10 @@ pub fn lock_held(time: Duration) {
 
 pub fn locks_expired(count: u64) {
     METRICS.expiries.inc_by(count);
+}
+
+pub fn lock_damaged() {
+    METRICS.damage.inc();
 }
 
 pub fn waiters_changed(by: i64) {

@@ -33,7 +33,7 @@ local function create(call)
 end
 
 return batch.serve(function(call)
-  if is_plain(call) and not state.exists(call.name) then
+  if is_plain(call) and state.is_absent(call.name) then
     return create(call)
   end
   -- These are required here, so that a run of plain acquires never loads them.

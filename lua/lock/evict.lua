@@ -1,7 +1,10 @@
 #!lua flags=allow-oom
 -- Removes one holder or waiter, or every holder. Many readers take several calls.
+-- Evicting every holder also clears a damaged lock.
 --
--- Arguments: name, id or all, actor, idempotency
+-- Arguments: name, actor, idempotency
+--   id, all               whom to remove; with neither, `fence` alone says which holder
+--   fence, only           remove only the hold with this fence; only a 'holder' or only a 'waiter'
 --   evicted, up_to_fence  from the answer `more`. At first they are 0, and nil or RedLock's limit
 -- Answers: ok = evicted, replayed = evicted, more = { evicted, up_to_fence }, idempotency_mismatch
 
@@ -13,41 +16,78 @@ local queue = require('lock.lib.queue')
 local redlock = require('lock.lib.redlock')
 local state = require('lock.lib.state')
 local transition = require('lock.lib.transition')
+local view = require('lock.lib.view')
 
 local function replay(evicted)
   return { replayed = evicted + 0 }
 end
 
-local function oldest_hold(lock)
-  local id = lock.writer or batch.read('ZRANGE', state.set(lock, 'fences'), '0', '0')[1]
-  return id and state.find(lock, id)
+local function succeed(call, evicted)
+  idempotency.save(call.idempotency, batch.digits(evicted))
+  return { ok = evicted }
 end
 
-local function evict(call, lock, hold, place)
-  hold, place = redlock.limit(call.up_to_fence, hold, place)
-  local repeated = idempotency.check(call.idempotency, replay)
-  if repeated or lock.has_backlog then
-    return repeated or 'again'
-  elseif hold then
+-- The hold with the lowest fence, from `lowest` on.
+local function oldest_hold(lock, lowest)
+  local id = lock.writer
+    or batch.read('ZRANGEBYSCORE', state.set(lock, 'fences'), batch.digits(lowest), '+inf', 'LIMIT', '0', '1')[1]
+  return id and state.get(lock, id)
+end
+
+local function evict_one(call, lock, hold, place)
+  if hold and call.only ~= 'waiter' and hold.fence == (call.fence or hold.fence) then
     holds.finish(lock, hold, 'evicted', call.actor)
-  elseif place then
+  elseif place and call.only ~= 'holder' and not call.fence then
     queue.remove(lock, place, 'evicted')
+  else
+    return succeed(call, 0)
   end
-  local evicted = call.evicted + ((hold or place) and 1 or 0)
+  return succeed(call, 1)
+end
+
+local function evict_all(call, lock)
   -- Holds that are granted between two calls of one eviction stay.
-  local up_to_fence = call.up_to_fence or events.last_fence()
-  hold = call.all and oldest_hold(lock)
+  local evicted, up_to_fence = call.evicted, call.up_to_fence or events.last_fence()
+  local hold = oldest_hold(lock, 0)
   while hold and hold.fence <= up_to_fence do
     if batch.budget <= 0 then
       return { more = { evicted = evicted, up_to_fence = up_to_fence } }
     end
     holds.finish(lock, hold, 'evicted', call.actor)
-    batch.budget, evicted, hold = batch.budget - 4, evicted + 1, oldest_hold(lock)
+    batch.budget, evicted, hold = batch.budget - 4, evicted + 1, oldest_hold(lock, 0)
   end
-  idempotency.save(call.idempotency, batch.digits(evicted))
-  return { ok = evicted }
+  -- This fails on any damage that a view would show, and so leads to `clear`.
+  view.lock(lock)
+  return succeed(call, evicted)
+end
+
+local function is_for_all(call)
+  return call.all and not call.fence and call.only ~= 'waiter'
+end
+
+local function evict(call, lock, hold, place)
+  if call.fence and not call.id then
+    hold = oldest_hold(lock, call.fence)
+  end
+  hold, place = redlock.limit(call.up_to_fence, hold, place)
+  return idempotency.check(call.idempotency, replay)
+    or lock.has_backlog and 'again'
+    or is_for_all(call) and evict_all(call, lock)
+    or evict_one(call, lock, hold, place)
+end
+
+-- Its waiters are woken, and join a new queue.
+local function clear(call)
+  local repeated = idempotency.check(call.idempotency, replay)
+  if repeated then
+    return repeated
+  end
+  state.erase(call.name)
+  events.record({ type = 'evicted', name = call.name, mode = 'exclusive', actor = call.actor })
+  batch.notify('all', 'wake_shard', batch.shard)
+  return succeed(call, call.evicted + 1)
 end
 
 return batch.serve(function(call)
-  return transition(call, evict)
+  return transition(call, evict, is_for_all(call) and clear)
 end)

@@ -3,6 +3,7 @@
 --
 -- Arguments: those of the acquire, and
 --   undo  'place'; 'grant' also ends a hold that its caller never heard of; 'reentry' also takes off its count
+--   is_refused  the caller is about to be told that nothing was taken, so even a hold that a view has shown is undone
 -- Answers: ok
 
 local batch = require('runtime.batch')
@@ -27,6 +28,8 @@ local function leave(call, lock, hold, place)
     instances.take_refusal(call)
   elseif place then
     queue.leave(lock, place, place.keep_ms)
+  elseif hold.is_seen and not call.is_refused then
+    return 'ok'
   elseif hold.added == 'grant' and call.undo ~= 'place' then
     idempotency.forget(call.idempotency)
     undo_grant(call, lock, hold)

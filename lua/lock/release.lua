@@ -3,6 +3,7 @@
 --
 -- Arguments: name, id
 -- Optional:  mode, all, actor, idempotency
+--   fence        release only the hold with this fence
 --   is_dry_run   only look for a refusal, before several locks are released together
 --   up_to_fence  RedLock's limit
 -- Answers: ok = counts left, replayed = counts left, not_held, mode_needed, idempotency_mismatch
@@ -14,12 +15,15 @@ local queue = require('lock.lib.queue')
 local redlock = require('lock.lib.redlock')
 local transition = require('lock.lib.transition')
 
-local function replay(left)
-  return { replayed = left + 0 }
+local function replay(result)
+  return result == 'not_held' and result or { replayed = result + 0 }
 end
 
 local function release(call, lock, hold, place)
   hold, place = redlock.limit(call.up_to_fence, hold, place)
+  if call.fence then
+    hold, place = hold and hold.fence == call.fence and hold or nil, nil
+  end
   local repeated = idempotency.check(call.idempotency, replay)
   local most = call.all and math.huge or 1
   local writes = hold and call.mode ~= 'shared' and math.min(hold.writes, most) or 0
@@ -27,6 +31,8 @@ local function release(call, lock, hold, place)
   if repeated then
     return repeated
   elseif writes + reads == 0 and not place then
+    -- The refusal is recorded too, or a late copy of this request would release the token's next hold.
+    idempotency.save(not call.is_dry_run and call.idempotency, 'not_held')
     return 'not_held'
   elseif writes + reads > most then
     return 'mode_needed'

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Extends a lease. It never shortens one, and never revives one that has ended.
 --
--- Arguments: name, id, ttl_ms (nil for what the acquire asked; 0 only checks the hold)
+-- Arguments: name, id, ttl_ms (nil for what the acquire asked; 0 only checks the hold), fence (optional)
 -- Answers: ok = hold, not_held
 
 local batch = require('runtime.batch')
@@ -10,7 +10,7 @@ local transition = require('lock.lib.transition')
 local view = require('lock.lib.view')
 
 local function renew(call, lock, hold)
-  if not hold then
+  if not hold or (call.fence and call.fence ~= hold.fence) then
     return 'not_held'
   end
   holds.confirm(lock, hold, call.ttl_ms or hold.ttl_ms)

@@ -45,7 +45,7 @@ end
 -- Repairs the indexes of a lock whose hash was deleted by hand. Saving it then files it afresh, or removes the rest.
 local function reindex(_, lock)
   if not lock.stored_header then
-    state.clear(lock, 'leases', 'fences', 'slots', 'queue', 'kept')
+    state.clear_sets(lock)
   end
   lock.stored_header, lock.index = lock.stored_header or '', nil
 end
@@ -55,7 +55,7 @@ local function visit_due_locks(index)
     batch.budget = batch.budget - 4
     local ok, matches = pcall(transition, { name = name, index = index }, matches_index)
     if not ok then
-      -- One damaged lock must not block the sweep of the others.
+      -- One damaged lock must not block the sweep of the others. The transition has reported it.
       batch.write('ZADD', batch.prefix .. index, batch.digits(batch.now_ms + DAMAGED_PAUSE_MS), name)
     elseif not matches then
       batch.write('ZREM', batch.prefix .. index, name)

@@ -37,6 +37,8 @@ pub enum LockError {
     },
     /// Of several locks, the token does not hold these. The others were renewed or released.
     Lost(Vec<String>),
+    /// A wait for the lock to be let go ran out of time.
+    StillHeld(Box<LockView>),
     /// RedLock cannot keep this field.
     Unsupported(&'static str),
     /// This instance lets the request wait no longer: it has too many waits, or is shutting down.

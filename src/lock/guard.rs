@@ -75,9 +75,9 @@ impl Guard {
     }
 
     /// Undoes the attempts now. The next attempt starts afresh.
-    pub async fn undo(&mut self) -> Result<(), StoreError> {
+    async fn undo(&mut self, is_refused: bool) -> Result<(), StoreError> {
         if self.needs_undo {
-            self.store.leave(&self.acquire, self.undo).await?;
+            self.store.leave(&self.acquire, self.undo, is_refused).await?;
         }
         (self.had_place, self.needs_undo) = (false, false);
         self.set_queued(false);
@@ -110,7 +110,7 @@ impl Drop for Guard {
             // Nobody else can free a grant whose token was never sent, so this tries through an
             // outage. Once the lease is over only a place can be left, and upkeep finds that.
             let lease_end = Instant::now() + Duration::from_millis(acquire.options.ttl_ms);
-            while store.leave(&acquire, undo).await.is_err()
+            while store.leave(&acquire, undo, false).await.is_err()
                 && Instant::now() < lease_end
                 && !store.lifecycle.is_closing()
             {
@@ -120,8 +120,12 @@ impl Drop for Guard {
     }
 }
 
-/// Undoes several acquires together.
-pub async fn undo_all(guards: impl IntoIterator<Item = &mut Guard>) -> Result<(), StoreError> {
-    let undos: Vec<_> = guards.into_iter().map(Guard::undo).collect();
+/// Undoes several acquires together. A hold that a view has shown to its token stays, unless
+/// `is_refused` says that the caller is about to be told that nothing was taken.
+pub async fn undo_all(
+    guards: impl IntoIterator<Item = &mut Guard>,
+    is_refused: bool,
+) -> Result<(), StoreError> {
+    let undos: Vec<_> = guards.into_iter().map(|guard| guard.undo(is_refused)).collect();
     futures_util::future::join_all(undos).await.into_iter().collect()
 }

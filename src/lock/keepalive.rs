@@ -34,9 +34,9 @@ struct Lease {
 
 impl Lease {
     fn new(hold: &Hold, sent: Instant) -> Self {
-        let left = Duration::from_millis(hold.ttl_ms);
+        let left = hold.ends_at.saturating_duration_since(sent);
         let period = Duration::from_millis(hold.asked_ttl_ms).min(left) / 3;
-        Self { renew_at: sent + period, give_up_at: sent + left - (period / 2).min(CHECK_EVERY) }
+        Self { renew_at: sent + period, give_up_at: hold.ends_at - (period / 2).min(CHECK_EVERY) }
     }
 }
 
@@ -49,6 +49,8 @@ impl Locks {
         let permit = self.lifecycle.admit_wait().map_err(LockError::CannotWait)?;
         let sent = Instant::now();
         let hold = self.renew(&renewal).await?;
+        // A later hold of the same token is not this stream's to renew.
+        let renewal = Renewal { fence: Some(hold.fence), ..renewal };
         let (updates, stream) = mpsc::channel(BACKLOG);
         let _ = updates.try_send(Update::Renewed(hold.clone()));
         tokio::spawn(async move {
@@ -90,15 +92,14 @@ impl Locks {
                 false => (renewal.check(), lease.renew_at),
             };
             match timeout_at(limit, self.backend.renew(&call)).await {
-                Ok(Ok(Ok(hold))) if hold.fence == first.fence => {
-                    if is_due {
+                Ok(Ok(Ok(mut hold))) => {
+                    if is_due && hold.update_ttl().is_ok() {
                         lease = Lease::new(&hold, sent);
                         updates.try_send(Update::Renewed(hold)).ok()?;
                     }
                     next = lease.renew_at.min(sent + CHECK_EVERY);
                 }
-                // Another fence is another hold: this one ended in between.
-                Ok(Ok(_)) => return Some("not_held"),
+                Ok(Ok(Err(_))) => return Some("not_held"),
                 _ if is_due => next = Instant::now() + RETRY_PAUSE,
                 _ => next = lease.renew_at.min(sent + CHECK_EVERY),
             }

@@ -95,6 +95,8 @@ pub struct Renewal {
     pub target: Target,
     /// None renews for what the acquire asked.
     pub ttl_ms: Option<u64>,
+    /// Renew only the hold with this fence.
+    pub fence: Option<u64>,
 }
 
 impl Renewal {
@@ -116,6 +118,8 @@ pub struct Release {
     pub mode: Option<Mode>,
     #[serde(skip_serializing_if = "is_default")]
     pub all: bool,
+    /// Release only the hold with this fence.
+    pub fence: Option<u64>,
     pub actor: Option<String>,
     pub idempotency: Option<Idempotency>,
     /// Only look for a refusal.
@@ -132,10 +136,20 @@ pub struct Eviction {
     pub target: Target,
     /// Every holder.
     pub all: bool,
+    /// Remove only the hold with this fence.
+    pub fence: Option<u64>,
+    pub only: Option<Only>,
     pub actor: Option<String>,
     pub idempotency: Option<Idempotency>,
     /// Holds with a higher fence stay.
     pub up_to_fence: Option<u64>,
     /// How many the earlier calls of this eviction removed.
     pub evicted: u64,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Only {
+    Holder,
+    Waiter,
 }

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::error::Refusal;
 use super::request::{Acquire, Attempt, Eviction, Release, Renewal, Undo};
 use super::token::Target;
-use super::view::{Hold, LockView};
+use super::view::{Hold, Holder, LockView};
 use super::waiters::Waiters;
 use crate::http::Lifecycle;
-use crate::store::{NoArguments, Script, Shard, Store, StoreError, Success};
+use crate::store::{NoArguments, Reply, Script, Shard, Store, StoreError, Success};
 
 static ACQUIRE: Script = Script::new("lock/acquire").change();
 static LEAVE: Script = Script::new("lock/leave").urgent();
@@ -68,24 +68,34 @@ impl LockStore {
         }
         let arguments = Arguments { acquire, attempt, max_waiters: self.max_waiters };
         let reply = self.store.run(ACQUIRE.call(acquire.target.shard(), &arguments)).await?;
-        Ok(reply.outcome()?.map_or_else(|progress| progress, Progress::Granted))
+        Ok(match reply.outcome()? {
+            Ok(hold) => Progress::Granted(hold.map(|hold| timed(hold, &reply))),
+            Err(progress) => progress,
+        })
     }
 
-    pub async fn leave(&self, acquire: &Acquire, undo: Undo) -> Result<(), StoreError> {
+    /// With `is_refused`, the caller is about to be told that nothing was taken.
+    pub async fn leave(
+        &self,
+        acquire: &Acquire,
+        undo: Undo,
+        is_refused: bool,
+    ) -> Result<(), StoreError> {
         #[derive(Serialize)]
         struct Arguments<'a> {
             #[serde(flatten)]
             acquire: &'a Acquire,
             undo: Undo,
+            is_refused: bool,
         }
-        let call = LEAVE.call(acquire.target.shard(), &Arguments { acquire, undo });
+        let call = LEAVE.call(acquire.target.shard(), &Arguments { acquire, undo, is_refused });
         self.store.run(call).await.map(drop)
     }
 
     pub async fn renew(&self, renewal: &Renewal) -> Answer<Hold> {
         let script = if renewal.is_check() { &CHECK_HOLD } else { &RENEW };
         let reply = self.store.run(script.call(renewal.target.shard(), renewal)).await?;
-        Ok(reply.outcome()?.map(|hold| hold.value))
+        Ok(reply.outcome()?.map(|hold| timed(hold.value, &reply)))
     }
 
     /// Gives the counts that are left.
@@ -133,8 +143,19 @@ impl LockStore {
             is_watched: bool,
         }
         let call = INSPECT.call(target.shard(), &Arguments { target, is_watched });
-        self.store.run(call).await?.value()
+        let reply = self.store.run(call).await?;
+        let mut view: LockView = reply.value()?;
+        for Holder { hold, .. } in &mut view.holders {
+            hold.ends_at = reply.time.instant_of(hold.expires_at.0);
+            // A view may show a lease with nothing left.
+            let _ = hold.update_ttl();
+        }
+        Ok(view)
     }
+}
+
+fn timed(hold: Hold, reply: &Reply) -> Hold {
+    Hold { ends_at: reply.time.instant_of(hold.expires_at.0), ..hold }
 }
 
 /// The error of a request whose other calls have changed something.

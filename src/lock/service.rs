@@ -62,20 +62,26 @@ impl Locks {
             locks.backend.acquire(acquires, &wait).await
         });
         let too_slow = |_| StoreError::Unknown("it did not answer in time".into());
-        let (holds, guards) =
+        let (mut holds, guards) =
             timeout(length + REQUEST_OVERTIME, work).await.map_err(too_slow)??;
+        holds.iter_mut().try_for_each(|hold| hold.value.update_ttl())?;
         guards.into_iter().for_each(Guard::keep);
         metrics::lock_waited(arrived.elapsed());
         Ok(holds)
     }
 
     pub(super) async fn renew(&self, renewal: &Renewal) -> Result<Hold, LockError> {
-        self.backend.renew(renewal).await?.map_err(|refusal| refusal.of(&renewal.target.name))
+        let renewed = self.backend.renew(renewal).await?;
+        let mut hold = renewed.map_err(|refusal| refusal.of(&renewal.target.name))?;
+        hold.update_ttl()?;
+        Ok(hold)
     }
 
     pub(super) async fn renew_all(&self, renewals: &[Renewal]) -> Result<Vec<Hold>, LockError> {
         let answers = join_all(renewals.iter().map(|renewal| self.backend.renew(renewal))).await;
-        join_answers(renewals.iter().map(|renewal| &renewal.target), answers)
+        let mut holds = join_answers(renewals.iter().map(|renewal| &renewal.target), answers)?;
+        holds.iter_mut().try_for_each(Hold::update_ttl)?;
+        Ok(holds)
     }
 
     /// Gives the counts that are left.

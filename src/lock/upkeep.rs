@@ -39,6 +39,13 @@ pub struct Notifications {
     /// The tags of shards in which any waiter may have lost its place.
     wake_shard: Vec<String>,
     ended: Vec<EndedHold>,
+    damaged: Vec<Damage>,
+}
+
+#[derive(Deserialize)]
+struct Damage {
+    name: String,
+    why: String,
 }
 
 #[derive(Deserialize)]
@@ -81,6 +88,10 @@ impl LockStore {
         notifications.wake.iter().for_each(|request| self.waiters.wake(request));
         for tag in notifications.wake_shard {
             self.waiters.wake_shards(|shard| shard.tag() == tag);
+        }
+        for Damage { name, why } in notifications.damaged {
+            tracing::error!(lock = ?name, why, "a lock is damaged: clear it by evicting with all=true");
+            metrics::lock_damaged();
         }
         for hold in notifications.ended {
             metrics::lock_held(Duration::from_millis(hold.held_ms));
@@ -129,7 +140,7 @@ impl LockStore {
         if !self.waiters.contains(&request) {
             let gone = Acquire { target, request, options: Arc::default(), idempotency: None };
             let store = self.clone();
-            self.lifecycle.clean_up(async move { store.leave(&gone, Undo::Place).await });
+            self.lifecycle.clean_up(async move { store.leave(&gone, Undo::Place, false).await });
         }
     }
 }

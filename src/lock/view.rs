@@ -1,10 +1,17 @@
 //! Holds and locks, as `lua/lock/lib/view.lua` gives them and as answers show them.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Deserializer, Serialize};
+use tokio::time::Instant;
 use utoipa::ToSchema;
 
 use super::token::Target;
 use crate::http::Timestamp;
+use crate::store::StoreError;
+
+/// An answer that leaves this soon shows the `ttl_ms` that the store gave, which is the whole `ttl`.
+const PROMPT: Duration = Duration::from_millis(40);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,7 +41,7 @@ pub struct Hold {
     pub slot: Option<u64>,
     /// Greater than that of every earlier grant of this name.
     pub fence: u64,
-    /// What is left of the lease.
+    /// What is left of the lease as the answer leaves the service.
     pub ttl_ms: u64,
     #[serde(deserialize_with = "unix_ms")]
     #[schema(value_type = String, format = DateTime)]
@@ -45,6 +52,24 @@ pub struct Hold {
     /// The `ttl` that the acquire asked for.
     #[serde(skip_serializing)]
     pub asked_ttl_ms: u64,
+    /// When the lease ends, on this machine's clock. It can be early, but never late.
+    #[serde(skip, default = "Instant::now")]
+    pub ends_at: Instant,
+}
+
+impl Hold {
+    /// Takes the time since the store was asked off `ttl_ms`. Fails if the lease is over by now.
+    pub fn update_ttl(&mut self) -> Result<(), StoreError> {
+        let left = self.ends_at.saturating_duration_since(Instant::now());
+        if left.as_millis() == 0 || left + PROMPT < Duration::from_millis(self.ttl_ms) {
+            self.ttl_ms = left.as_millis() as u64;
+        }
+        if self.ttl_ms > 0 {
+            return Ok(());
+        }
+        let why = "it was so slow that the lease ran out first; a longer `ttl` would outlast that";
+        Err(StoreError::Unknown(why.into()))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -88,6 +113,8 @@ pub struct LockView {
     pub holders: Vec<Holder>,
     /// The first 100, in queue order.
     pub waiters: Vec<Waiter>,
+    /// Its stored data cannot be read, so nobody can take it. Evicting with `all=true` clears it.
+    pub damaged: bool,
     /// The highest fence of all holders, shown or not.
     #[serde(skip_serializing)]
     pub newest_fence: Option<u64>,

@@ -37,6 +37,10 @@ impl Wait {
         matches!(self.admission, Some(Ok(_))) && Instant::now() < self.deadline
     }
 
+    pub fn has_caller(&self) -> bool {
+        !self.hung_up.is_cancelled()
+    }
+
     pub async fn until_woken(&self) -> Result<(), LockError> {
         // The sleep ends on a whole second, so that many waiters' attempts share a run.
         let past_second = UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::error::{LockError, Refusal};
+use super::error::LockError;
 use super::service::Locks;
 use super::token::Target;
 use super::view::LockView;
@@ -41,9 +41,9 @@ impl Locks {
                     view.holders.first().is_none_or(|it| Some(it.hold.fence) > newest)
                 }
             };
-            is_over.then(|| view.clone())
+            (is_over && !view.damaged).then(|| view.clone())
         });
         let own = |view: Arc<LockView>| Arc::unwrap_or_clone(view).seen_by(&target);
-        outcome.await?.map(own).map_err(|view| Refusal::Busy(own(view).into()).of(&target.name))
+        outcome.await?.map(own).map_err(|view| LockError::StillHeld(own(view).into()))
     }
 }

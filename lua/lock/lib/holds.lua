@@ -62,7 +62,7 @@ function holds.confirm(lock, hold, ttl_ms, request)
   local deadline = math.max(hold.deadline, batch.now_ms + ttl_ms)
   local ends_undo = hold.request and hold.request ~= request
   if ends_undo then
-    hold.request, hold.added = nil, nil
+    hold.request, hold.added, hold.is_seen = nil, nil, nil
   end
   if ends_undo or deadline > hold.deadline then
     hold.deadline = deadline
@@ -104,7 +104,8 @@ function holds.subtract(lock, hold, writes, reads, actor)
   if reads > 0 and reads == hold.reads then
     sharing.stop(lock, hold)
   end
-  hold.writes, hold.reads, hold.request, hold.added = hold.writes - writes, hold.reads - reads, nil, nil
+  hold.writes, hold.reads = hold.writes - writes, hold.reads - reads
+  hold.request, hold.added, hold.is_seen = nil, nil, nil
   holds.save(lock, hold)
   return hold.writes + hold.reads
 end

@@ -1,4 +1,7 @@
 -- Turns a lock's header, holds and places into text and back. `-` stands for none, and the owner comes last.
+-- A record that has more fields than its text can hold is stored as MessagePack.
+
+local damage = require('lock.lib.damage')
 
 local format, match = string.format, string.match
 local HEADER = '^(%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S+) (%S+) (%S+)$'
@@ -12,10 +15,19 @@ local function optional(word, none)
   return word ~= (none or '-') and word or nil
 end
 
+-- No text record starts with a byte this high.
+local function unpacked(record, what)
+  if (string.byte(record) or 0) >= 0x80 then
+    local ok, fields = pcall(cmsgpack.unpack, record)
+    return damage.unless(ok and type(fields) == 'table' and fields, what)
+  end
+end
+
 -- A lock without a header is free.
 function records.read_header(header)
   local holders, waiters, turns, sharers, slots, next_slot, arrivals, watched_until, due, index, writer, turn_mode =
     match(header or FREE, HEADER)
+  damage.unless(holders, 'its header')
   return {
     holders = holders + 0, waiters = waiters + 0,
     -- The id of the exclusive holder.
@@ -40,6 +52,10 @@ end
 
 -- Returns a hold, or nil and a place.
 function records.read(id, record)
+  local packed = unpacked(damage.unless(record, 'a record'), 'a record')
+  if packed then
+    return damage.unless(packed.fence and packed, 'a record')
+  end
   local writes, reads, slot, fence, deadline, ttl_ms, since, request, added, owner = match(record, HOLD)
   if writes then
     return {
@@ -52,6 +68,7 @@ function records.read(id, record)
     }
   end
   local mode, turn, joined, keep_ms, kept_until, instance, waiting_request, label = match(record, PLACE)
+  damage.unless(mode, 'a record')
   return nil, {
     id = id, owner = optional(label, ''), mode = mode, has_turn = turn == '1', since = joined + 0,
     -- The request that waits here, and its instance. When it ends, the place is kept for `keep_ms`.
@@ -62,6 +79,9 @@ end
 
 -- The owner is joined on, since `%s` would cut it at a zero byte.
 function records.hold(hold)
+  if hold.is_seen then
+    return cmsgpack.pack(hold)
+  end
   return format('hold %d %d %s %d %d %d %d %s %s ', hold.writes, hold.reads, hold.slot or '-', hold.fence,
     hold.deadline, hold.ttl_ms, hold.since, hold.request or '-', hold.added or '-') .. (hold.owner or '')
 end

@@ -6,6 +6,7 @@
 -- awaited    zset  the same for locks with waiters, so that no backlog in `due` delays a hand-over
 
 local batch = require('runtime.batch')
+local damage = require('lock.lib.damage')
 local records = require('lock.lib.records')
 
 local read, write = batch.read, batch.write
@@ -31,6 +32,11 @@ function state.find(lock, id)
   end
 end
 
+-- The same for an id that the header or one of the lock's sets has given, whose record must be there.
+function state.get(lock, id)
+  return records.read(id, read('HGET', lock.key, damage.unless(id, 'its queue')))
+end
+
 -- The key of one of the lock's sorted sets.
 function state.set(lock, kind)
   return batch.prefix .. kind .. ':' .. lock.name
@@ -41,6 +47,10 @@ function state.clear(lock, ...)
   for _, kind in ipairs({ ... }) do
     write('UNLINK', state.set(lock, kind))
   end
+end
+
+function state.clear_sets(lock)
+  state.clear(lock, 'leases', 'fences', 'slots', 'queue', 'kept')
 end
 
 function state.save_hold(lock, hold)
@@ -77,8 +87,19 @@ function state.save(lock)
   end
 end
 
-function state.exists(name)
-  return read('HGET', batch.prefix .. 'lock:' .. name, '')
+-- Removes a lock without reading it.
+function state.erase(name)
+  state.clear_sets({ name = name })
+  write('UNLINK', batch.prefix .. 'lock:' .. name)
+  for _, index in ipairs({ 'names', 'due', 'awaited' }) do
+    write('ZREM', batch.prefix .. index, name)
+  end
+end
+
+-- It is false for a key that cannot be read.
+function state.is_absent(name)
+  local ok, header = pcall(read, 'HGET', batch.prefix .. 'lock:' .. name, '')
+  return ok and not header
 end
 
 -- Writes a new lock with one exclusive holder, as `save_hold` and `save` would, in fewer steps.

@@ -2,6 +2,7 @@
 -- No script frees a lock outside it, so none can skip the hand-over.
 
 local batch = require('runtime.batch')
+local damage = require('lock.lib.damage')
 local holds = require('lock.lib.holds')
 local queue = require('lock.lib.queue')
 local records = require('lock.lib.records')
@@ -25,14 +26,14 @@ local function expire_set(lock, kind)
       return deadline
     end
     batch.budget = batch.budget - 4
-    expire(lock, state.find(lock, first[1]))
+    expire(lock, state.get(lock, first[1]))
   end
 end
 
 local function expire_all(lock)
   local due = records.NEVER
   if lock.writer then
-    local writer = state.find(lock, lock.writer)
+    local writer = state.get(lock, lock.writer)
     expire(lock, writer)
     due = lock.writer and writer.deadline or due
   elseif lock.holders > 0 then
@@ -43,8 +44,7 @@ local function expire_all(lock)
   lock.has_backlog = lock.due <= batch.now_ms
 end
 
--- Returns step(call, lock, hold, place) for the lock `call.name`. The hold or place is that of `call.id`, if any.
-return function(call, step)
+local function run(call, step)
   local lock, hold, place = state.load(call.name, call.id)
   if lock.due <= batch.now_ms then
     -- Expire the caller's own hold first. `expire_all` may stop early, and must not leave it usable.
@@ -59,4 +59,14 @@ return function(call, step)
   turns.hand_over(lock)
   state.save(lock)
   return answer
+end
+
+-- Returns step(call, lock, hold, place) for the lock `call.name`. The hold or place is that of `call.id`, if any.
+-- For a damaged lock it returns on_damage(call), or fails if that is not given.
+return function(call, step, on_damage)
+  local ok, answer = pcall(run, call, step)
+  if ok then
+    return answer
+  end
+  return damage.handle(answer, call, on_damage)
 end

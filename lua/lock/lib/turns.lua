@@ -26,7 +26,7 @@ end
 function turns.hand_over(lock)
   while lock.waiters > lock.turns and has_room(lock, 'shared', 0) do
     local rank = batch.digits(lock.turns)
-    local _, place = state.find(lock, batch.read('ZRANGE', state.set(lock, 'queue'), rank, rank)[1])
+    local _, place = state.get(lock, batch.read('ZRANGE', state.set(lock, 'queue'), rank, rank)[1])
     if not has_room(lock, place.mode, lock.slots) then
       return
     elseif lock.turns > 0 and batch.budget <= 0 then

@@ -1,6 +1,7 @@
 -- Holds and locks as answers show them. The other side is `src/lock/view.rs`.
 
 local batch = require('runtime.batch')
+local damage = require('lock.lib.damage')
 local records = require('lock.lib.records')
 local state = require('lock.lib.state')
 
@@ -16,6 +17,7 @@ function view.hold(hold)
 end
 
 local function add(shown, lock, ids, own_id)
+  damage.unless(ids[1], 'one of its sets')
   for index, record in ipairs(batch.read('HMGET', lock.key, unpack(ids))) do
     local hold, place = records.read(ids[index], record)
     local item = hold and view.hold(hold) or { owner = place.owner, mode = place.mode, since = place.since }
@@ -29,7 +31,7 @@ function view.lock(lock, own_id)
   local shown = {
     name = lock.name, locked = lock.holders + lock.turns > 0, mode = lock.turns > 0 and lock.turn_mode or nil,
     slots = lock.sharers > 0 and lock.slots > 0 and lock.slots or nil,
-    holder_count = lock.holders, waiter_count = lock.waiters, holders = {}, waiters = {},
+    holder_count = lock.holders, waiter_count = lock.waiters, holders = {}, waiters = {}, damaged = false,
   }
   if lock.writer then
     add(shown, lock, { lock.writer }, own_id)
@@ -43,6 +45,11 @@ function view.lock(lock, own_id)
     add(shown, lock, batch.read('ZRANGE', state.set(lock, 'queue'), '0', LAST_SHOWN), own_id)
   end
   return shown
+end
+
+-- Nothing is known of a damaged lock, but that nobody can take it.
+function view.damaged(name)
+  return { name = name, locked = true, holder_count = 0, waiter_count = 0, holders = {}, waiters = {}, damaged = true }
 end
 
 return view

@@ -44,11 +44,11 @@ async fn gather_turns(guards: &mut [Guard], wait: &Wait) -> Result<Vec<Goal>, Lo
             Ok(Progress::Refused(refusal)) => {
                 let error = wait.refused(guard.name(), refusal);
                 // A refusal promises that the locks are as they were, so it waits for the undo.
-                undo_all(guards).await?;
+                undo_all(guards, true).await?;
                 return Err(error);
             }
             // Waiting for one lock while it has a place at a later one could deadlock.
-            Ok(_) => undo_all(later).await,
+            Ok(_) => undo_all(later, true).await,
             Err(error) => Err(error),
         };
         match queued {
@@ -81,7 +81,7 @@ async fn start_leases(
             Progress::Refused(refusal) => Some(wait.refused(guards[holds.len()].name(), refusal)),
             Progress::Queued | Progress::Ready { .. } => None,
         };
-        undo_all(guards).await.map_err(partly_applied)?;
+        undo_all(guards, wait.has_caller()).await.map_err(partly_applied)?;
         return error.map_or(Ok(None), Err);
     }
     Ok(Some(holds))

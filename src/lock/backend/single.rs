@@ -7,6 +7,7 @@ use crate::lock::guard::{Grants, Guard};
 use crate::lock::request::{Acquire, Attempt, Goal, Undo};
 use crate::lock::scripts::{LockStore, Progress, may_be_applied, not_applied};
 use crate::lock::wait::Wait;
+use crate::store::StoreError;
 
 pub async fn acquire(
     store: &Arc<LockStore>,
@@ -20,8 +21,8 @@ pub async fn acquire(
     loop {
         // A hold that a waiter finds is the grant of its own last attempt, and not one to re-enter.
         let goal = if reenter && !guard.had_place { Goal::Reenter } else { Goal::Hold };
-        match guard.attempt(Attempt { goal, may_wait: wait.has_time(), ..Attempt::default() }).await
-        {
+        let attempt = Attempt { goal, may_wait: wait.has_time(), ..Attempt::default() };
+        match guard.attempt(attempt).await.and_then(unless_ended) {
             Ok(Progress::Granted(hold)) => return Ok((vec![hold], vec![guard])),
             Ok(Progress::Queued | Progress::Ready { .. }) => {
                 unconfirmed = None;
@@ -50,4 +51,12 @@ pub async fn acquire(
             }
         }
     }
+}
+
+/// A lease that ran out before a slow store confirmed it is a failed attempt.
+fn unless_ended(mut progress: Progress) -> Result<Progress, StoreError> {
+    if let Progress::Granted(hold) = &mut progress {
+        hold.value.update_ttl()?;
+    }
+    Ok(progress)
 }

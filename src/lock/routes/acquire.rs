@@ -11,8 +11,8 @@ use utoipa_axum::routes;
 
 use super::common::{Grant, ModeField, NamePath, TokenHeader};
 use crate::http::{
-    Fields, Flag, Input, Integer, KeyHeader, Millis, Name, Named, Problem, Text, Ttl, Wait,
-    invalid_field,
+    Fields, Flag, Input, Integer, KeyHeader, Millis, Name, Named, Problem, Text, Ttl, Wait, Warned,
+    invalid_field, refuse_missing_value,
 };
 use crate::limits::{MAX_KEEP_PLACE_MS, MAX_SLOTS};
 use crate::lock::request::{Acquire, Options};
@@ -76,12 +76,13 @@ impl Fields for AcquireRequest {}
 async fn acquire_lock(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<AcquireRequest>,
-) -> Result<Success<Grant>, Problem> {
+) -> Result<Warned<Success<Grant>>, Problem> {
     let (token, acquires, wait) = input.fields.read(&locks, &input, std::slice::from_ref(&name))?;
+    let warnings = input.warnings().name("name", &name).secret("token", Some(token.as_str()));
     // A waiter should not keep its request's buffers while it sleeps.
     drop(input);
     let hold = locks.acquire(acquires, wait).await?.remove(0);
-    Ok(hold.map(|hold| Grant { name: name.to_string(), token, hold }))
+    Ok(warnings.attach(hold.map(|hold| Grant { name: name.to_string(), token, hold })))
 }
 
 impl AcquireRequest {
@@ -122,7 +123,7 @@ impl AcquireRequest {
         Ok(Options {
             mode,
             slots: self.slots.map_or(0, |slots| slots.0),
-            ttl_ms: Ttl::ms_or(self.ttl, DEFAULT_TTL_MS),
+            ttl_ms: input.caller.lease_ms(self.ttl, DEFAULT_TTL_MS)?,
             keep_place_ms: Millis::ms_or(self.keep_place, 0),
             reenter: Flag::is_set(self.reenter),
             owner: self.owner.clone().map(|owner| owner.0),
@@ -135,7 +136,7 @@ impl AcquireRequest {
         let bring =
             "needs a token of your own: bring one as the header Lock-Token or the field token";
         match (input.token(&self.token)?, input.idempotency_key()?) {
-            (Some(token), _) => Ok(token),
+            (Some(token), _) => refuse_missing_value("token", token.as_str()).map(|()| token),
             (None, Some(_)) => Err(invalid_field("Idempotency-Key", bring)),
             (None, _) if options.keep_place_ms > 0 => Err(invalid_field("keep_place", bring)),
             (None, _) => Ok(Token::random()),

@@ -3,10 +3,11 @@
 use axum::Json;
 use axum::http::{HeaderName, HeaderValue};
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::http::{Input, Problem, invalid_field, scalar};
+use crate::http::{Input, Integer, Problem, invalid_field, scalar};
+use crate::limits::MAX_VERSION;
 use crate::lock::token::Token;
 use crate::lock::view::{Hold, Mode};
 
@@ -14,7 +15,7 @@ use crate::lock::view::{Hold, Mode};
 #[into_params(parameter_in = Path)]
 #[allow(dead_code, reason = "only its description is used")]
 pub struct NamePath {
-    /// Any text of up to 256 bytes, without control characters. Write `/` as `%2F`.
+    /// Any text of up to 256 bytes, without control characters.
     #[param(example = "deploy", min_length = 1, max_length = 256)]
     name: String,
 }
@@ -23,7 +24,8 @@ pub struct NamePath {
 #[into_params(parameter_in = Header)]
 #[allow(dead_code, reason = "only its description is used")]
 pub struct TokenHeader {
-    /// Identifies the holder; also taken as the field `token`. Unique to one job.
+    /// Identifies the holder; also taken as the field `token`. Make it unique to one job: a second
+    /// acquire with the same token counts as the same job.
     #[param(
         rename = "Lock-Token",
         nullable = false,
@@ -32,6 +34,8 @@ pub struct TokenHeader {
     )]
     token: Option<String>,
 }
+
+pub type Fence = Integer<0, MAX_VERSION>;
 
 /// A mode, as people write it.
 #[derive(Clone, Copy)]
@@ -62,6 +66,19 @@ impl<T> Input<T> {
     pub(super) fn required_token(&self, field: &Option<Token>) -> Result<Token, Problem> {
         let fault = "is required: send the grant's token as the header Lock-Token or as this field";
         self.token(field)?.ok_or_else(|| invalid_field("token", fault))
+    }
+}
+
+/// The fields that an idempotency record fingerprints: those of format 1, and later ones if any is
+/// given. A request without the later ones still matches the record that format 1 made of it.
+pub struct Meaning<Old, New>(pub Old, pub Option<New>);
+
+impl<Old: Serialize, New: Serialize> Serialize for Meaning<Old, New> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self(old, None) => old.serialize(serializer),
+            Self(old, Some(new)) => (old, new).serialize(serializer),
+        }
     }
 }
 

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::common::NamePath;
-use crate::http::{Fields, Flag, KeyHeader, Named, Problem, Text, invalid_field};
-use crate::lock::request;
+use super::common::{Fence, Meaning, NamePath};
+use crate::http::{Fields, Flag, KeyHeader, Named, Problem, Text, invalid_field, scalar};
+use crate::lock::request::{self, Only};
 use crate::lock::service::Locks;
 use crate::lock::token::Target;
 use crate::store::Success;
@@ -27,9 +27,26 @@ struct EvictRequest {
     /// The `id` of one holder or waiter, from the lock's view.
     #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
     id: Option<Text>,
-    /// Every holder.
+    /// Every holder. It also clears a lock whose view says `damaged`.
     #[schema(value_type = Option<bool>)]
     all: Option<Flag>,
+    /// Only the hold with this fence. Given alone, it says which holder.
+    #[schema(value_type = Option<u64>)]
+    fence: Option<Fence>,
+    /// Only a `holder`, or only a `waiter`: the same `id` is first one and then the other.
+    #[schema(value_type = Option<String>)]
+    only: Option<Only>,
+}
+
+impl<'de> Deserialize<'de> for Only {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |word: &str| match word.trim().to_ascii_lowercase().as_str() {
+            "holder" => Some(Self::Holder),
+            "waiter" => Some(Self::Waiter),
+            _ => None,
+        };
+        scalar(deserializer, || "holder or waiter".into(), parse)
+    }
 }
 
 impl Fields for EvictRequest {}
@@ -54,15 +71,19 @@ async fn evict_from_lock(
     Named(name, input): Named<EvictRequest>,
 ) -> Result<Success<Json<Eviction>>, Problem> {
     let (id, all) = (input.fields.id.as_ref().map(|id| &*id.0), Flag::is_set(input.fields.all));
-    if id.is_some() == all {
+    let (fence, only) = (input.fields.fence.map(|fence| fence.0), input.fields.only);
+    if id.is_some() == all && (all || fence.is_none()) {
         return Err(invalid_field("id", "or all=true is required, and not both"));
     }
-    // Ids are hexadecimal, so any other text is nobody's.
-    let id = id.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
-    let meaning = id.unwrap_or(if all { "all" } else { "-" });
+    // Ids are hexadecimal. Any other text is nobody's, and must not reach another field of the lock.
+    let id = id.map(|id| if id.bytes().all(|byte| byte.is_ascii_hexdigit()) { id } else { "-" });
+    let limits = (fence.is_some() || only.is_some()).then_some((fence, only));
+    let meaning = Meaning(id.unwrap_or("all"), limits);
     let eviction = request::Eviction {
         target: Target { name: name.to_string(), id: id.map(str::to_owned) },
         all,
+        fence,
+        only,
         actor: input.caller.name.clone(),
         idempotency: input.idempotency([&name, ""], meaning, locks.idempotency_window)?,
         ..Default::default()

@@ -1,5 +1,6 @@
 //! `/multi-locks`: several locks under one token.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
@@ -7,14 +8,17 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::acquire::AcquireRequest;
-use super::common::{Grant, HoldsLeft, ModeField, TokenHeader};
+use super::common::{Fence, Grant, HoldsLeft, ModeField, TokenHeader};
 use super::release::ReleaseFields;
-use crate::http::{Fields, Flag, Input, KeyHeader, Name, NameList, Problem, Text, Ttl, Wait};
+use crate::http::{
+    Fields, Flag, Input, KeyHeader, Name, NameList, Problem, Text, Ttl, Wait, Warned, invalid_field,
+};
 use crate::limits::MULTI_LOCK_NAMES;
 use crate::lock::request::Renewal;
 use crate::lock::service::Locks;
@@ -44,6 +48,32 @@ impl<'de> Deserialize<'de> for Names {
             let rule = crate::written::NAME_RULE;
             Err(D::Error::custom(format!("must be 1 to {MULTI_LOCK_NAMES} names, each {rule}")))
         }
+    }
+}
+
+/// A JSON object. A form carries it as text.
+struct Fences(BTreeMap<String, Fence>);
+
+impl<'de> Deserialize<'de> for Fences {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(deserializer)?.get();
+        let text = serde_json::from_str::<String>(json).ok();
+        serde_json::from_str(text.as_deref().unwrap_or(json)).map(Self).map_err(|_| {
+            D::Error::custom(r#"must be an object with a fence for each name, as {"db":17}"#)
+        })
+    }
+}
+
+impl Names {
+    /// Pairs each name with its fence. A fence for any other name is a mistake that would hide one.
+    fn with(&self, fences: &Option<Fences>) -> Result<Vec<(&Name, Option<Fence>)>, Problem> {
+        let mut given = fences.iter().flat_map(|fences| fences.0.keys());
+        if let Some(other) = given.find(|name| !self.0.iter().any(|own| **own == ***name)) {
+            let fault = format_args!("has {other:?}, which is not one of `names`");
+            return Err(invalid_field("fences", fault));
+        }
+        let fence = |name: &str| fences.as_ref()?.0.get(name).copied();
+        Ok(self.0.iter().map(|name| (name, fence(name))).collect())
     }
 }
 
@@ -118,16 +148,17 @@ impl Fields for MultiAcquireRequest {
 async fn acquire_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<MultiAcquireRequest>,
-) -> Result<Success<Grants>, Problem> {
+) -> Result<Warned<Success<Grants>>, Problem> {
     let MultiAcquireRequest { ref names, ttl, wait, ref owner, mode, reenter, ref token } =
         input.fields;
     let (owner, token) = (owner.clone(), token.clone());
     let fields = AcquireRequest { ttl, wait, owner, mode, reenter, token, ..Default::default() };
     let (token, acquires, wait) = fields.read(&locks, &input, &names.0)?;
+    let warnings = input.warnings().names("names", &names.0).secret("token", Some(token.as_str()));
     let holds = locks.acquire(acquires, wait).await?;
     let replayed = holds.iter().all(|hold| hold.replayed);
     let value = Grants::new(names, token, holds.into_iter().map(|hold| hold.value));
-    Ok(Success { value, replayed })
+    Ok(warnings.attach(Success { value, replayed }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -140,6 +171,9 @@ struct MultiRenewRequest {
     /// From now: 100ms to 30d. If omitted, what each acquire asked for.
     #[schema(value_type = Option<String>)]
     ttl: Option<Ttl>,
+    /// The fence of each name's hold, so that a late request cannot act on the token's next holds.
+    #[schema(value_type = Option<BTreeMap<String, u64>>)]
+    fences: Option<Fences>,
     /// In place of the header `Lock-Token`.
     #[schema(value_type = Option<String>, pattern = "^[!-~]{1,255}$")]
     token: Option<Token>,
@@ -165,9 +199,14 @@ async fn renew_locks(
     input: Input<MultiRenewRequest>,
 ) -> Result<Grants, Problem> {
     let (names, token) = (&input.fields.names, input.required_token(&input.fields.token)?);
-    let ttl_ms = input.fields.ttl.map(|ttl| ttl.0);
-    let renewal = |name: &Name| Renewal { target: Target::new(name, Some(&token)), ttl_ms };
-    let holds = locks.renew_all(&names.0.iter().map(renewal).collect::<Vec<_>>()).await?;
+    input.caller.admit_ttl(input.fields.ttl)?;
+    let renewals = names.with(&input.fields.fences)?.into_iter().map(|(name, fence)| Renewal {
+        target: Target::new(name, Some(&token)),
+        ttl_ms: input.fields.ttl.map(|ttl| ttl.0),
+        fence: fence.map(|fence| fence.0),
+    });
+    let renewals: Vec<_> = renewals.collect();
+    let holds = locks.renew_all(&renewals).await?;
     Ok(Grants::new(names, token, holds))
 }
 
@@ -184,6 +223,9 @@ struct MultiReleaseRequest {
     /// Take off every count, not one.
     #[schema(value_type = Option<bool>)]
     all: Option<Flag>,
+    /// The fence of each name's hold, so that a late request cannot act on the token's next holds.
+    #[schema(value_type = Option<BTreeMap<String, u64>>)]
+    fences: Option<Fences>,
     /// In place of the header `Lock-Token`.
     #[schema(value_type = Option<String>, pattern = "^[!-~]{1,255}$")]
     token: Option<Token>,
@@ -213,15 +255,17 @@ async fn release_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<MultiReleaseRequest>,
 ) -> Result<Success<Json<MultiHoldsLeft>>, Problem> {
-    let MultiReleaseRequest { names: Names(ref names), mode, all, ref token } = input.fields;
-    let fields = ReleaseFields { mode, all, token: token.clone() };
-    let releases = names.iter().map(|name| fields.read(&locks, &input, name, names));
+    let MultiReleaseRequest { ref names, mode, all, ref fences, ref token } = input.fields;
+    let releases = names.with(fences)?.into_iter().map(|(name, fence)| {
+        ReleaseFields { mode, all, fence, token: token.clone() }
+            .read(&locks, &input, name, &names.0)
+    });
     let releases = releases.collect::<Result<_, _>>()?;
     let left = locks.release_all(releases).await?;
     let entry = |(name, left): (&Name, &Success<u64>)| HoldsLeft {
         name: name.to_string(),
         count: left.value,
     };
-    let value = Json(MultiHoldsLeft { locks: names.iter().zip(&left).map(entry).collect() });
+    let value = Json(MultiHoldsLeft { locks: names.0.iter().zip(&left).map(entry).collect() });
     Ok(Success { value, replayed: left.iter().all(|left| left.replayed) })
 }

@@ -11,10 +11,11 @@ impl From<LockError> for Problem {
             LockError::Lost(names) => {
                 let detail = format!(
                     "This token does not hold {names:?}; any others were renewed or released, as \
-                     asked. Stop the work that the locks guarded."
+                     asked. Stop the work that the locks guarded. POST /multi-locks acquires them again."
                 );
                 Self::new(Code::NotHeld, detail).with("lost", names)
             }
+            LockError::StillHeld(view) => busy(&view, "Ask again, or with a longer `timeout`."),
             LockError::Unsupported(field) => Self::new(
                 Code::Unsupported,
                 format!("RedLock's majority cannot keep `{field}`: leave it out."),
@@ -27,7 +28,9 @@ impl From<LockError> for Problem {
 
 fn refused(name: &str, refusal: Refusal) -> Problem {
     match refusal {
-        Refusal::Busy(view) => busy(&view),
+        Refusal::Busy(view) => {
+            busy(&view, "To queue for it, ask with `wait`, such as wait=5m, or with a longer one.")
+        }
         Refusal::UpgradeRefused => Problem::new(
             Code::UpgradeRefused,
             format!(
@@ -59,7 +62,8 @@ fn refused(name: &str, refusal: Refusal) -> Problem {
             Code::NotHeld,
             format!(
                 "This token does not hold {name:?}: it was released or evicted, its lease ran out, \
-                 or it never had it. Stop the work that the lock guarded."
+                 it never had it, or its hold has another `fence`. Stop the work that the lock \
+                 guarded. POST /locks/{{name}} acquires it again."
             ),
         ),
         Refusal::ModeNeeded => invalid_field(
@@ -70,13 +74,14 @@ fn refused(name: &str, refusal: Refusal) -> Problem {
     }
 }
 
-fn busy(view: &LockView) -> Problem {
+fn busy(view: &LockView, advice: &str) -> Problem {
     let by = match view.holders.first().map(|holder| &holder.hold.owner) {
         Some(Some(owner)) => format!("held by {owner:?}"),
         Some(None) => "held".to_owned(),
+        None if view.damaged => "damaged".to_owned(),
         None => "kept for another request".to_owned(),
     };
     let (name, waiting) = (&view.name, view.waiter_count);
-    let detail = format!("{name:?} is {by}, with {waiting} waiting. Try again, or wait longer.");
+    let detail = format!("{name:?} is {by}, with {waiting} waiting. {advice}");
     Problem::new(Code::LockBusy, detail).with("lock", view)
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::common::{HoldsLeft, ModeField, NamePath, TokenHeader};
+use super::common::{Fence, HoldsLeft, Meaning, ModeField, NamePath, TokenHeader};
 use crate::http::{Fields, Flag, Input, KeyHeader, Name, Named, Problem};
 use crate::lock::request::Release;
 use crate::lock::service::Locks;
@@ -17,20 +17,29 @@ use crate::lock::token::{Target, Token};
 use crate::store::Success;
 
 pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new().routes(routes!(release_lock))
+    OpenApiRouter::new().routes(routes!(release_lock)).routes(routes!(release_lock_by_post))
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Deserialize, IntoParams, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
+#[schema(as = ReleaseRequest, example = json!({}))]
 pub struct ReleaseFields {
     /// Which mode to release, if the token holds both: `exclusive` or `shared`.
     #[param(value_type = Option<String>)]
+    #[schema(value_type = Option<String>)]
     pub mode: Option<ModeField>,
     /// Take off every count, not one.
     #[param(value_type = Option<bool>)]
+    #[schema(value_type = Option<bool>)]
     pub all: Option<Flag>,
+    /// Only the hold with this fence, so that a late request cannot act on the token's next hold.
+    #[param(value_type = Option<u64>)]
+    #[schema(value_type = Option<u64>)]
+    pub fence: Option<Fence>,
+    /// In place of the header `Lock-Token`.
     #[param(ignore, value_type = Option<String>)]
+    #[schema(value_type = Option<String>, pattern = "^[!-~]{1,255}$")]
     pub token: Option<Token>,
 }
 
@@ -56,6 +65,25 @@ async fn release_lock(
     Ok(left.map(|count| Json(HoldsLeft { name: name.to_string(), count })))
 }
 
+/// Release a lock, by POST
+///
+/// The same as `DELETE /locks/{name}`. Use it behind a proxy that resends a DELETE after an error,
+/// as nginx does, which would take two off a `count`.
+#[utoipa::path(
+    post, path = "/locks/{name}/release", tag = "Locks", request_body = Option<ReleaseFields>,
+    params(NamePath, TokenHeader, KeyHeader),
+    responses(
+        (status = 200, description = "Released.", body = HoldsLeft),
+        (status = 410, description = "`not_held`"),
+    )
+)]
+async fn release_lock_by_post(
+    locks: State<Arc<Locks>>,
+    input: Named<ReleaseFields>,
+) -> Result<Success<Json<HoldsLeft>>, Problem> {
+    release_lock(locks, input).await
+}
+
 impl ReleaseFields {
     /// Reads the release of `name`. `names` are those of a multi-lock, and empty for one lock.
     pub fn read<T>(
@@ -67,11 +95,13 @@ impl ReleaseFields {
     ) -> Result<Release, Problem> {
         let token = input.required_token(&self.token)?;
         let (mode, all) = (self.mode.map(|mode| mode.0), Flag::is_set(self.all));
-        let (scope, meaning) = ([name, token.as_str()], (names, mode, all));
+        let fence = self.fence.map(|fence| fence.0);
+        let (scope, meaning) = ([name, token.as_str()], Meaning((names, mode, all), fence));
         Ok(Release {
             target: Target::new(name, Some(&token)),
             mode,
             all,
+            fence,
             actor: input.caller.name.clone(),
             idempotency: input.idempotency(scope, meaning, locks.idempotency_window)?,
             ..Release::default()

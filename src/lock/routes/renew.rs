@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::common::{Grant, NamePath, TokenHeader};
+use super::common::{Fence, Grant, NamePath, TokenHeader};
 use crate::http::{Fields, Millis, Named, Problem, Ttl, event_stream};
 use crate::limits::MAX_WAIT_MS;
 use crate::lock::keepalive::Update;
@@ -34,6 +34,9 @@ struct RenewRequest {
     /// From now: 100ms to 30d. If omitted, what the acquire asked for.
     #[schema(value_type = Option<String>)]
     ttl: Option<Ttl>,
+    /// Only the hold with this fence, so that a late request cannot act on the token's next hold.
+    #[schema(value_type = Option<u64>)]
+    fence: Option<Fence>,
     /// In place of the header `Lock-Token`.
     #[schema(value_type = Option<String>, pattern = "^[!-~]{1,255}$")]
     token: Option<Token>,
@@ -57,8 +60,10 @@ async fn renew_lock(
     Named(name, input): Named<RenewRequest>,
 ) -> Result<Grant, Problem> {
     let token = input.required_token(&input.fields.token)?;
-    let ttl_ms = input.fields.ttl.map(|ttl| ttl.0);
-    let hold = locks.renew(&Renewal { target: Target::new(&name, Some(&token)), ttl_ms }).await?;
+    input.caller.admit_ttl(input.fields.ttl)?;
+    let (ttl_ms, fence) = (input.fields.ttl.map(|it| it.0), input.fields.fence.map(|it| it.0));
+    let hold =
+        locks.renew(&Renewal { target: Target::new(&name, Some(&token)), ttl_ms, fence }).await?;
     Ok(Grant { name: name.to_string(), token, hold })
 }
 
@@ -69,6 +74,9 @@ struct KeepaliveRequest {
     /// When to stop renewing, even if the stream is open: up to 24h, 1h if omitted.
     #[schema(value_type = Option<String>)]
     max: Option<Millis<0, MAX_WAIT_MS>>,
+    /// Only the hold with this fence, so that a late request cannot act on the token's next hold.
+    #[schema(value_type = Option<u64>)]
+    fence: Option<Fence>,
     /// In place of the header `Lock-Token`.
     #[schema(value_type = Option<String>, pattern = "^[!-~]{1,255}$")]
     token: Option<Token>,
@@ -95,7 +103,8 @@ async fn keep_lock_alive(
 ) -> Result<Response, Problem> {
     let target = Target::new(&name, Some(&input.required_token(&input.fields.token)?));
     let max = Duration::from_millis(Millis::ms_or(input.fields.max, DEFAULT_KEEPALIVE_MS));
-    let mut updates = locks.keep_alive(Renewal { target, ttl_ms: None }, max).await?;
+    let fence = input.fields.fence.map(|fence| fence.0);
+    let mut updates = locks.keep_alive(Renewal { target, ttl_ms: None, fence }, max).await?;
     // The token is left out, since these lines tend to end up in a job's log.
     let event = move |update| {
         let (kind, data) = match update {

@@ -154,7 +154,7 @@ impl World {
 
     async fn hang_up(&mut self, open: &Open) {
         self.model.hang_up(open.id, &open.options);
-        self.store.leave(&open.acquire(), Undo::Grant).await.unwrap();
+        self.store.leave(&open.acquire(), Undo::Grant, false).await.unwrap();
     }
 
     async fn attempt(&mut self, mut open: Open, goal: Goal, is_resumed: bool) {
@@ -206,7 +206,11 @@ impl World {
 
     async fn renew(&mut self, token: Token) {
         let ttl = self.random.pick([None, Some(100), Some(5000)]);
-        let hold = self.store.renew(&Renewal { target: target(token), ttl_ms: ttl }).await.unwrap();
+        let hold = self
+            .store
+            .renew(&Renewal { target: target(token), ttl_ms: ttl, fence: None })
+            .await
+            .unwrap();
         assert_eq!(hold.is_ok(), self.model.renew(token, ttl));
     }
 

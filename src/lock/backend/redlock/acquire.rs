@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::nodes::{RedLock, new_guard};
 use crate::lock::backend::majority::{Poll, UNSETTLED_GRACE};
@@ -70,7 +70,6 @@ impl RedLock {
             return Err(rounds[doubtful].outage(false).into());
         }
 
-        let began = Instant::now();
         let start_leases = |turns: Round| {
             let attempt = Attempt { fence: Some(choose_fence(&turns)), ..Attempt::default() };
             let ready = turns.answers.into_iter().filter(is_success).map(|(guard, _)| guard);
@@ -83,7 +82,7 @@ impl RedLock {
                 Progress::Granted(hold) => Some(&hold.value),
                 _ => None,
             });
-            match self.agreed(granted, began) {
+            match self.agreed(granted) {
                 Some(hold) => holds.push(Success { value: hold, replayed: false }),
                 None => return Err(give_up(rounds, index, &acquires[index], true).await),
             }
@@ -155,9 +154,10 @@ fn choose_fence(turns: &Round) -> u64 {
 
 /// A guard whose node does not answer now goes on trying once it is dropped.
 async fn undo(rounds: &mut [Round]) {
+    let is_multi = rounds.len() > 1;
     let answers = rounds.iter_mut().flat_map(|round| &mut round.answers);
     let guards: Vec<_> = answers.map(|(guard, _)| guard).collect();
-    let _ = timeout(UNSETTLED_GRACE, undo_all(guards)).await;
+    let _ = timeout(UNSETTLED_GRACE, undo_all(guards, is_multi)).await;
 }
 
 /// Undoes everything, and says why the round at `failed` fell short.

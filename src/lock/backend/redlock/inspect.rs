@@ -24,9 +24,12 @@ impl RedLock {
                     .any(|it| it.id == holder.id && it.hold.fence == holder.hold.fence)
             })
         });
+        let damaged = poll.answers.iter().any(|view| view.damaged)
+            && poll.may_have_majority(|view| view.damaged);
         let mut view = LockView {
             name: target.name.clone(),
-            locked: !holders.is_empty(),
+            locked: damaged || !holders.is_empty(),
+            damaged,
             mode: holders.first().map(|holder| holder.hold.mode),
             holder_count: holders.len() as u64,
             newest_fence: holders.last().map(|holder| holder.hold.fence),

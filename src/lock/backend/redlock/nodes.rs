@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -20,22 +21,19 @@ pub struct RedLock {
 
 impl RedLock {
     /// The hold that a majority has under one fence. Its lease lasts as long as a majority has it,
-    /// less the time since `began` and an allowance for clocks that run at different rates.
-    pub(super) fn agreed<'a>(
-        &self,
-        holds: impl Iterator<Item = &'a Hold> + Clone,
-        began: Instant,
-    ) -> Option<Hold> {
+    /// less an allowance for clocks that run at different rates.
+    pub(super) fn agreed<'a>(&self, holds: impl Iterator<Item = &'a Hold> + Clone) -> Option<Hold> {
         let needed = majority(self.nodes.len());
         holds.clone().find_map(|candidate| {
             let same = |hold: &&Hold| (hold.fence, hold.mode) == (candidate.fence, candidate.mode);
             let mut alike: Vec<_> = holds.clone().filter(same).collect();
-            alike.sort_by_key(|hold| Reverse(hold.ttl_ms));
+            alike.sort_by_key(|hold| Reverse(hold.ends_at));
             let mut hold = (*alike.get(needed - 1)?).clone();
-            let lost_ms = began.elapsed().as_millis() as u64 + hold.ttl_ms / 100 + 2;
+            hold.ends_at -= Duration::from_millis(hold.ttl_ms / 100 + 2);
+            let left_ms = hold.ends_at.checked_duration_since(Instant::now())?.as_millis() as u64;
             let earliest_end = alike[..needed].iter().map(|hold| hold.expires_at.0).min()?;
-            hold.ttl_ms = hold.ttl_ms.checked_sub(lost_ms).filter(|&left| left > 0)?;
-            hold.expires_at = Timestamp(earliest_end - lost_ms);
+            hold.expires_at = Timestamp(earliest_end - hold.ttl_ms.saturating_sub(left_ms));
+            hold.ttl_ms = left_ms;
             Some(hold)
         })
     }

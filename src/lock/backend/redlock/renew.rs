@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::nodes::{RedLock, new_guard};
 use crate::lock::backend::majority::{Poll, UNSETTLED_GRACE};
@@ -18,22 +18,19 @@ type Renewals = Poll<(Arc<LockStore>, Option<Hold>)>;
 
 impl RedLock {
     pub async fn renew(&self, renewal: &Renewal) -> Answer<Hold> {
-        let Ok((mut hold, lacking)) = self.renew_on_nodes(renewal).await? else {
+        let Ok((hold, lacking)) = self.renew_on_nodes(renewal).await? else {
             return Ok(Err(Refusal::NotHeld));
         };
         if !renewal.is_check() && !lacking.is_empty() {
-            let began = Instant::now();
             self.copy_hold(&hold, renewal.check(), lacking).await;
-            hold.ttl_ms = hold.ttl_ms.saturating_sub(began.elapsed().as_millis() as u64);
         }
         Ok(Ok(hold))
     }
 
     /// Gives the hold, and the nodes that say that they lack it.
     async fn renew_on_nodes(&self, renewal: &Renewal) -> Answer<(Hold, Vec<Arc<LockStore>>)> {
-        let began = Instant::now();
         let held = |poll: &Renewals| {
-            self.agreed(poll.answers.iter().filter_map(|(_, hold)| hold.as_ref()), began)
+            self.agreed(poll.answers.iter().filter_map(|(_, hold)| hold.as_ref()))
         };
         let calls = self.nodes.iter().cloned().map(|node| {
             let renewal = renewal.clone();

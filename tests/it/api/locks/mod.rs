@@ -1,12 +1,15 @@
 mod contention;
+mod damage;
 mod evict;
 mod fences;
 mod holds;
 mod keep_place;
 mod keepalive;
+mod late;
 mod leases;
 mod leftovers;
 mod lost_instance;
+mod mistakes;
 mod multi;
 mod queue;
 mod replay;
