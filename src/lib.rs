@@ -8,11 +8,13 @@
 //! |---|---|
 //! | `cli` | Subcommands that are HTTP clients. Never touches a store |
 //! | `server` | Listener, access, health, dashboard and shutdown |
+//! | `backup` | The subcommands that copy a store to a file and back |
 //! | `lock`, `stock`, `latch` | Routes and the scripts behind them. They do not import each other |
 //! | `http` | What all routes share: input, problems, idempotency keys |
 //! | `store` | Runs a script on Redis or in process. Knows no feature |
 //! | `limits`, `written`, `ids`, `metrics` | Bounds, how values are spelled, random ids, counters. Any module may use them |
 
+mod backup;
 mod cli;
 mod http;
 mod ids;
@@ -44,6 +46,8 @@ enum Command {
     #[command(flatten)]
     Server(server::Command),
     #[command(flatten)]
+    Backup(Box<backup::Command>),
+    #[command(flatten)]
     Client(Box<cli::Command>),
 }
 
@@ -54,6 +58,7 @@ pub fn main() -> ExitCode {
     let _ = rustls::crypto::ring::default_provider().install_default();
     match Arguments::parse().command {
         Command::Server(command) => command.run(),
+        Command::Backup(command) => command.run(),
         Command::Client(command) => command.run(Arguments::command),
     }
 }

@@ -5,6 +5,7 @@
 //! - Once a call has been answered, even with [`StoreError::Unknown`], it can no longer start.
 //! - Calls that are queued together share one run of their script; a lone call waits for nobody.
 
+pub mod backup;
 mod call;
 mod embedded;
 mod format;
@@ -28,6 +29,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 pub use call::{Call, Idempotency, NoArguments, Range};
+pub use format::CURRENT as FORMAT;
 pub use options::Options;
 pub use reply::{Reply, StoreTime, Success};
 pub use script::Script;

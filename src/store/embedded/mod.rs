@@ -9,7 +9,7 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 use rusqlite::Connection;
 
 use super::hosted::{Host, Output};
@@ -17,7 +17,7 @@ use super::queue::{self, Group};
 use super::{Engine, Identity, Store, StoreError};
 pub use tables::Tables;
 
-const FILE: &str = "lockstock.db";
+pub const FILE: &str = "lockstock.db";
 /// Expired strings deleted with each batch: more than a batch can add.
 const PURGED_PER_BATCH: u32 = 512;
 
@@ -54,12 +54,18 @@ pub fn open(folder: &Path, key_prefix: &str, clock: Clock) -> anyhow::Result<Sto
         ),
         Err(TryLockError::Error(error)) => bail!("cannot lock the data folder {shown}: {error}"),
     }
+    start(open_tables(folder)?, Some(claim), key_prefix, clock)
+}
+
+/// A connection for backup and restore, which may run beside the service.
+pub fn connect(folder: &Path) -> anyhow::Result<Connection> {
+    Ok(open_tables(folder)?.0)
+}
+
+fn open_tables(folder: &Path) -> anyhow::Result<Tables> {
     let path = folder.join(FILE);
-    let database = Connection::open(&path)
-        .map_err(anyhow::Error::from)
-        .and_then(Tables::open)
-        .map_err(|error| anyhow!("cannot open {}: {error}", path.display()))?;
-    start(database, Some(claim), key_prefix, clock)
+    let tables = Connection::open(&path).map_err(anyhow::Error::from).and_then(Tables::open);
+    tables.with_context(|| format!("cannot open {}", path.display()))
 }
 
 fn start(

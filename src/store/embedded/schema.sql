@@ -1,5 +1,3 @@
--- One process has the file, so it need not lock it anew for each transaction.
-PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 -- On macOS a plain fsync stops at the drive's cache.

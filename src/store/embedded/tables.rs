@@ -23,7 +23,9 @@ impl Tables {
              Lockstock"
         );
         database.execute_batch(include_str!("schema.sql"))?;
-        database.pragma_update(None, "user_version", SCHEMA_VERSION)?;
+        if version < SCHEMA_VERSION {
+            database.pragma_update(None, "user_version", SCHEMA_VERSION)?;
+        }
         database.set_prepared_statement_cache_capacity(64);
         Ok(Self(database))
     }

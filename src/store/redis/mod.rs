@@ -4,6 +4,7 @@
 //! `cluster` keep the routes up to date. The `redis` crate's own clients for those are not used:
 //! the first misses planned failovers, and the second sends a script again after a timeout.
 
+mod backup;
 mod checks;
 mod cluster;
 mod connection;
@@ -20,5 +21,6 @@ mod settings;
 mod store;
 mod subscriber;
 
+pub use backup::{dump, load};
 pub use options::Options;
 pub use store::{Redis, Topology};

@@ -81,6 +81,10 @@ impl Options {
         })
     }
 
+    pub fn redlock_nodes(&self) -> usize {
+        self.redlock_url.len()
+    }
+
     /// The main store that the flags name, if they name one.
     pub fn topology(&self) -> anyhow::Result<Option<Topology<'_>>> {
         let sentinel = match (&self.sentinel_url[..], &self.sentinel_master) {

@@ -6,10 +6,10 @@ mod lost_writes;
 mod managed;
 mod redlock;
 mod replicas;
-mod security;
+pub mod security;
 mod sentinel;
 mod single;
-mod topology;
+pub mod topology;
 mod tour;
 
 use futures_util::future::join_all;

@@ -75,7 +75,7 @@ async fn send(
     headers.fold(call, |call, (name, value)| call.header(name, value)).await
 }
 
-async fn restored_redis() -> Redis {
+pub async fn restored_redis() -> Redis {
     let redis = Redis::start().await;
     for command in json_lines("redis.jsonl") {
         redis
@@ -87,7 +87,7 @@ async fn restored_redis() -> Redis {
     redis
 }
 
-fn restored_folder() -> TempDir {
+pub fn restored_folder() -> TempDir {
     let folder = TempDir::new().unwrap();
     std::fs::copy(fixture("lockstock.db"), folder.path().join("lockstock.db")).unwrap();
     folder
@@ -97,7 +97,7 @@ fn on_folder(folder: &TempDir) -> Launch {
     Service::launch().args(["--data-dir".as_ref(), folder.path()])
 }
 
-async fn check(service: &Client, answers: &str) {
+pub async fn check(service: &Client, answers: &str) {
     let (answers, mut reservation) = (json_lines(answers), String::new());
     assert_eq!(answers.len(), HISTORY.len());
     for (&request @ [method, _, _, key, _], answer) in HISTORY.iter().zip(&answers) {

@@ -1,0 +1,52 @@
+//! Reads all that a store holds, and fills an empty one. Runs no script of any feature.
+//!
+//! Invariants:
+//! - Each shard is read as of one instant.
+//! - A store is retired only once its backup is durable, and takes no write between the two.
+//! - A process that dies leaves no store paused, and none that serves a part of a restore.
+
+pub(super) mod entry;
+mod sqlite;
+
+use anyhow::ensure;
+
+use super::Options;
+use super::options::Choice;
+pub use entry::{Entry, Sink, Summary, Value, is_data};
+
+/// Writes the store to `sink`. With `retire`, the store then refuses all work for good.
+pub async fn dump(
+    options: &Options,
+    retire: bool,
+    sink: &mut impl Sink,
+) -> anyhow::Result<Summary> {
+    let prefix = &options.key_prefix;
+    match options.choice()? {
+        Choice::Embedded(folder) => sqlite::dump(&folder, prefix, retire, sink),
+        Choice::Redis(topology) => {
+            super::redis::dump(&options.redis.open(topology, prefix)?, retire, sink).await
+        }
+    }
+}
+
+/// Fills an empty store. An error from `entries` leaves it empty, or on Redis half restored.
+pub async fn load(
+    options: &Options,
+    summary: &Summary,
+    entries: impl Iterator<Item = anyhow::Result<Entry>>,
+) -> anyhow::Result<()> {
+    let (prefix, choice) = (&options.key_prefix, options.choice()?);
+    // Holds that are restored where the service does not look for them would be granted again.
+    let (backed_up, given) = (summary.redlock_nodes, options.redis.redlock_nodes());
+    ensure!(
+        backed_up == given,
+        "the backup has {backed_up} RedLock nodes and --redlock-url names {given}, so its holds \
+         would be lost. Nothing was changed. Name as many nodes as the backup has"
+    );
+    match choice {
+        Choice::Embedded(folder) => sqlite::load(&folder, prefix, summary, entries),
+        Choice::Redis(topology) => {
+            super::redis::load(&options.redis.open(topology, prefix)?, summary, entries).await
+        }
+    }
+}
