@@ -1,38 +1,43 @@
 #!lua
 -- Decrements or increments one SKU.
 --
--- Arguments: sku, direction (down or up), amount, buyer, if_match, memo
--- Answers: ok | replayed, view    unknown_sku, sku    version_mismatch, sku    too_many, sku    mismatch
---   and those of allowance.refusal
+-- Arguments: sku, change (below 0 for a sale), buyer, if_match, idempotency
+-- Answers: ok = view, replayed = view, refused = refusal, idempotency_mismatch
 
-local allowance = require('lib.allowance')
-local batch = require('lib.batch')
-local lines = require('lib.lines')
-local replay = require('lib.replay')
-local skus = require('lib.skus')
+local allowance = require('stock.lib.allowance')
+local batch = require('runtime.batch')
+local idempotency = require('runtime.idempotency')
+local lines = require('stock.lib.lines')
+local skus = require('stock.lib.skus')
 
-return batch.serve(function(name, direction, amount, buyer, if_match, memo)
-  local earlier = replay.find(memo)
-  if earlier then
-    return earlier
-  end
-  local sku, is_behind = lines.current(name)
-  if is_behind then
-    return { 'again' }
-  elseif not sku then
-    return { 'unknown_sku', name }
-  elseif not skus.matches(sku, if_match) then
-    return { 'version_mismatch', name }
-  end
+local function replay(result)
+  return { replayed = skus.read_view(result) }
+end
 
-  local taken = direction == 'down' and amount + 0 or -amount
-  local refusal = taken > 0 and allowance.refusal(sku, taken, buyer)
-    or sku.quantity - taken > skus.MAX_QUANTITY and { 'too_many', name }
-  if refusal then
-    return refusal
+local function refusal(sku, call)
+  if not sku then
+    return 'unknown_sku'
+  elseif not skus.matches(sku, call.if_match) then
+    return 'version_mismatch'
+  elseif call.change < 0 then
+    return allowance.refusal(sku, -call.change, call.buyer)
   end
-  allowance.count(sku, buyer, taken, 0)
-  sku.quantity = sku.quantity - taken
+  return sku.quantity + call.change > skus.MAX_QUANTITY and 'too_many'
+end
+
+return batch.serve(function(call)
+  local repeated = idempotency.check(call.idempotency, replay)
+  if repeated or not lines.expire(call.sku) then
+    return repeated or 'again'
+  end
+  local sku = skus.load(call.sku)
+  local reason = refusal(sku, call)
+  if reason then
+    return skus.refuse(call.sku, reason)
+  end
+  allowance.count(sku, call.buyer, -call.change, 0)
+  sku.quantity = sku.quantity + call.change
   skus.touch(sku)
-  return replay.record(memo, skus.view(sku))
+  idempotency.save(call.idempotency, call.idempotency and skus.write_view(sku))
+  return { ok = skus.view(sku) }
 end)

@@ -2,22 +2,22 @@
 -- A page of SKUs.
 --
 -- Arguments: after, limit, prefixes
--- Answers: ok, then the name and view of each; the view is empty if another program broke its key
+-- Answers: ok = a list of { sku, view }; the view is absent if another program broke the SKU's key
 
-local batch = require('lib.batch')
-local lines = require('lib.lines')
-local page = require('lib.page')
-local skus = require('lib.skus')
+local batch = require('runtime.batch')
+local lines = require('stock.lib.lines')
+local page = require('runtime.page')
+local skus = require('stock.lib.skus')
 
-return batch.serve(function(...)
-  local answer = { 'ok' }
-  for _, name in ipairs(page(batch.area .. 'skus', ...)) do
-    local ok, sku, is_behind = pcall(lines.current, name)
-    if is_behind then
-      return { 'again' }
+return batch.serve(function(call)
+  local entries = {}
+  for index, name in ipairs(page(batch.prefix .. 'skus', call)) do
+    local is_readable, is_current = pcall(lines.expire, name)
+    if not is_current then
+      return 'again'
     end
-    answer[#answer + 1] = name
-    answer[#answer + 1] = ok and sku and skus.view(sku) or ''
+    local sku = is_readable and skus.load(name)
+    entries[index] = { sku = name, view = sku and skus.view(sku) or nil }
   end
-  return answer
+  return { ok = entries }
 end)

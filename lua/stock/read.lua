@@ -2,16 +2,16 @@
 -- One SKU's view.
 --
 -- Arguments: sku
--- Answers: ok, view    unknown_sku, sku
+-- Answers: ok = view, refused = refusal
 
-local batch = require('lib.batch')
-local lines = require('lib.lines')
-local skus = require('lib.skus')
+local batch = require('runtime.batch')
+local lines = require('stock.lib.lines')
+local skus = require('stock.lib.skus')
 
-return batch.serve(function(name)
-  local sku, is_behind = lines.current(name)
-  if is_behind then
-    return { 'again' }
+return batch.serve(function(call)
+  if not lines.expire(call.sku) then
+    return 'again'
   end
-  return sku and { 'ok', skus.view(sku) } or { 'unknown_sku', name }
+  local sku = skus.load(call.sku)
+  return sku and { ok = skus.view(sku) } or skus.refuse(call.sku, 'unknown_sku')
 end)

@@ -1,26 +1,27 @@
 #!lua flags=allow-oom
 -- Deletes a SKU that has no reserved units.
 --
--- Arguments: sku, if_match, memo
--- Answers: ok | replayed    unknown_sku, sku    version_mismatch, sku    below_reserved, sku, reserved    mismatch
+-- Arguments: sku, if_match, idempotency
+-- Answers: ok, replayed, refused = refusal, idempotency_mismatch
 
-local batch = require('lib.batch')
-local lines = require('lib.lines')
-local replay = require('lib.replay')
-local skus = require('lib.skus')
+local batch = require('runtime.batch')
+local idempotency = require('runtime.idempotency')
+local lines = require('stock.lib.lines')
+local skus = require('stock.lib.skus')
 
-return batch.serve(function(name, if_match, memo)
-  local earlier = replay.find(memo)
-  local sku, is_behind = lines.current(name)
-  if earlier or is_behind then
-    return earlier or { 'again' }
-  elseif not sku then
-    return { 'unknown_sku', name }
-  elseif not skus.matches(sku, if_match) then
-    return { 'version_mismatch', name }
-  elseif sku.reserved > 0 then
-    return { 'below_reserved', name, sku.reserved }
+return batch.serve(function(call)
+  local repeated = idempotency.check(call.idempotency, function() return 'replayed' end)
+  if repeated or not lines.expire(call.sku) then
+    return repeated or 'again'
+  end
+  local sku = skus.load(call.sku)
+  local reason = not sku and 'unknown_sku'
+    or not skus.matches(sku, call.if_match) and 'version_mismatch'
+    or sku.reserved > 0 and { below_reserved = sku.reserved }
+  if reason then
+    return skus.refuse(call.sku, reason)
   end
   skus.delete(sku)
-  return replay.record(memo, '')
+  idempotency.save(call.idempotency, '')
+  return 'ok'
 end)

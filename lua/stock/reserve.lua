@@ -1,63 +1,56 @@
 #!lua
 -- Holds a basket, or sells it at once: every line or none.
 --
--- Arguments: id, ttl_ms, buyer, is_commit, memo, then each distinct sku and its whole amount
--- Answers: ok | replayed, id, reservation    expired    unknown_sku, sku    mismatch
---   and those of allowance.refusal
+-- Arguments: id, items ({ sku, amount }, one for each SKU), ttl_ms, buyer, is_commit, idempotency
+-- Answers: ok = reservation, replayed = reservation, refused = refusal, reservation_expired, idempotency_mismatch
 
-local allowance = require('lib.allowance')
-local batch = require('lib.batch')
-local lines = require('lib.lines')
-local replay = require('lib.replay')
-local reservations = require('lib.reservations')
-local skus = require('lib.skus')
+local allowance = require('stock.lib.allowance')
+local batch = require('runtime.batch')
+local idempotency = require('runtime.idempotency')
+local lines = require('stock.lib.lines')
+local reservations = require('stock.lib.reservations')
+local skus = require('stock.lib.skus')
 
-local function replayed(earlier)
-  if earlier[1] == 'mismatch' then
-    return earlier
-  end
-  local reservation = reservations.load(earlier[2])
-  if not reservation or reservation.state == 'expired' then
-    return { 'expired' }
-  end
-  return reservations.answer('replayed', reservation)
+local function replay(id)
+  local reservation = reservations.load(id)
+  return reservation and reservation.state ~= 'expired' and { replayed = reservation } or 'reservation_expired'
 end
 
-return batch.serve(function(id, ttl_ms, buyer, is_commit, memo, ...)
-  local earlier = replay.find(memo)
-  if earlier then
-    return replayed(earlier)
+return batch.serve(function(call)
+  local repeated, refusal = idempotency.check(call.idempotency, replay), nil
+  if repeated then
+    return repeated
   end
-  local fields, items, refusal = { ... }, {}, nil
-  for at = 1, #fields, 2 do
-    local sku, is_behind = lines.current(fields[at])
-    if is_behind or not sku then
-      return is_behind and { 'again' } or { 'unknown_sku', fields[at] }
+  for _, item in ipairs(call.items) do
+    if not lines.expire(item.sku) then
+      return 'again'
+    elseif not skus.load(item.sku) then
+      return skus.refuse(item.sku, 'unknown_sku')
     end
-    items[#items + 1] = { name = sku.name, sku = sku, amount = fields[at + 1] + 0 }
-    refusal = refusal or allowance.refusal(sku, fields[at + 1] + 0, buyer)
+    local reason = allowance.refusal(skus.load(item.sku), item.amount, call.buyer)
+    refusal = refusal or reason and skus.refuse(item.sku, reason)
   end
   if refusal then
     return refusal
   end
 
   local reservation = {
-    id = id, state = is_commit == '1' and 'committed' or 'held', deadline = batch.now_ms + ttl_ms,
-    ttl = ttl_ms + 0, stamp = skus.next_version(), buyer = buyer, items = items,
+    id = call.id, state = call.is_commit and 'committed' or 'held', deadline = batch.now_ms + call.ttl_ms,
+    ttl = call.ttl_ms, stamp = skus.next_version(), buyer = call.buyer, items = call.items,
   }
-  for _, item in ipairs(items) do
-    local sku = item.sku
-    if reservation.state == 'held' then
-      lines.file(sku, reservation, item.amount)
-      allowance.count(sku, buyer, 0, item.amount)
-      sku.reserved = sku.reserved + item.amount
-    else
-      allowance.count(sku, buyer, item.amount, 0)
+  for _, item in ipairs(call.items) do
+    local sku = skus.load(item.sku)
+    if call.is_commit then
+      allowance.count(sku, call.buyer, item.amount, 0)
       sku.quantity = sku.quantity - item.amount
+    else
+      lines.save(sku, reservation, item.amount)
+      allowance.count(sku, call.buyer, 0, item.amount)
+      sku.reserved = sku.reserved + item.amount
     end
     skus.touch(sku)
   end
   reservations.save(reservation)
-  replay.record(memo, id)
-  return reservations.answer('ok', reservation)
+  idempotency.save(call.idempotency, call.id)
+  return { ok = reservation }
 end)

@@ -1,60 +1,52 @@
 #!lua flags=allow-oom
 -- Reads, renews, commits or cancels a reservation. It settles once, for all its lines.
 --
--- Arguments: id, action (read, renew, commit or cancel), ttl_ms (renew; empty for the first), memo
--- Answers: ok | replayed, id, reservation    unknown_reservation    expired    settled, state
---   insufficient, sku, quantity, amount    mismatch
+-- Arguments: id, action (read, renew, commit or cancel), ttl_ms (to renew; else the first), idempotency
+-- Answers: ok = reservation, replayed = reservation, refused = refusal, already_settled = state,
+--   unknown_reservation, reservation_expired, idempotency_mismatch
 
-local batch = require('lib.batch')
-local lines = require('lib.lines')
-local replay = require('lib.replay')
-local reservations = require('lib.reservations')
+local batch = require('runtime.batch')
+local idempotency = require('runtime.idempotency')
+local lines = require('stock.lib.lines')
+local reservations = require('stock.lib.reservations')
+local skus = require('stock.lib.skus')
 
-local OUTCOME = { commit = 'committed', cancel = 'cancelled', renew = 'held' }
+local STATE_AFTER = { commit = 'committed', cancel = 'cancelled', renew = 'held' }
+local CHANGE_LINE = { commit = lines.commit, cancel = lines.cancel, renew = lines.save }
 
--- Only a stock count that found too little can leave a held line uncovered.
-local function shortfall(reservation)
-  for _, item in ipairs(reservation.items) do
-    if item.amount > item.sku.quantity then
-      return { 'insufficient', item.name, item.sku.quantity, item.amount }
-    end
-  end
-end
-
-local function change(reservation, action, ttl_ms)
-  if action == 'renew' then
-    reservation.deadline = math.max(reservation.deadline, batch.now_ms + (ttl_ms or reservation.ttl))
-  end
-  local change_line = action == 'renew' and lines.file or lines[action]
-  for _, item in ipairs(reservation.items) do
-    change_line(item.sku, reservation, item.amount)
-  end
-  reservation.state = OUTCOME[action]
-  reservations.save(reservation)
-end
-
-return batch.serve(function(id, action, ttl_ms, memo)
-  local earlier, reservation = replay.find(memo), reservations.load(id)
-  if earlier and earlier[1] == 'mismatch' then
-    return earlier
-  elseif not reservation then
-    return { 'unknown_reservation' }
-  elseif earlier or action == 'read' then
-    return reservations.answer(earlier and 'replayed' or 'ok', reservation)
+return batch.serve(function(call)
+  local reservation, action = reservations.load(call.id), call.action
+  local repeated = idempotency.check(call.idempotency, function()
+    return reservation and { replayed = reservation }
+  end)
+  if repeated or not reservation then
+    return repeated or 'unknown_reservation'
+  elseif action == 'read' then
+    return { ok = reservation }
   end
 
   local state = reservation.state
   if state == 'held' then
-    local refusal = action == 'commit' and shortfall(reservation)
-    if refusal then
-      return refusal
+    -- Only a count that found too few units can leave a held line uncovered.
+    for _, item in ipairs(action == 'commit' and reservation.items or {}) do
+      local quantity = skus.load(item.sku).quantity
+      if item.amount > quantity then
+        return skus.refuse(item.sku, { insufficient = { available = quantity, requested = item.amount } })
+      end
     end
-    change(reservation, action, tonumber(ttl_ms))
+    if action == 'renew' then
+      reservation.deadline = math.max(reservation.deadline, batch.now_ms + (call.ttl_ms or reservation.ttl))
+    end
+    for _, item in ipairs(reservation.items) do
+      CHANGE_LINE[action](skus.load(item.sku), reservation, item.amount)
+    end
+    reservation.state = STATE_AFTER[action]
+    reservations.save(reservation)
   elseif state == 'expired' and action ~= 'cancel' then
-    return { 'expired' }
-  elseif state ~= 'expired' and state ~= OUTCOME[action] then
-    return { 'settled', state }
+    return 'reservation_expired'
+  elseif state ~= 'expired' and state ~= STATE_AFTER[action] then
+    return { already_settled = state }
   end
-  replay.record(memo, '')
-  return reservations.answer('ok', reservation)
+  idempotency.save(call.idempotency, '')
+  return { ok = reservation }
 end)

@@ -1,10 +1,15 @@
 //! Stock: counts that cannot go below zero, and reservations of several at once.
+//!
+//! `routes` reads requests, and `skus` and `reservations` call the scripts in `lua/stock`. All stock
+//! is in one shard, so that any basket changes in one step.
 
+mod error;
 #[cfg(test)]
+#[path = "../../tests/model/stock/mod.rs"]
 mod model;
-mod reservation_routes;
-mod scripts;
-mod sku_routes;
+mod reservations;
+mod routes;
+mod skus;
 mod types;
 
 use std::sync::Arc;
@@ -16,10 +21,9 @@ use crate::store::{Store, Stores};
 
 struct Stock {
     store: Store,
-    replay_window: Duration,
+    idempotency_window: Duration,
 }
 
-pub fn routes(stores: &Stores, replay_window: Duration) -> OpenApiRouter {
-    let stock = Arc::new(Stock { store: stores.main.clone(), replay_window });
-    sku_routes::routes().merge(reservation_routes::routes()).with_state(stock)
+pub fn routes(stores: &Stores, idempotency_window: Duration) -> OpenApiRouter {
+    routes::routes().with_state(Arc::new(Stock { store: stores.main.clone(), idempotency_window }))
 }

@@ -1,12 +1,11 @@
-//! What the stock routes answer, and how each is read from a script's record.
+//! What the stock scripts and routes answer.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::http::{Integer, Timestamp};
 use crate::limits::MAX_QUANTITY;
-use crate::store::StoreError;
-use crate::store::positional::Reply;
+use crate::store::StoreTime;
 
 pub type Quantity = Integer<0, MAX_QUANTITY>;
 pub type Amount = Integer<1, MAX_QUANTITY>;
@@ -26,23 +25,35 @@ pub struct StockView {
     pub version: u64,
 }
 
-impl StockView {
-    pub fn parse(sku: &str, record: &str) -> Result<Self, StoreError> {
-        let [quantity, reserved, per_buyer, version] =
-            Reply::parts(record, ' ')?.map(Reply::digits);
-        let (quantity, reserved) = (quantity?, reserved?);
-        Ok(Self {
-            sku: sku.to_owned(),
-            quantity,
-            reserved,
-            available: quantity.saturating_sub(reserved),
-            per_buyer: Some(per_buyer?).filter(|&cap| cap > 0),
-            version: version?,
-        })
+/// A SKU's view as a script gives it, without the name.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    quantity: u64,
+    reserved: u64,
+    per_buyer: Option<u64>,
+    version: u64,
+    /// Whether this call created the SKU.
+    pub is_new: bool,
+}
+
+impl Counts {
+    pub fn of(self, sku: &str) -> StockView {
+        let Self { quantity, reserved, per_buyer, version, .. } = self;
+        let available = quantity.saturating_sub(reserved);
+        StockView { sku: sku.to_owned(), quantity, reserved, available, per_buyer, version }
     }
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+/// A condition on a version, from `If-Match` or `If-None-Match`.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Versions {
+    Any,
+    Among(Vec<u64>),
+}
+
+#[derive(Debug, Deserialize, Serialize, ToSchema)]
 pub struct Reservation {
     pub id: String,
     /// `held`, `committed`, `cancelled` or `expired`. Later releases may add states.
@@ -52,37 +63,27 @@ pub struct Reservation {
     #[schema(required)]
     pub buyer: Option<String>,
     /// What is left; 0 unless it is held.
+    #[serde(default)]
+    #[schema(required)]
     pub ttl_ms: u64,
     #[schema(value_type = String, format = DateTime)]
+    #[serde(alias = "deadline", deserialize_with = "timestamp")]
     pub expires_at: Timestamp,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, ToSchema)]
 pub struct ReservedItem {
     pub sku: String,
     pub amount: u64,
 }
 
+fn timestamp<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
+    u64::deserialize(deserializer).map(Timestamp)
+}
+
 impl Reservation {
-    pub fn read(reply: &mut Reply) -> Result<Self, StoreError> {
-        let (id, record) = (reply.text()?, reply.text()?);
-        let [head, mut rest] = Reply::parts(&record, '\n')?;
-        let [state, deadline, _ttl, _stamp, count] = Reply::parts(head, ' ')?;
-        let mut items = Vec::new();
-        for _ in 0..Reply::digits(count)? {
-            let line;
-            [line, rest] = Reply::parts(rest, '\n')?;
-            let [amount, sku] = Reply::parts(line, ' ')?;
-            items.push(ReservedItem { sku: sku.to_owned(), amount: Reply::digits(amount)? });
-        }
-        let deadline = Reply::digits(deadline)?;
-        Ok(Self {
-            id,
-            state: state.to_owned(),
-            items,
-            buyer: (!rest.is_empty()).then(|| rest.to_owned()),
-            ttl_ms: if state == "held" { deadline.saturating_sub(reply.now_ms) } else { 0 },
-            expires_at: Timestamp(deadline),
-        })
+    pub fn as_of(self, time: StoreTime) -> Self {
+        let left_ms = self.expires_at.0.saturating_sub(time.now_ms);
+        Self { ttl_ms: if self.state == "held" { left_ms } else { 0 }, ..self }
     }
 }

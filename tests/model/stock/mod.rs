@@ -15,12 +15,13 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 
 use super::Stock;
-use super::scripts::{Action, Basket, Direction, Setting, Versions};
+use super::error::StockError;
+use super::reservations::{Action, Basket, Settlement};
+use super::skus::{OneSku, Setting, Settings};
 use super::types::{ReservedItem, StockView};
 use crate::http::{Code, Problem};
 use crate::model::seeded::{Pick, START_MS, Seed, seeds};
 use crate::store::Store;
-use crate::store::positional::Memo;
 use rules::{Buyer, Shop, Sku};
 
 const SKUS: [Sku; 3] = ["cup", "mug", "tea pot"];
@@ -46,8 +47,11 @@ async fn the_scripts_follow_the_model() {
 
 /// The scripts may give any one of the model's reasons to refuse, and must succeed if it has none.
 #[track_caller]
-fn agree<T>(outcome: Result<T, Problem>, objections: impl IntoIterator<Item = Code>) -> Option<T> {
-    let objections = Vec::from_iter(objections);
+fn agree<T>(
+    outcome: Result<T, StockError>,
+    objections: impl IntoIterator<Item = Code>,
+) -> Option<T> {
+    let (outcome, objections) = (outcome.map_err(Problem::from), Vec::from_iter(objections));
     match &outcome {
         Ok(_) => assert_eq!(objections, [], "the scripts went ahead"),
         Err(problem) => {
@@ -55,6 +59,10 @@ fn agree<T>(outcome: Result<T, Problem>, objections: impl IntoIterator<Item = Co
         }
     }
     outcome.ok()
+}
+
+fn named(buyer: Buyer) -> Option<Buyer> {
+    (!buyer.is_empty()).then_some(buyer)
 }
 
 struct World {
@@ -69,8 +77,10 @@ struct World {
 impl World {
     fn new(random: StdRng) -> Self {
         let clock = Arc::new(AtomicU64::new(START_MS * 1000));
-        let stock =
-            Stock { store: Store::on_virtual_clock(clock.clone()), replay_window: Duration::ZERO };
+        let stock = Stock {
+            store: Store::on_virtual_clock(clock.clone()),
+            idempotency_window: Duration::ZERO,
+        };
         Self {
             random,
             clock,
@@ -88,7 +98,7 @@ impl World {
             62..88 => self.settle().await,
             88..90 => {
                 let sku = self.random.pick(SKUS);
-                let outcome = self.stock.remove(sku, &Versions::default(), &Memo::default()).await;
+                let outcome = self.stock.remove(&OneSku { sku, ..OneSku::default() }).await;
                 agree(outcome, self.model.remove(sku).err());
             }
             _ => {
@@ -116,29 +126,26 @@ impl World {
             (sku, quantity, self.random.pick([None, None, None, Some(0), Some(4), Some(9)]))
         };
         let lines: Vec<_> = skus.into_iter().map(line).collect();
-        let setting = |&(sku, quantity, per_buyer)| Setting {
-            sku,
-            quantity,
-            per_buyer,
-            if_match: Versions::default(),
-        };
+        let setting =
+            |&(sku, quantity, per_buyer)| Setting { sku, quantity, per_buyer, if_match: None };
         let (settings, allow_shortfall) =
             (Vec::from_iter(lines.iter().map(setting)), self.random.random());
         let outcome = self
             .stock
-            .set(&settings, allow_shortfall, &Versions::default(), &Memo::default())
+            .set(&Settings { items: settings, allow_shortfall, ..Settings::default() })
             .await;
         let views = agree(outcome, self.model.set(&lines, allow_shortfall).err());
         views
             .into_iter()
             .flat_map(|views| views.value)
-            .for_each(|(_, view)| self.check_view(&view));
+            .zip(&lines)
+            .for_each(|(counts, line)| self.check_view(&counts.of(line.0)));
     }
 
     /// Several at once, so that they may share one run of the script.
     async fn adjust(&mut self) {
         let calls = Vec::from_iter((0..self.random.random_range(1..4)).map(|_| {
-            let direction = self.random.pick([Direction::Down, Direction::Down, Direction::Up]);
+            let direction = self.random.pick([-1, -1, 1]);
             (
                 self.random.pick(SKUS),
                 direction,
@@ -146,17 +153,17 @@ impl World {
                 self.random.pick(BUYERS),
             )
         }));
-        let (any, memo) = (Versions::default(), Memo::default());
-        let send = |&(sku, direction, amount, buyer)| {
-            self.stock.adjust(sku, (direction, amount), buyer, &any, &memo)
+        let send = async |&(sku, sign, amount, buyer): &(Sku, i64, u64, Buyer)| {
+            let (change, buyer) = (sign * amount as i64, named(buyer));
+            self.stock.adjust(&OneSku { sku, change, buyer, ..OneSku::default() }).await
         };
         let outcomes = join_all(calls.iter().map(send)).await;
         for ((sku, direction, amount, buyer), outcome) in calls.into_iter().zip(outcomes) {
             let view = match direction {
-                Direction::Down => agree(outcome, self.model.decrement((sku, amount), buyer)),
-                Direction::Up => agree(outcome, self.model.increment((sku, amount), buyer).err()),
+                -1 => agree(outcome, self.model.decrement((sku, amount), buyer)),
+                _ => agree(outcome, self.model.increment((sku, amount), buyer).err()),
             };
-            view.inspect(|view| self.check_view(&view.value));
+            view.inspect(|view| self.check_view(&view.value.of(sku)));
         }
     }
 
@@ -172,7 +179,14 @@ impl World {
         let id = self.model.reservations.len().to_string();
         let outcome = self
             .stock
-            .reserve(&id, &Basket { items: &items, ttl_ms, buyer, is_commit }, &Memo::default())
+            .reserve(&Basket {
+                id: &id,
+                items: &items,
+                ttl_ms,
+                buyer: named(buyer),
+                is_commit,
+                idempotency: None,
+            })
             .await;
         agree(outcome, self.model.reserve(&lines, buyer, ttl_ms, is_commit));
     }
@@ -185,16 +199,19 @@ impl World {
             Action::Commit,
             Action::Commit,
             Action::Cancel,
-            Action::Renew(ttl),
+            Action::Renew,
             Action::Read,
         ]);
         let expected = match action {
             Action::Commit => self.model.commit(id),
             Action::Cancel => self.model.cancel(id),
-            Action::Renew(ttl) => self.model.renew(id, ttl),
+            Action::Renew => self.model.renew(id, ttl),
             Action::Read => self.model.state(id).map(drop),
         };
-        let outcome = self.stock.settle(&id.to_string(), action, &Memo::default()).await;
+        let outcome = self
+            .stock
+            .settle(&Settlement { id: &id.to_string(), action, ttl_ms: ttl, idempotency: None })
+            .await;
         if let Some(found) = agree(outcome, expected.err()).map(|answer| answer.value) {
             let expected = &self.model.reservations[id];
             assert_eq!(

@@ -3,15 +3,15 @@
 -- A line holds all that its expiry needs. Whoever next touches the SKU clears those that have run
 -- out, without reading their reservations and without any instance having run in between.
 
-local allowance = require('lib.allowance')
-local batch = require('lib.batch')
-local skus = require('lib.skus')
+local allowance = require('stock.lib.allowance')
+local batch = require('runtime.batch')
+local skus = require('stock.lib.skus')
 
 local digits = batch.digits
 local lines = {}
 
 local function member(reservation, amount)
-  return string.format('%s %d %d ', reservation.id, amount, reservation.stamp) .. reservation.buyer
+  return string.format('%s %d %d ', reservation.id, amount, reservation.stamp) .. (reservation.buyer or '')
 end
 
 -- A line from before the cap was last lifted no longer counts against its buyer.
@@ -24,13 +24,13 @@ end
 
 local function expire(sku)
   local key = skus.key(sku, 'lines')
-  local ended = batch.read('ZRANGEBYSCORE', key, '0', batch.now, 'LIMIT', '0', digits(batch.budget))
+  local ended = batch.read('ZRANGEBYSCORE', key, '0', digits(batch.now_ms), 'LIMIT', '0', digits(batch.budget))
   batch.budget = batch.budget - math.max(1, #ended)
   if #ended > 0 then
     batch.write('ZREM', key, unpack(ended))
     for _, line in ipairs(ended) do
       local amount, stamp, buyer = string.match(line, '^%S+ (%d+) (%d+) (.*)$')
-      give_back(sku, amount + 0, stamp + 0, buyer)
+      give_back(sku, amount + 0, stamp + 0, buyer ~= '' and buyer or nil)
     end
     skus.touch(sku)
   end
@@ -38,13 +38,13 @@ local function expire(sku)
   skus.keep(sku)
 end
 
--- The SKU with its expired lines cleared, or nil; and true if the call must be made `again` first.
-function lines.current(name)
+-- Clears a SKU's expired lines. Returns false if some are left, and the call must be made `again`.
+function lines.expire(name)
   local sku = skus.load(name)
   if sku and sku.due <= batch.now_ms and batch.budget > 0 then
     expire(sku)
   end
-  return sku, sku and sku.due <= batch.now_ms
+  return not sku or sku.due > batch.now_ms
 end
 
 function lines.exists(sku, reservation, amount)
@@ -52,7 +52,7 @@ function lines.exists(sku, reservation, amount)
 end
 
 -- Writes the line, or moves its deadline.
-function lines.file(sku, reservation, amount)
+function lines.save(sku, reservation, amount)
   batch.write('ZADD', skus.key(sku, 'lines'), digits(reservation.deadline), member(reservation, amount))
   sku.due = math.min(sku.due, reservation.deadline)
 end

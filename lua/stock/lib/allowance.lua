@@ -4,8 +4,8 @@
 --
 -- The two counts are apart so that a refund cannot free what a reservation still uses.
 
-local batch = require('lib.batch')
-local skus = require('lib.skus')
+local batch = require('runtime.batch')
+local skus = require('stock.lib.skus')
 
 local allowance = {}
 
@@ -18,7 +18,7 @@ end
 -- Sales are counted only under a cap. Reserved units always are, since one may be set before they are sold.
 function allowance.count(sku, buyer, more_bought, more_reserved)
   more_bought = sku.per_buyer > 0 and more_bought or 0
-  if buyer ~= '' and (more_bought ~= 0 or more_reserved ~= 0) then
+  if buyer and (more_bought ~= 0 or more_reserved ~= 0) then
     local bought, reserved = counts(sku, buyer)
     bought, reserved = math.max(0, bought + more_bought), math.max(0, reserved + more_reserved)
     if bought + reserved > 0 then
@@ -29,21 +29,21 @@ function allowance.count(sku, buyer, more_bought, more_reserved)
   end
 end
 
--- Why `amount` cannot be taken, as an answer; nil if it can.
+-- Returns the reason why `amount` cannot be taken, or nil if it can.
 function allowance.refusal(sku, amount, buyer)
   if sku.per_buyer > 0 then
-    if buyer == '' then
-      return { 'buyer_needed', sku.name }
+    if not buyer then
+      return 'buyer_needed'
     end
     local bought, reserved = counts(sku, buyer)
     local left = sku.per_buyer - bought - reserved
     if amount > left then
-      return { 'buyer_limit', sku.name, sku.per_buyer, math.max(0, left), amount }
+      return { buyer_limit = { per_buyer = sku.per_buyer, allowance = math.max(0, left), requested = amount } }
     end
   end
   local available = sku.quantity - sku.reserved
   if amount > available then
-    return { 'insufficient', sku.name, math.max(0, available), amount }
+    return { insufficient = { available = math.max(0, available), requested = amount } }
   end
 end
 
