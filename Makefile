@@ -3,10 +3,13 @@
 
 .PHONY: run test test-api test-command test-clock test-memory test-openapi test-browser test-install
 .PHONY: chaos chaos-quick bench openapi screenshot debug redis
+.PHONY: test-clients lint-clients clients
 .PHONY: lint lint-rust lint-lua lint-shell lint-web lint-python lint-recipes
 
 node_tools := tests/browser/node_modules
 python_tools := target/tools/python
+client_tools := target/tools/clients
+typescript_tools := clients/typescript/node_modules
 
 # Builds and serves on the embedded store. Flags go in ARGS: make run ARGS='--redis-url redis://localhost'
 run:
@@ -40,6 +43,11 @@ test-openapi: debug $(python_tools)
 test-browser: debug $(node_tools)
 	node --test --test-concurrency=1 tests/browser/*.test.js
 
+# The three clients behind a fault proxy, and their READMEs. Needs Python 3.11, Node.js, Java 17 and Maven.
+# ONLY='java and stock' picks tests. Most of their time is waiting, so four run at once.
+test-clients: debug redis clients $(client_tools)
+	$(client_tools)/bin/python -B -m pytest --quiet --numprocesses 4 -k '$(ONLY)' clients/tests
+
 # Installs the last commit from git and from its package archive, and tries both binaries. Needs curl.
 test-install:
 	tests/install
@@ -54,6 +62,7 @@ chaos-quick: redis
 	CHAOS_SECONDS=15 CHAOS_SEED=1 cargo test --locked --test chaos -- --ignored --nocapture --test-threads 1
 
 # Installs the peers from Debian, then measures. ONLY='acquire decrement' picks benchmarks.
+# Redisson comes from Maven Central, and needs Java 17 and Maven.
 bench: redis
 	.ci/debian wrk:wrk etcd:etcd-server webdis:webdis
 	cargo build --release --locked
@@ -67,7 +76,7 @@ openapi:
 screenshot: debug $(node_tools)
 	node tests/browser/screenshot.js
 
-lint: lint-rust lint-lua lint-shell lint-web lint-python
+lint: lint-rust lint-lua lint-shell lint-web lint-python lint-clients
 
 lint-rust:
 	cargo fmt --check
@@ -87,6 +96,13 @@ lint-python: $(python_tools)
 	$(python_tools)/bin/ruff check --no-cache --line-length 120 --extend-select E501 bench tests/openapi
 	$(python_tools)/bin/mypy --strict --cache-dir target/mypy bench
 
+# Building runs tsc and javac with every warning as an error, and lint-web runs Biome on the TypeScript client.
+lint-clients: clients $(client_tools)
+	$(client_tools)/bin/ruff check --no-cache clients
+	$(client_tools)/bin/ruff format --no-cache --check clients
+	$(client_tools)/bin/mypy --strict --cache-dir target/mypy-clients clients/python/src clients/tests
+	mvn -q -B -f clients/java spotless:check
+
 # Needs actionlint and docker-compose. actionlint checks a local action only where it lies in a repository.
 lint-recipes:
 	rm -rf target/workflow && git init -q target/workflow && cp -R examples/github target/workflow/.github
@@ -95,6 +111,10 @@ lint-recipes:
 
 debug:
 	cargo build --locked
+
+clients: $(typescript_tools)
+	cd clients/typescript && npx tsc && npx tsc --project test
+	mvn -q -B -f clients/java test-compile dependency:build-classpath -Dmdep.outputFile=target/classpath
 
 redis:
 	@tests/install-redis
@@ -106,4 +126,13 @@ $(node_tools): tests/browser/package-lock.json
 $(python_tools): tests/openapi/requirements.txt
 	python3 -m venv $@
 	$@/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(client_tools): clients/tests/requirements.txt
+	python3 -m venv $@
+	$@/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(typescript_tools): clients/typescript/package-lock.json
+	npm ci --prefix clients/typescript --ignore-scripts
 	touch $@
