@@ -3,6 +3,7 @@
 import resource
 import sys
 
+import beside_redisson
 import peers
 import scale
 import sizes
@@ -12,6 +13,7 @@ BENCHMARKS = {
     "acquire": peers.acquire,
     "decrement": peers.decrement,
     "handover": peers.handover,
+    "redisson": beside_redisson.java_locks,
     "waiters": waiters.parked_waiters,
     "locks": scale.held_locks,
     "skus": scale.many_skus,
