@@ -62,9 +62,10 @@ chaos-quick: redis
 	CHAOS_SECONDS=15 CHAOS_SEED=1 cargo test --locked --test chaos -- --ignored --nocapture --test-threads 1
 
 # Installs the peers from Debian, then measures. ONLY='acquire decrement' picks benchmarks.
-# Redisson comes from Maven Central, and needs Java 17 and Maven.
+# Redisson needs Java 17 and Maven, and the current etcd needs Go.
 bench: redis
 	.ci/debian wrk:wrk etcd:etcd-server webdis:webdis
+	bench/build-etcd
 	cargo build --release --locked
 	python3 -B bench/run.py $(ONLY)
 

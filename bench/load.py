@@ -5,7 +5,7 @@ import os
 import statistics
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from servers import Server
@@ -23,9 +23,11 @@ class Run:
     max_ms: float
 
 
-def wrk(server: Server, work: str, *arguments: str, callers: int = 0, seconds: int = SECONDS) -> Run:
-    """`work` is a file under wrk/. With `callers`, each has a thread and one connection; else 64 share a thread."""
-    threads, connections = (callers, callers) if callers else (1, 64)
+def wrk(
+    server: Server, work: str, *arguments: str, callers: int = 0, connections: int = 64, seconds: int = SECONDS
+) -> Run:
+    """`work` is a file under wrk/. With `callers`, each has a thread and one connection; else all share a thread."""
+    threads, connections = (callers, callers) if callers else (1, connections)
     command = ["wrk", f"-t{threads}", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", f"-s{work}.lua"]
     command += [f"http://127.0.0.1:{server.port}", "--", *arguments]
     output = subprocess.check_output(command, cwd=Path(__file__).parent / "wrk", text=True)
@@ -41,8 +43,13 @@ def cpu_ticks() -> tuple[int, int]:
     return sum(ticks), ticks[7]
 
 
-def race(title: str, contestants: dict[str, Callable[[], Run]]) -> dict[str, float]:
-    """Each contestant's median rate."""
+def pairs(run: Run) -> Run:
+    """For work that takes two requests each time."""
+    return replace(run, rate=run.rate / 2)
+
+
+def race(title: str, contestants: dict[str, Callable[[], Run]], figure: str = "rate") -> dict[str, float]:
+    """Each contestant's median of one field of its runs."""
     runs: dict[str, list[Run]] = {name: [] for name in contestants}
     before = cpu_ticks()
     for _ in range(ROUNDS):
@@ -55,7 +62,7 @@ def race(title: str, contestants: dict[str, Callable[[], Run]]) -> dict[str, flo
         rates = [run.rate for run in its]
         p50, p99 = statistics.median(run.p50_ms for run in its), statistics.median(run.p99_ms for run in its)
         print(f"  {name:38}{statistics.median(rates):9,.0f}{min(rates):9,.0f}{max(rates):9,.0f}{p50:9.2f}{p99:9.2f}")
-    return {name: statistics.median(run.rate for run in its) for name, its in runs.items()}
+    return {name: statistics.median(getattr(run, figure) for run in its) for name, its in runs.items()}
 
 
 def at_least(what: str, figure: float, target: float) -> None:

@@ -1,10 +1,11 @@
 """Lockstock beside etcd and Webdis. Every run gets new servers."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from load import Run, at_least, race, wrk
-from servers import ask, etcd, lockstock, redis, webdis
+from load import Run, at_least, pairs, race, wrk
+from servers import ETCDS, Server, ask, etcd, lockstock, redis, webdis
 
 PLENTY = 10**12
 
@@ -21,9 +22,19 @@ def on_embedded(work: str, *arguments: str, callers: int = 0) -> Run:
         return wrk(service, work, *arguments, callers=callers)
 
 
-def on_etcd(work: str, callers: int = 0) -> Run:
-    with etcd() as server:
-        return wrk(server, work, callers=callers)
+def on_etcds(load: Callable[[Server], Run], members: int = 1) -> dict[str, Callable[[], Run]]:
+    """A contestant for each version of etcd."""
+
+    def run(binary: str) -> Run:
+        with etcd(binary, members) as server:
+            return load(server)
+
+    return {name: partial(run, binary) for name, binary in ETCDS.items()}
+
+
+def beside_etcds(rates: dict[str, float], name: str, target: float) -> None:
+    for peer in ETCDS:
+        at_least(f"{name} / {peer}", rates[name] / rates[peer], target)
 
 
 def on_webdis(script: str, keys_and_arguments: str) -> Run:
@@ -45,15 +56,14 @@ def acquire() -> None:
             "Lockstock, Redis": lambda: on_redis(*distinct),
             "Webdis": lambda: on_webdis("acquire", "4/lock:job-#/queue:job-#/counter/names/token-#/30000"),
             "Lockstock, Redis, appendfsync always": lambda: on_redis(*distinct, durable=True),
-            "etcd": lambda: on_etcd("etcd_acquire"),
+            **on_etcds(lambda server: wrk(server, "etcd_acquire")),
             "Lockstock, embedded": lambda: on_embedded(*distinct),
             "Lockstock, Redis, all expiring": lambda: on_redis("numbered", "POST", "/locks/job-#?ttl=100ms"),
         },
     )
-    at_least("Redis / etcd", rates["Lockstock, Redis"] / rates["etcd"], 5)
-    at_least("Redis / Webdis", rates["Lockstock, Redis"] / rates["Webdis"], 0.8)
-    at_least("appendfsync always / etcd", rates["Lockstock, Redis, appendfsync always"] / rates["etcd"], 3)
-    at_least("embedded / etcd", rates["Lockstock, embedded"] / rates["etcd"], 2)
+    at_least("Redis / Webdis", rates["Lockstock, Redis"] / rates["Webdis"], 1)
+    beside_etcds(rates, "Lockstock, Redis, appendfsync always", 5)
+    beside_etcds(rates, "Lockstock, embedded", 4)
 
 
 def decrement() -> None:
@@ -66,21 +76,18 @@ def decrement() -> None:
             "Lockstock, embedded": lambda: on_embedded(*hot),
         },
     )
-    at_least("Redis / Webdis", rates["Lockstock, Redis"] / rates["Webdis"], 1)
+    at_least("Redis / Webdis", rates["Lockstock, Redis"] / rates["Webdis"], 1.1)
 
 
 def handover() -> None:
-    def cycles(run: Run) -> Run:
-        return replace(run, rate=run.rate / 2)
-
     rates = race(
         "Lock and release one name (latencies are of single requests)",
         {
-            "Lockstock, Redis, 16 callers": lambda: cycles(on_redis("take_turns", callers=16)),
-            "etcd, 16 callers": lambda: cycles(on_etcd("etcd_take_turns", callers=16)),
-            "Lockstock, Redis, 1 caller": lambda: cycles(on_redis("take_turns", callers=1)),
+            "Lockstock, Redis, 16 callers": lambda: pairs(on_redis("take_turns", callers=16)),
+            **on_etcds(lambda server: pairs(wrk(server, "etcd_take_turns", callers=16))),
+            "Lockstock, Redis, 1 caller": lambda: pairs(on_redis("take_turns", callers=1)),
         },
     )
     contended = rates["Lockstock, Redis, 16 callers"]
-    at_least("16 callers / etcd", contended / rates["etcd, 16 callers"], 10)
+    beside_etcds(rates, "Lockstock, Redis, 16 callers", 15)
     at_least("16 callers / 1 caller", contended / rates["Lockstock, Redis, 1 caller"], 0.7)

@@ -4,7 +4,9 @@ import resource
 import sys
 
 import beside_redisson
+import callers
 import peers
+import postgres
 import scale
 import sizes
 import waiters
@@ -13,6 +15,10 @@ BENCHMARKS = {
     "acquire": peers.acquire,
     "decrement": peers.decrement,
     "handover": peers.handover,
+    "cycle": callers.whole_cycle,
+    "checkout": callers.checkout,
+    "latency": callers.fixed_rate,
+    "postgres": postgres.replicated,
     "redisson": beside_redisson.java_locks,
     "waiters": waiters.parked_waiters,
     "locks": scale.held_locks,

@@ -8,12 +8,15 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 TARGET = Path(__file__).resolve().parent.parent / "target"
+BINARY = os.environ.get("BENCH_BINARY", str(TARGET / "release/lockstock"))
+ETCDS = {"etcd 3.4": "etcd", "etcd 3.7": str(TARGET / "tools/etcd/etcd")}
 
 
 def free_port() -> int:
@@ -34,9 +37,10 @@ class Server:
     port: int
     pid: int
 
-    def call(self, method: str, path: str, body: object = None) -> Any:
+    def call(self, method: str, path: str, body: object = None, key: str = "") -> Any:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
-        connection.request(method, path, None if body is None else json.dumps(body))
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        connection.request(method, path, None if body is None else json.dumps(body), headers)
         response = connection.getresponse()
         answer = response.read()
         connection.close()
@@ -93,12 +97,15 @@ def redis(durable: bool = False) -> Iterator[Server]:
 
 
 @contextmanager
-def lockstock(store: Server | None) -> Iterator[Server]:
-    """On this Redis, or embedded."""
+def lockstock(store: Server | str | None, *flags: str) -> Iterator[Server]:
+    """On this Redis, on the PostgreSQL of this URL, or embedded."""
 
     def command(port: int, folder: Path) -> list[str]:
-        flag = f"--redis-url=redis://127.0.0.1:{store.port}" if store else f"--data-dir={folder}"
-        return [str(TARGET / "release/lockstock"), "serve", f"--listen=127.0.0.1:{port}", flag]
+        if isinstance(store, Server):
+            flag = f"--redis-url=redis://127.0.0.1:{store.port}"
+        else:
+            flag = f"--postgres-url={store}" if store else f"--data-dir={folder}"
+        return [BINARY, "serve", f"--listen=127.0.0.1:{port}", flag, *flags]
 
     with started(command) as server:
         server.call("GET", "/readyz")
@@ -106,24 +113,29 @@ def lockstock(store: Server | None) -> Iterator[Server]:
 
 
 @contextmanager
-def etcd() -> Iterator[Server]:
-    def command(port: int, folder: Path) -> list[str]:
-        clients, peers = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_port()}"
+def etcd(binary: str, members: int = 1) -> Iterator[Server]:
+    """Yields the leader."""
+    peers = [f"http://127.0.0.1:{free_port()}" for _ in range(members)]
+
+    def command(number: int, port: int, folder: Path) -> list[str]:
         return [
-            "etcd",
+            binary,
+            f"--name=member-{number}",
             f"--data-dir={folder}/data",
-            f"--listen-client-urls={clients}",
-            f"--advertise-client-urls={clients}",
-            f"--listen-peer-urls={peers}",
-            f"--initial-advertise-peer-urls={peers}",
-            f"--initial-cluster=default={peers}",
+            f"--listen-client-urls=http://127.0.0.1:{port}",
+            f"--advertise-client-urls=http://127.0.0.1:{port}",
+            f"--listen-peer-urls={peers[number]}",
+            f"--initial-advertise-peer-urls={peers[number]}",
+            "--initial-cluster=" + ",".join(f"member-{index}={peer}" for index, peer in enumerate(peers)),
         ]
 
-    with started(command) as server:
+    with ExitStack() as stack:
+        servers = [stack.enter_context(started(partial(command, number))) for number in range(members)]
         # The wrk scripts take locks under these leases, so that granting them is not timed.
-        for lease in range(1, 17):
-            server.call("POST", "/v3/lease/grant", {"ID": lease, "TTL": 600})
-        yield server
+        for lease in range(1, 65):
+            servers[0].call("POST", "/v3/lease/grant", {"ID": lease, "TTL": 600})
+        statuses = [(server, server.call("POST", "/v3/maintenance/status", {})) for server in servers]
+        yield next(server for server, status in statuses if status["leader"] == status["header"]["member_id"])
 
 
 @contextmanager

@@ -25,7 +25,7 @@ def expect_ok(connection: socket.socket) -> None:
 
 
 def park(stack: ExitStack, service: Server, count: int, name: Callable[[int], str]) -> selectors.BaseSelector:
-    """Queues `count` waiters behind the token `first`."""
+    """Queues `count` waiters of mixed priority behind the token `first`."""
     names = sorted({name(number) for number in range(count)})
     for held in names:
         service.call("POST", f"/locks/{held}?ttl=1h&token=first")
@@ -33,7 +33,7 @@ def park(stack: ExitStack, service: Server, count: int, name: Callable[[int], st
     for number in range(count):
         connection = stack.enter_context(socket.create_connection(("127.0.0.1", service.port)))
         target = f"/locks/{name(number)}?token=t{number}"
-        send(connection, "POST", f"{target}&wait=1h")
+        send(connection, "POST", f"{target}&wait=1h&priority={number % 7}")
         parked.register(connection, selectors.EVENT_READ, target)
     last = f"/locks/{name(count - 1)}"
     wait_until("all wait", lambda: service.call("GET", last)["waiter_count"] == count // len(names))
@@ -53,13 +53,13 @@ def hand_over_us(count: int) -> float:
         parked = park(stack, service, count, lambda _: "one")
         before = service.cpu_seconds() + store.cpu_seconds()
         service.call("DELETE", "/locks/one?token=first")
-        for _ in range(HAND_OVERS):
+        for number in range(HAND_OVERS):
             [(granted, _)] = parked.select(timeout=10)
             connection = cast(socket.socket, granted.fileobj)
             expect_ok(connection)
             send(connection, "DELETE", granted.data)
             expect_ok(connection)
-            send(connection, "POST", f"{granted.data}&wait=1h")
+            send(connection, "POST", f"{granted.data}&wait=1h&priority={number % 7}")
         return 1e6 * (service.cpu_seconds() + store.cpu_seconds() - before) / HAND_OVERS
 
 
@@ -69,7 +69,7 @@ def parked_waiters() -> None:
         # Spread over every shard, which is the costlier case.
         park(stack, service, 10_000, lambda number: f"job-{number % 1000}")
         under("% of a core, service and Redis", idle_percent(service, store), 5)
-        under("MiB resident, service and Redis", service.resident_mib() + store.resident_mib(), 300)
+        under("MiB resident, service and Redis", service.resident_mib() + store.resident_mib(), 120)
     rounds = [(hand_over_us(100), hand_over_us(10_000)) for _ in range(ROUNDS)]
     few, many = (statistics.median(costs) for costs in zip(*rounds, strict=True))
     print(f"  µs of CPU for a hand-over: {few:.0f} behind 100, {many:.0f} behind 10,000")
