@@ -95,6 +95,7 @@ async fn serve(options: &Options) -> anyhow::Result<()> {
     let stop = stop_signal()?;
     tokio::pin!(stop);
     let hangups = signal(SignalKind::hangup())?;
+    survive_file_size_limit()?;
 
     // All that can be wrong with the flags is found before the store is touched.
     let access = Arc::new(Access::new(options)?);
@@ -130,6 +131,7 @@ async fn serve(options: &Options) -> anyhow::Result<()> {
     if tokio::time::timeout(SHUTDOWN_GRACE, drained).await.is_err() {
         tracing::warn!("stopped without waiting for the last requests");
     }
+    stores.close().await;
     Ok(())
 }
 
@@ -142,6 +144,16 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
         }
     })
+}
+
+/// SIGXFSZ would end the process without a word. Once it is caught, only the write fails.
+fn survive_file_size_limit() -> std::io::Result<()> {
+    let mut too_large = signal(SignalKind::from_raw(signal_hook::consts::SIGXFSZ))?;
+    tokio::spawn(async move {
+        too_large.recv().await;
+        tracing::error!("a file has reached this process's file size limit: raise it (ulimit -f)");
+    });
+    Ok(())
 }
 
 async fn reload_on(mut hangups: Signal, access: Arc<Access>, tls: Option<Arc<Tls>>) {

@@ -1,4 +1,4 @@
-//! Runs a script on Redis or in process, and hears notifications. Knows no feature.
+//! Runs a script on Redis, or in process over SQLite or PostgreSQL, and hears notifications. Knows no feature.
 //!
 //! Invariants:
 //! - A call is sent again only when it certainly did not run, so none is applied twice.
@@ -13,6 +13,7 @@ mod hosted;
 mod notifications;
 mod options;
 pub mod positional;
+mod postgres;
 mod queue;
 mod redis;
 mod reply;
@@ -83,12 +84,19 @@ impl Identity {
         })
     }
 
-    /// Where the format version is kept: once, or in a Cluster once for each shard.
+    /// Where the format version is kept: once, or in a Cluster and on PostgreSQL once for each shard.
     fn format_key(&self, shard: Option<Shard>) -> String {
         match shard {
             Some(shard) => self.key(shard, "format"),
             None => format!("{}:format", self.key_prefix),
         }
+    }
+
+    /// Whether a notification on this channel is for this instance.
+    fn listens_to(&self, channel: &[u8]) -> bool {
+        let audience = channel.strip_prefix(self.key_prefix.as_bytes());
+        let audience = audience.and_then(|rest| rest.strip_prefix(b":to:"));
+        audience.is_some_and(|name| name == b"all" || name == self.instance.as_bytes())
     }
 
     fn key(&self, shard: Shard, name: &str) -> String {
@@ -104,7 +112,8 @@ pub struct Store {
 
 #[derive(Clone)]
 enum Engine {
-    Embedded(queue::Sender),
+    Embedded(embedded::Embedded),
+    Postgres(postgres::Queues),
     Redis(Arc<redis::Redis>),
 }
 
@@ -120,7 +129,8 @@ impl Store {
         let call = Arc::new(call);
         let outcome = loop {
             let outcome = match &self.engine {
-                Engine::Embedded(queue) => queue.submit(&call, deadline).await,
+                Engine::Embedded(embedded) => embedded.queue.submit(&call, deadline).await,
+                Engine::Postgres(queues) => queues.of(call.shard).submit(&call, deadline).await,
                 Engine::Redis(redis) => redis.run(&call, deadline).await,
             };
             if !outcome.as_ref().is_ok_and(|reply| reply.name() == "again") {
@@ -149,7 +159,11 @@ impl Store {
     async fn check(&self) -> Result<(), StoreError> {
         // This one waits until the nodes of a Cluster are known.
         self.run(PING.call(Shard::GLOBAL, &NoArguments {})).await?;
-        let Engine::Redis(redis) = &self.engine else { return Ok(()) };
+        let redis = match &self.engine {
+            Engine::Embedded(embedded) => return embedded.check_disk(),
+            Engine::Postgres(_) => return Ok(()),
+            Engine::Redis(redis) => redis,
+        };
         let pings = redis
             .shards_of_other_nodes()
             .into_iter()
@@ -159,9 +173,12 @@ impl Store {
     }
 
     /// Logs each change between serving and not, or in the reason why not.
-    async fn report_health(self) {
-        let Engine::Redis(redis) = &self.engine else { return };
-        let (store, mut reported) = (&redis.description, Ok(()));
+    async fn report_health(self, description: String) {
+        let store = match &self.engine {
+            Engine::Redis(redis) => &redis.description,
+            _ => &description,
+        };
+        let mut reported = Ok(());
         loop {
             let health = self.check().await;
             match &health {

@@ -2,6 +2,9 @@
 //!
 //! A message is a MessagePack map from each topic to a list of values: see `batch.notify`.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
@@ -12,6 +15,8 @@ type OnReconnect = Box<dyn Fn() + Send>;
 pub struct Listeners {
     on_message: Mutex<Vec<OnMessage>>,
     on_reconnect: Mutex<Vec<OnReconnect>>,
+    /// Whether it is known that the messages of other instances do not arrive.
+    pub(super) is_deaf: Arc<AtomicBool>,
 }
 
 impl Listeners {
@@ -29,6 +34,10 @@ impl Listeners {
     /// Calls `listener` after each new connection, before which messages or data may have been lost.
     pub fn on_reconnect(&self, listener: impl Fn() + Send + 'static) {
         self.on_reconnect.lock().push(Box::new(listener));
+    }
+
+    pub(super) fn set_deaf(&self, is_deaf: bool) {
+        self.is_deaf.store(is_deaf, Ordering::Relaxed);
     }
 
     pub(super) fn deliver(&self, message: &[u8]) {

@@ -7,7 +7,7 @@ use anyhow::{Context, bail, ensure};
 use super::redis::{self, Topology};
 
 pub(super) const CHOOSE_ONE: &str =
-    "choose one of --data-dir, --redis-url, --sentinel-url and --cluster-url";
+    "choose one of --data-dir, --postgres-url, --redis-url, --sentinel-url and --cluster-url";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Store")]
@@ -16,6 +16,13 @@ pub struct Options {
     /// Folder of the embedded store [default: the per-user data folder]
     #[arg(long, env = "LOCKSTOCK_DATA_DIR", value_name = "DIR", value_parser = folder)]
     data_dir: Option<PathBuf>,
+    /// Start on a data folder that has lost acknowledged writes
+    #[arg(long, env = "LOCKSTOCK_ACCEPT_LOST_WRITES")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    pub(super) accept_lost_writes: bool,
+    /// Use PostgreSQL 14+: postgres://user:password@host,other-host/database
+    #[arg(long, env = "LOCKSTOCK_POSTGRES_URL", value_name = "URL", hide_env_values = true)]
+    postgres_url: Option<String>,
     #[command(flatten)]
     pub(super) redis: redis::Options,
     /// Start of every key, so that several deployments can share a store
@@ -28,6 +35,8 @@ pub struct Options {
 pub(super) enum Choice<'a> {
     /// The data folder.
     Embedded(PathBuf),
+    /// The URL.
+    Postgres(&'a str),
     Redis(Topology<'a>),
 }
 
@@ -37,10 +46,11 @@ impl Options {
             !self.key_prefix.is_empty() && !self.key_prefix.contains(['{', '}']),
             "--key-prefix must not be empty or hold braces, which would choose a Cluster slot"
         );
-        Ok(match (&self.data_dir, self.redis.topology()?) {
-            (None, None) => Choice::Embedded(default_folder()?),
-            (Some(folder), None) => Choice::Embedded(folder.clone()),
-            (None, Some(topology)) => Choice::Redis(topology),
+        Ok(match (&self.data_dir, &self.postgres_url, self.redis.topology()?) {
+            (None, None, None) => Choice::Embedded(default_folder()?),
+            (Some(folder), None, None) => Choice::Embedded(folder.clone()),
+            (None, Some(url), None) => Choice::Postgres(url),
+            (None, None, Some(topology)) => Choice::Redis(topology),
             _ => bail!(CHOOSE_ONE),
         })
     }

@@ -1,11 +1,16 @@
 //! The stores of one instance: opening them, and whether they serve.
 
+use std::time::Duration;
+
 use anyhow::bail;
 use futures_util::future::{join, join_all};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
 use super::options::Choice;
-use super::{Engine, Options, Store, StoreError, embedded};
+use super::{Engine, Options, Store, StoreError, embedded, postgres};
+
+/// With the time that requests get to end, this keeps a stop within 5 s.
+const CLOSE_TIME: Duration = Duration::from_millis(900);
 
 #[derive(Clone)]
 pub struct Stores {
@@ -25,6 +30,17 @@ impl Stores {
     #[allow(dead_code, reason = "the ledger's default size will depend on it")]
     pub fn is_redis(&self) -> bool {
         matches!(self.main.engine, Engine::Redis(_))
+    }
+
+    /// Leaves the embedded store in one whole file. The others need no closing.
+    pub async fn close(&self) {
+        if let Engine::Embedded(embedded) = &self.main.engine
+            && tokio::time::timeout(CLOSE_TIME, embedded.close()).await.is_err()
+        {
+            tracing::warn!(
+                "the disk is too slow to gather the store in one file: keep the whole folder"
+            );
+        }
     }
 
     /// Whether the main store and a majority of any RedLock nodes answer.
@@ -50,8 +66,12 @@ pub async fn open(options: &Options) -> anyhow::Result<Stores> {
     let prefix = &options.key_prefix;
     let stores = match options.choice()? {
         Choice::Redis(topology) => options.redis.open(topology, prefix)?,
+        Choice::Postgres(url) => {
+            let (main, description) = postgres::open(url, prefix)?;
+            Stores { main, redlock: Vec::new(), description }
+        }
         Choice::Embedded(folder) => {
-            let main = embedded::open(&folder, prefix, embedded::Clock::System)?;
+            let main = embedded::open(&folder, prefix, options.accept_lost_writes)?;
             let description = format!("embedded ({})", folder.display());
             Stores { main, redlock: Vec::new(), description }
         }
@@ -64,7 +84,7 @@ pub async fn open(options: &Options) -> anyhow::Result<Stores> {
         }
     }
     for store in stores.redlock.iter().chain([&stores.main]) {
-        tokio::spawn(store.clone().report_health());
+        tokio::spawn(store.clone().report_health(stores.description.clone()));
     }
     Ok(stores)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -14,6 +15,8 @@ use crate::limits::REQUEST_OVERTIME;
 
 /// A notification prompts a read at once. Polling covers one that was lost.
 const POLL_EVERY: Duration = Duration::from_secs(1);
+/// For an instance that gets no notifications, as behind PgBouncer.
+const DEAF_POLL_EVERY: Duration = Duration::from_millis(100);
 const LEAST_PAUSE: Duration = Duration::from_millis(5);
 
 /// When a read began, and what it found.
@@ -24,7 +27,11 @@ struct Poller<T> {
     readings: watch::Sender<Option<Reading<T>>>,
 }
 
-pub struct Watchers<T>(Mutex<HashMap<String, Arc<Poller<T>>>>);
+pub struct Watchers<T> {
+    pollers: Mutex<HashMap<String, Arc<Poller<T>>>>,
+    /// One for each store.
+    is_deaf: Vec<Arc<AtomicBool>>,
+}
 
 pub struct Watch<T> {
     poller: Arc<Poller<T>>,
@@ -47,18 +54,20 @@ struct Change {
 impl<T: Send + Sync + 'static> Watchers<T> {
     /// Watches the things for which scripts call `batch.announce(kind, name)`.
     pub fn new<'a>(stores: impl IntoIterator<Item = &'a Store>, kind: &'static str) -> Arc<Self> {
-        let watchers = Arc::new(Self(Mutex::default()));
+        let stores = Vec::from_iter(stores);
+        let is_deaf = stores.iter().map(|store| store.listeners().is_deaf.clone()).collect();
+        let watchers = Arc::new(Self { pollers: Mutex::default(), is_deaf });
         for store in stores {
             let (some, all) = (watchers.clone(), watchers.clone());
             store.listeners().on_message(move |announcements: Announcements| {
                 for change in announcements.changed.iter().filter(|change| change.kind == kind) {
-                    if let Some(poller) = some.0.lock().get(&change.name) {
+                    if let Some(poller) = some.pollers.lock().get(&change.name) {
                         poller.read_now.notify_one();
                     }
                 }
             });
             store.listeners().on_reconnect(move || {
-                all.0.lock().values().for_each(|poller| poller.read_now.notify_one());
+                all.pollers.lock().values().for_each(|poller| poller.read_now.notify_one());
             });
         }
         watchers
@@ -69,7 +78,7 @@ impl<T: Send + Sync + 'static> Watchers<T> {
     where
         F: Future<Output = Result<(T, Option<u64>), StoreError>> + Send + 'static,
     {
-        let mut pollers = self.0.lock();
+        let mut pollers = self.pollers.lock();
         let poller = pollers.entry(name.to_owned()).or_insert_with(|| {
             let readings = watch::Sender::new(None);
             let poller = Arc::new(Poller { read_now: Notify::new(), readings });
@@ -88,7 +97,7 @@ impl<T: Send + Sync + 'static> Watchers<T> {
             let _ = timeout(pause, poller.read_now.notified()).await;
             {
                 // This check holds the mutex, so that nobody joins a poller that is ending.
-                let mut pollers = self.0.lock();
+                let mut pollers = self.pollers.lock();
                 if poller.readings.is_closed() {
                     pollers.remove(&name);
                     return;
@@ -96,7 +105,9 @@ impl<T: Send + Sync + 'static> Watchers<T> {
             }
             let (began, found) = (Instant::now(), read().await);
             let changes_in = found.as_ref().ok().and_then(|(_, changes_in_ms)| *changes_in_ms);
-            pause = changes_in.map_or(POLL_EVERY, Duration::from_millis).min(POLL_EVERY);
+            let is_deaf = self.is_deaf.iter().any(|is_deaf| is_deaf.load(Ordering::Relaxed));
+            let longest = if is_deaf { DEAF_POLL_EVERY } else { POLL_EVERY };
+            pause = changes_in.map_or(longest, Duration::from_millis).min(longest);
             poller.readings.send_replace(Some((began, found.map(|(found, _)| Arc::new(found)))));
             sleep(LEAST_PAUSE).await;
         }

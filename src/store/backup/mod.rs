@@ -23,6 +23,7 @@ pub async fn dump(
     let prefix = &options.key_prefix;
     match options.choice()? {
         Choice::Embedded(folder) => sqlite::dump(&folder, prefix, retire, sink),
+        Choice::Postgres(_) => anyhow::bail!("PostgreSQL has no backup yet"),
         Choice::Redis(topology) => {
             super::redis::dump(&options.redis.open(topology, prefix)?, retire, sink).await
         }
@@ -45,6 +46,7 @@ pub async fn load(
     );
     match choice {
         Choice::Embedded(folder) => sqlite::load(&folder, prefix, summary, entries),
+        Choice::Postgres(_) => anyhow::bail!("PostgreSQL has no backup yet"),
         Choice::Redis(topology) => {
             super::redis::load(&options.redis.open(topology, prefix)?, summary, entries).await
         }

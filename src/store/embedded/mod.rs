@@ -1,25 +1,31 @@
 //! The store for one machine: the same scripts, run in process over one SQLite file.
 //!
 //! One thread owns the file. It runs whatever is queued in one transaction, and answers only once
-//! that is on disk.
+//! that is on disk. So a call whose outcome is unknown still comes before every later call.
 
+mod commits;
+mod folder;
 mod tables;
+mod worker;
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
+use parking_lot::Mutex;
 use rusqlite::Connection;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
-use super::hosted::{Host, Output};
-use super::queue::{self, Group};
-use super::{Engine, Identity, Store, StoreError};
+use super::hosted::Host;
+use super::{Engine, Identity, Store, StoreError, queue};
+use commits::CountFile;
 pub use tables::Tables;
+use worker::Worker;
 
 pub const FILE: &str = "lockstock.db";
-/// Expired strings deleted with each batch: more than a batch can add.
-const PURGED_PER_BATCH: u32 = 512;
 
 #[derive(Clone)]
 pub enum Clock {
@@ -41,81 +47,82 @@ impl Clock {
     }
 }
 
-pub fn open(folder: &Path, key_prefix: &str, clock: Clock) -> anyhow::Result<Store> {
-    let shown = folder.display();
-    let claim = std::fs::create_dir_all(folder)
-        .and_then(|()| File::create(folder.join("lockstock.lock")))
-        .with_context(|| format!("cannot write to the data folder {shown} (see --data-dir)"))?;
-    match claim.try_lock() {
-        Ok(()) => {}
-        Err(TryLockError::WouldBlock) => bail!(
-            "the data folder {shown} is in use by another Lockstock process: stop that one, give \
-             another --data-dir, or share a --redis-url"
-        ),
-        Err(TryLockError::Error(error)) => bail!("cannot lock the data folder {shown}: {error}"),
+#[derive(Clone)]
+pub struct Embedded {
+    pub queue: queue::Sender,
+    disk_failure: Arc<Mutex<Option<StoreError>>>,
+    closing: CancellationToken,
+    closed: CancellationToken,
+}
+
+impl Embedded {
+    pub fn check_disk(&self) -> Result<(), StoreError> {
+        self.disk_failure.lock().clone().map_or(Ok(()), Err)
     }
-    start(open_tables(folder)?, Some(claim), key_prefix, clock)
+
+    /// Ends the thread, which leaves all data in the one file.
+    pub async fn close(&self) {
+        self.closing.cancel();
+        self.closed.cancelled().await;
+    }
+}
+
+pub fn open(folder: &Path, key_prefix: &str, accept_lost_writes: bool) -> anyhow::Result<Store> {
+    let lock = folder::lock(folder)?;
+    let tables = folder::open_tables(folder, accept_lost_writes)?;
+    let mark_open = || -> anyhow::Result<_> {
+        let count_file = CountFile::create(folder, tables.upgrade()?)?;
+        tables.set_open(true)?;
+        Ok(count_file)
+    };
+    let count_file = mark_open()
+        .with_context(|| format!("cannot write to the data folder {}", folder.display()))?;
+    start(tables, Some((lock, count_file)), key_prefix, Clock::System)
 }
 
 /// A connection for backup and restore, which may run beside the service.
 pub fn connect(folder: &Path) -> anyhow::Result<Connection> {
-    Ok(open_tables(folder)?.0)
-}
-
-fn open_tables(folder: &Path) -> anyhow::Result<Tables> {
-    let path = folder.join(FILE);
-    let tables = Connection::open(&path).map_err(anyhow::Error::from).and_then(Tables::open);
-    tables.with_context(|| format!("cannot open {}", path.display()))
+    Ok(folder::open_tables(folder, false)?.0)
 }
 
 fn start(
     tables: Tables,
-    claim: Option<File>,
+    files: Option<(File, CountFile)>,
     key_prefix: &str,
     clock: Clock,
 ) -> anyhow::Result<Store> {
-    let identity = Identity::new(key_prefix);
-    let (sender, mut receiver) = queue::channel();
+    let (identity, (queue, mut receiver)) = (Identity::new(key_prefix), queue::channel());
+    let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
+    let (disk_failure, served) = (Arc::new(Mutex::new(None)), identity.clone());
+    let embedded = Embedded {
+        queue,
+        disk_failure: disk_failure.clone(),
+        closing: closing.clone(),
+        closed: closed.clone(),
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    let served = identity.clone();
     std::thread::Builder::new().name("store".into()).spawn(move || {
-        let _claim = claim;
-        let mut host = Host::new(tables, served);
-        while let Some(jobs) = runtime.block_on(receiver.batch()) {
-            let (groups, began) = (Group::claim(jobs, false), tokio::time::Instant::now());
-            match commit(&mut host, &groups, clock.now_us()) {
-                Ok(output) => host.answer(groups, &output, began),
-                Err(error) => {
-                    // After some errors SQLite has rolled back already.
-                    let _ = host.data().execute("ROLLBACK", []);
-                    tracing::error!(%error, "the embedded store failed");
-                    groups.into_iter().for_each(|group| group.fail(&error));
-                }
-            }
+        // These are dropped last, once SQLite has closed the file.
+        let _closed = closed.drop_guard();
+        let (_lock, count_file) = files.unzip();
+        let host = Host::new(tables, served);
+        let mut worker = Worker { host, clock, count_file, disk_failure, probed_at: Instant::now() };
+        while let Some(Some(jobs)) = runtime.block_on(closing.run_until_cancelled(receiver.batch())) {
+            worker.serve(jobs);
+        }
+        if let Err(error) = worker.host.data().set_open(false) {
+            tracing::error!(%error, "could not gather the store in one file: keep the whole folder");
         }
     })?;
-    Ok(Store { identity, engine: Engine::Embedded(sender) })
-}
-
-/// Runs every group in one transaction, which is on disk when this succeeds.
-fn commit(
-    host: &mut Host<Tables>,
-    groups: &[Group<StoreError>],
-    now_us: u64,
-) -> Result<Output, StoreError> {
-    host.data().execute("BEGIN", [])?;
-    let output = host.run(groups, now_us)?;
-    let tables = host.data();
-    tables.purge(now_us / 1000, PURGED_PER_BATCH)?;
-    tables.execute("COMMIT", []).map_err(|error| StoreError::Unknown(error.to_string()))?;
-    Ok(output)
+    Ok(Store { identity, engine: Engine::Embedded(embedded) })
 }
 
 #[cfg(test)]
 impl Store {
     /// A store in memory whose clock, in Unix microseconds, only the test moves.
-    pub fn on_virtual_clock(now_us: std::sync::Arc<std::sync::atomic::AtomicU64>) -> Self {
-        let database = Tables::open(Connection::open_in_memory().unwrap()).unwrap();
-        start(database, None, "test", Clock::Virtual(now_us)).unwrap()
+    pub fn on_virtual_clock(now_us: Arc<std::sync::atomic::AtomicU64>) -> Self {
+        let tables = Tables::open(Connection::open_in_memory().unwrap()).unwrap();
+        tables.upgrade().unwrap();
+        start(tables, None, "test", Clock::Virtual(now_us)).unwrap()
     }
 }

@@ -1,33 +1,87 @@
 //! Strings, hashes and sorted sets in the tables of `schema.sql`.
 
-use anyhow::ensure;
+use std::time::Duration;
+
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, OptionalExtension, Params, Row, ffi};
 
 use crate::store::StoreError;
 use crate::store::hosted::{Bytes, Change, Data, Scored, Span};
 
 /// Of the tables. What the scripts keep in them has its own version, as on Redis.
-const SCHEMA_VERSION: i64 = 1;
+pub const SCHEMA_VERSION: i64 = 2;
+/// How long a batch waits for the write lock, which a restore may have.
+const BUSY_TIME: Duration = Duration::from_secs(1);
+/// As much as a large batch writes, so that a disk with one free page does not pass for well.
+const PROBE_BYTES: i32 = 256 << 10;
+
+/// What version 2 adds. See `commits.rs`.
+const UPGRADE: &str = "
+    BEGIN IMMEDIATE;
+    CREATE TABLE progress (commits INTEGER NOT NULL, is_open INTEGER NOT NULL, probe BLOB);
+    INSERT INTO progress VALUES (0, false, NULL);
+    PRAGMA user_version = 2;
+    COMMIT";
 
 type Result<T> = std::result::Result<T, StoreError>;
 
 pub struct Tables(pub(super) Connection);
 
 impl Tables {
-    pub fn open(database: Connection) -> anyhow::Result<Self> {
-        let version: i64 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        ensure!(
-            version <= SCHEMA_VERSION,
-            "it has format version {version}, which is newer than this release reads: upgrade \
-             Lockstock"
-        );
-        database.execute_batch(include_str!("schema.sql"))?;
-        if version < SCHEMA_VERSION {
-            database.pragma_update(None, "user_version", SCHEMA_VERSION)?;
-        }
+    /// Makes the tables of version 1, which are all that backup and restore need.
+    pub fn open(database: Connection) -> rusqlite::Result<Self> {
+        database.busy_timeout(BUSY_TIME)?;
         database.set_prepared_statement_cache_capacity(64);
-        Ok(Self(database))
+        database.execute_batch(include_str!("schema.sql"))?;
+        let tables = Self(database);
+        if tables.version()? == 0 {
+            tables.0.pragma_update(None, "user_version", 1)?;
+        }
+        Ok(tables)
+    }
+
+    /// From here on the first release refuses the file. Returns the count of commits.
+    pub(super) fn upgrade(&self) -> rusqlite::Result<i64> {
+        if self.version()? < SCHEMA_VERSION {
+            self.0.execute_batch(UPGRADE)?;
+        }
+        self.0.query_row("SELECT commits FROM progress", [], single)
+    }
+
+    fn version(&self) -> rusqlite::Result<i64> {
+        self.0.pragma_query_value(None, "user_version", single)
+    }
+
+    /// Notes whether a service has the file, and moves that and the whole log into `lockstock.db`.
+    pub(super) fn set_open(&self, is_open: bool) -> Result<()> {
+        self.execute("UPDATE progress SET is_open = ?", [is_open])?;
+        // A backup that is reading can hold this up. It then does the same when it ends.
+        Ok(self.0.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
+    }
+
+    pub(super) fn count_commit(&self) -> Result<i64> {
+        let sql = "UPDATE progress SET commits = commits + 1 RETURNING commits";
+        Ok(self.0.prepare_cached(sql)?.query_row([], single)?)
+    }
+
+    pub(super) fn commit(&self) -> Result<()> {
+        let committed = self.0.prepare_cached("COMMIT")?.execute([]);
+        committed.map(drop).map_err(|error| match error.sqlite_extended_error_code() {
+            // The commit's last record did not reach the log.
+            Some(ffi::SQLITE_FULL | ffi::SQLITE_IOERR_WRITE) => error.into(),
+            _ => StoreError::Unknown(error.to_string()),
+        })
+    }
+
+    /// Ends any transaction, and tries whether the disk takes a write.
+    pub(super) fn probe(&self) -> Result<()> {
+        if !self.0.is_autocommit() {
+            self.execute("ROLLBACK", [])?;
+        }
+        // If this works, the log starts over and so needs no new room.
+        let _ = self.0.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()));
+        self.execute("UPDATE progress SET probe = randomblob(?)", [PROBE_BYTES])?;
+        self.execute("UPDATE progress SET probe = NULL", [])
     }
 
     /// Deletes up to `most` strings that have expired.

@@ -15,7 +15,7 @@ use super::{Bytes, Data, msgpack};
 use crate::store::call::pack_run;
 use crate::store::queue::Group;
 use crate::store::reply::Run;
-use crate::store::{Identity, StoreError};
+use crate::store::{Identity, Shard, StoreError};
 
 /// The queue has checked each call's deadline, and nothing lies between it and the run.
 const NO_DEADLINE_MS: u64 = 1 << 52;
@@ -57,8 +57,16 @@ impl<D: Data + 'static> Host<D> {
     }
 
     /// Runs the script of each group in turn, at one reading of the clock.
-    pub fn run(&mut self, groups: &[Group<StoreError>], now_us: u64) -> Result<Output, StoreError> {
+    ///
+    /// With `shard`, all the calls are for that shard, and it has a format key of its own.
+    pub fn run(
+        &mut self,
+        groups: &[Group<StoreError>],
+        shard: Option<Shard>,
+        now_us: u64,
+    ) -> Result<Output, StoreError> {
         self.state.borrow_mut().now_us = now_us;
+        self.lua.globals().raw_set("KEYS", [self.identity.format_key(shard)]).map_err(failed)?;
         let runs: Result<_, _> = groups.iter().map(|group| self.run_script(group)).collect();
         let published = std::mem::take(&mut self.state.borrow_mut().published);
         Ok(Output { runs: runs?, published })
@@ -68,9 +76,7 @@ impl<D: Data + 'static> Host<D> {
         let run = self.call_script(group);
         match self.state.borrow_mut().failure.take() {
             Some(failure) => Err(failure),
-            None => {
-                run.map_err(|error| StoreError::Unavailable(format!("a script failed: {error}")))
-            }
+            None => run.map_err(failed),
         }
     }
 
@@ -84,9 +90,7 @@ impl<D: Data + 'static> Host<D> {
             }
         };
         let run = pack_run(&self.identity, NO_DEADLINE_MS, group.calls());
-        let globals = self.lua.globals();
-        globals.raw_set("KEYS", [self.identity.format_key(None)])?;
-        globals.raw_set("ARGV", [self.lua.create_string(run)?])?;
+        self.lua.globals().raw_set("ARGV", [self.lua.create_string(run)?])?;
         Ok(function.call::<BorrowedBytes>(())?.to_vec())
     }
 
@@ -101,8 +105,13 @@ impl<D: Data + 'static> Host<D> {
                 Err(error) => group.fail(&error),
             }
         }
-        output.published.iter().for_each(|(_, message)| self.identity.listeners.deliver(message));
+        let own = output.published.iter().filter(|(channel, _)| self.identity.listens_to(channel));
+        own.for_each(|(_, message)| self.identity.listeners.deliver(message));
     }
+}
+
+fn failed(error: mlua::Error) -> StoreError {
+    StoreError::Unavailable(format!("a script failed: {error}"))
 }
 
 fn interpreter<D: Data + 'static>(state: Rc<RefCell<State<D>>>) -> mlua::Result<Lua> {

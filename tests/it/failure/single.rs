@@ -21,7 +21,7 @@ async fn one_instance() -> (Redis, Service) {
 
 #[tokio::test]
 async fn the_hundred_waiters_of_a_killed_instance_go_together() {
-    let Deployment { a, b, mut services, redis: _redis } = Deployment::redis(&[]).await;
+    let Deployment { a, b, mut services, redis: _redis, .. } = Deployment::redis(&[]).await;
     b.post("/locks/door").token("holder").form("ttl=5m").await.ok();
     let _doomed: Vec<_> = (0..100).map(|_| a.post("/locks/door").form("wait=5m").spawn()).collect();
     until_waiting(&b, "door", 100).await;
@@ -91,7 +91,7 @@ async fn a_flushed_script_cache_fails_no_request() {
 
 #[tokio::test]
 async fn a_waiter_is_served_though_its_wake_up_is_lost() {
-    let Deployment { a, b, services: _services, redis } = Deployment::redis(&[]).await;
+    let Deployment { a, b, services: _services, redis, .. } = Deployment::redis(&[]).await;
     let redis = redis.unwrap();
     let subscribers =
         async || redis.query::<String>(&["CLIENT", "LIST", "TYPE", "pubsub"]).await.lines().count();

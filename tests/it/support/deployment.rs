@@ -1,33 +1,52 @@
-//! One test body on both stores.
+//! One test body on every store.
 
-use super::{Client, Redis, Service};
+use std::path::Path;
 
-/// Two ways in to one store. On Redis they are two instances; on the embedded store, the same one.
+use super::{Client, Postgres, Redis, Service};
+
+/// Two ways in to one store. They are two instances, but on the embedded store the same one.
 pub struct Deployment {
     pub a: Client,
     pub b: Client,
     pub services: Vec<Service>,
     pub redis: Option<Redis>,
+    pub postgres: Option<Postgres>,
 }
 
 impl Deployment {
     pub async fn embedded(flags: &[&str]) -> Self {
         let service = Service::launch().args(flags).start().await;
-        Self { a: service.client(), b: service.client(), services: vec![service], redis: None }
+        let (a, b) = (service.client(), service.client());
+        Self { a, b, services: vec![service], redis: None, postgres: None }
     }
 
     pub async fn redis(flags: &[&str]) -> Self {
         let redis = Redis::start().await;
+        let instances =
+            Self::two_instances(&[&["--redis-url", &redis.url()], flags].concat()).await;
+        Self { redis: Some(redis), ..instances }
+    }
+
+    pub async fn postgres(flags: &[&str]) -> Self {
+        let postgres = Postgres::start().await;
+        let url = postgres.url();
+        let instances = Self::two_instances(&[&["--postgres-url", &url], flags].concat()).await;
+        Self { postgres: Some(postgres), ..instances }
+    }
+
+    /// On the store that `flags` name, which the caller keeps running.
+    pub async fn two_instances(flags: &[&str]) -> Self {
         // One of each scheduler, however many cores this machine has.
-        let start =
-            |threads| Service::launch().redis(&redis.url()).args(flags).args([threads]).start();
+        let start = |threads| Service::launch().args(flags).args([threads]).start();
         let (first, second) = tokio::join!(start("--threads=1"), start("--threads=2"));
-        Self {
-            a: first.client(),
-            b: second.client(),
-            services: vec![first, second],
-            redis: Some(redis),
-        }
+        let (a, b) = (first.client(), second.client());
+        Self { a, b, services: vec![first, second], redis: None, postgres: None }
+    }
+
+    /// A folder that holds the store's files.
+    pub fn folder(&self) -> &Path {
+        let server = self.redis.as_ref().map(Redis::folder);
+        server.or(self.postgres.as_ref().map(Postgres::folder)).unwrap_or(self.services[0].home())
     }
 
     /// Spreads numbered callers over both ways in.
@@ -36,19 +55,25 @@ impl Deployment {
     }
 }
 
-/// Makes the tests `NAME::embedded` and `NAME::redis` from each `async fn NAME(&Deployment)` (or `&mut`) named.
-/// The bodies stay ordinary functions, so rustfmt and editors see them.
+/// Makes the tests `NAME::embedded`, `NAME::redis` and `NAME::postgres` from each `async fn NAME(&Deployment)`
+/// (or `&mut`) named. The bodies stay ordinary functions, so rustfmt and editors see them.
 ///
 /// ```ignore
-/// on_both_stores!(a_lock_is_exclusive, a_lease_ends);
-/// on_both_stores!(flags = ["--idempotency-window", "1s"]; a_record_is_forgotten);
+/// on_every_store!(a_lock_is_exclusive, a_lease_ends);
+/// on_every_store!(flags = ["--idempotency-window", "1s"]; a_record_is_forgotten);
 /// ```
-macro_rules! on_both_stores {
+macro_rules! on_every_store {
     (flags = $flags:expr; $($name:ident),+ $(,)?) => {$(
         mod $name {
             #[tokio::test]
             async fn embedded() {
                 let deployment = &mut $crate::support::Deployment::embedded(&$flags).await;
+                super::$name(deployment).await;
+            }
+
+            #[tokio::test]
+            async fn postgres() {
+                let deployment = &mut $crate::support::Deployment::postgres(&$flags).await;
                 super::$name(deployment).await;
             }
 
@@ -60,7 +85,7 @@ macro_rules! on_both_stores {
         }
     )+};
     ($($name:ident),+ $(,)?) => {
-        $crate::support::on_both_stores!(flags = []; $($name),+);
+        $crate::support::on_every_store!(flags = []; $($name),+);
     };
 }
-pub(crate) use on_both_stores;
+pub(crate) use on_every_store;

@@ -49,6 +49,10 @@ impl Launch {
         self.args(["--redis-url", url])
     }
 
+    pub fn postgres(self, url: &str) -> Self {
+        self.args(["--postgres-url", url])
+    }
+
     /// Waits only until the service listens: for a store that is down, or a listener that speaks TLS.
     pub fn unready(mut self) -> Self {
         self.wait_until_ready = false;

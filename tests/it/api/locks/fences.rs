@@ -22,9 +22,12 @@ async fn fences_rise_however_holds_end(d: &Deployment) {
 
 async fn fences_rise_after_the_data_is_lost(d: &mut Deployment) {
     let before = d.a.post("/locks/a").await.ok();
-    match &d.redis {
-        Some(redis) => redis.run(&["FLUSHALL"]).await,
-        None => *d = Deployment::embedded(&[]).await,
+    match (&d.redis, &d.postgres) {
+        (Some(redis), _) => redis.run(&["FLUSHALL"]).await,
+        (_, Some(server)) => {
+            drop(server.query("TRUNCATE lockstock_shards, lockstock_entries").await)
+        }
+        _ => *d = Deployment::embedded(&[]).await,
     }
     assert!(d.b.post("/locks/a").await.ok().int("fence") > before.int("fence"));
 }

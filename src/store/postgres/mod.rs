@@ -1,0 +1,88 @@
+//! PostgreSQL: the scripts run in this process, over rows that any number of instances share.
+//!
+//! A `worker` makes one `transaction` of each batch. It locks the batch's shards, runs the scripts
+//! over each shard's `working_set`, writes the changed `rows`, and commits.
+//!
+//! Invariants:
+//! - A shard is read and written only under its lock, which is held until the commit is confirmed.
+//!   So a call whose outcome is unknown still comes before every later call.
+//! - Rows in memory are used only while the shard's version is the one that they were read at.
+//! - No answer rests on a commit that the synchronous standbys may lack.
+//! - The clock is the server's, read under the lock, and it never goes back.
+
+mod cache;
+mod durability;
+mod key;
+mod primary;
+mod relay;
+mod rows;
+mod server;
+#[allow(dead_code, reason = "backup and restore will use it")]
+mod session;
+mod tls;
+mod transaction;
+mod url;
+mod worker;
+mod working_set;
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use super::{Engine, Identity, Shard, Store, queue};
+use primary::Primary;
+use relay::Relay;
+#[allow(unused_imports, reason = "backup and restore will use it")]
+pub use session::Session;
+use url::Endpoint;
+use worker::Worker;
+
+/// Our advisory locks have a first key of "LS" and two more bytes, to keep clear of other programs'.
+const FIRST_STORE_ID: i32 = 0x4c53_0000;
+
+/// What the threads of one store share.
+struct Postgres {
+    identity: Arc<Identity>,
+    endpoints: Vec<Endpoint>,
+    primary: watch::Sender<Primary>,
+    relay: Relay,
+}
+
+/// The global shard has a worker of its own, so that its large calls hold up no other shard.
+#[derive(Clone)]
+pub struct Queues {
+    hashed: queue::Sender,
+    global: queue::Sender,
+}
+
+impl Queues {
+    pub fn of(&self, shard: Shard) -> &queue::Sender {
+        if shard == Shard::GLOBAL { &self.global } else { &self.hashed }
+    }
+}
+
+/// Returns the store, and a description that is free of credentials.
+pub fn open(url: &str, key_prefix: &str) -> anyhow::Result<(Store, String)> {
+    let (endpoints, identity) = (url::parse(url)?, Identity::new(key_prefix));
+    let addresses: Vec<_> = endpoints.iter().map(|endpoint| &*endpoint.address).collect();
+    let description = format!("PostgreSQL at {}", addresses.join(" or "));
+    let postgres = Arc::new(Postgres {
+        identity: identity.clone(),
+        endpoints,
+        primary: watch::Sender::new(Primary::Sought),
+        relay: Relay::new(identity.clone()),
+    });
+    // The connections have their own thread, so that no lock is held while requests are being read.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let start_worker = || -> std::io::Result<_> {
+        let (sender, receiver) = queue::channel();
+        let (postgres, runtime) = (postgres.clone(), runtime.handle().clone());
+        let thread = std::thread::Builder::new().name("store".into());
+        thread.spawn(move || Worker::run(postgres, runtime, receiver))?;
+        Ok(sender)
+    };
+    let queues = Queues { hashed: start_worker()?, global: start_worker()? };
+    let thread = std::thread::Builder::new().name("postgres".into());
+    thread.spawn(move || runtime.block_on(primary::follow(postgres)))?;
+    Ok((Store { identity, engine: Engine::Postgres(queues) }, description))
+}

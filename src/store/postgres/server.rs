@@ -1,0 +1,165 @@
+//! One PostgreSQL server: its pool of connections, and what their errors mean.
+
+use std::error::Error as _;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use deadpool_postgres::{Connect, Manager, ManagerConfig, Object, Pool, PoolError};
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+use tokio_postgres::error::{Severity, SqlState};
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{AsyncMessage, Client, Config, Error, Row};
+use tokio_util::sync::CancellationToken;
+
+use super::url::Endpoint;
+use crate::store::StoreError;
+
+/// A server that leaves one request unanswered for this long counts as lost.
+const ANSWER_TIME: Duration = Duration::from_secs(2);
+/// One for each of the two workers, one to send notifications and one to check settings.
+const POOL_SIZE: usize = 4;
+
+pub struct Server {
+    pub endpoint: Endpoint,
+    /// Stands for the key prefix in advisory locks, in `lockstock_shards` and in the channel's name.
+    pub store_id: i32,
+    pool: Pool,
+    warnings: Arc<AtomicU64>,
+    /// When the latest transaction whose commit this server confirmed began.
+    pub confirmed_at: Mutex<Instant>,
+    /// Cancelled after any failure. The search for the primary then starts again.
+    pub lost: CancellationToken,
+}
+
+impl Server {
+    pub fn new(endpoint: Endpoint, key_prefix: &str) -> Arc<Self> {
+        let warnings = Arc::new(AtomicU64::new(0));
+        let connector = Connector { endpoint: endpoint.clone(), warnings: warnings.clone() };
+        let manager =
+            Manager::from_connect(endpoint.config.clone(), connector, ManagerConfig::default());
+        let pool = Pool::builder(manager).max_size(POOL_SIZE).build().expect("it has no timeouts");
+        // Two prefixes with one checksum share their locks, which costs speed but not safety.
+        let checksum = crc16::State::<crc16::XMODEM>::calculate(key_prefix.as_bytes());
+        Arc::new(Self {
+            endpoint,
+            store_id: super::FIRST_STORE_ID + i32::from(checksum),
+            pool,
+            warnings,
+            confirmed_at: Mutex::new(Instant::now()),
+            lost: CancellationToken::new(),
+        })
+    }
+
+    pub async fn connection(&self) -> Result<Object, StoreError> {
+        self.in_time(self.pool.get()).await?.map_err(|error| match error {
+            PoolError::Backend(error) => self.explain(&error),
+            other => self.unavailable(&other.to_string()),
+        })
+    }
+
+    /// One statement outside any transaction.
+    pub async fn query_one(
+        &self,
+        sql: &str,
+        parameters: &[(&(dyn ToSql + Sync), Type)],
+    ) -> Result<Row, StoreError> {
+        let connection = self.connection().await?;
+        let row = self.ask(connection.query_typed_one(sql, parameters)).await;
+        if row.is_err() {
+            // The server may still be working on it, and would hold up the next user.
+            drop(Object::take(connection));
+        }
+        row
+    }
+
+    /// Awaits a request that cannot have committed anything if it fails.
+    pub async fn ask<T>(
+        &self,
+        request: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, StoreError> {
+        self.in_time(request).await?.map_err(|error| self.explain(&error))
+    }
+
+    pub async fn in_time<T>(&self, request: impl Future<Output = T>) -> Result<T, StoreError> {
+        let answer = tokio::time::timeout(ANSWER_TIME, request).await;
+        answer.map_err(|_| self.unavailable("does not answer"))
+    }
+
+    /// How many warnings the server has sent on the pool's connections.
+    pub fn warnings(&self) -> u64 {
+        self.warnings.load(Ordering::SeqCst)
+    }
+
+    pub fn say(&self, what: &str) -> String {
+        format!("PostgreSQL at {} {what}", self.endpoint.address)
+    }
+
+    pub fn unavailable(&self, what: &str) -> StoreError {
+        StoreError::Unavailable(self.say(what))
+    }
+
+    pub fn explain(&self, error: &Error) -> StoreError {
+        let refused = |what: String| StoreError::Refused(self.say(&what));
+        let Some(said) = error.as_db_error() else {
+            let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
+            let what = format!("cannot be reached ({error}{cause})");
+            return if is_tls_refusal(error) { refused(what) } else { self.unavailable(&what) };
+        };
+        let what = format!("says {}", said.message());
+        match *said.code() {
+            SqlState::INSUFFICIENT_PRIVILEGE | SqlState::INVALID_SCHEMA_NAME => {
+                refused(format!("{what}: the role needs a schema in which it may create tables"))
+            }
+            SqlState::INVALID_PASSWORD
+            | SqlState::INVALID_AUTHORIZATION_SPECIFICATION
+            | SqlState::INVALID_CATALOG_NAME => refused(what),
+            SqlState::QUERY_CANCELED | SqlState::LOCK_NOT_AVAILABLE => self.unavailable(&format!(
+                "{what}: a restore, or a commit that no standby confirms, may hold its shards"
+            )),
+            _ => self.unavailable(&what),
+        }
+    }
+}
+
+fn is_tls_refusal(error: &Error) -> bool {
+    let io = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>());
+    io.and_then(std::io::Error::get_ref).is_some_and(|cause| cause.is::<rustls::Error>())
+}
+
+/// Connects, and passes on what the server sends unasked. The task ends with the connection.
+pub async fn connect(
+    endpoint: &Endpoint,
+    mut on_message: impl FnMut(AsyncMessage) + Send + 'static,
+) -> Result<(Client, JoinHandle<()>), Error> {
+    let (client, mut connection) = endpoint.config.connect(endpoint.tls.clone()).await?;
+    let task = tokio::spawn(async move {
+        while let Some(Ok(message)) = std::future::poll_fn(|cx| connection.poll_message(cx)).await {
+            on_message(message);
+        }
+    });
+    Ok((client, task))
+}
+
+/// The pool's own connector would hide warnings, and one of them means that a commit may be lost.
+struct Connector {
+    endpoint: Endpoint,
+    warnings: Arc<AtomicU64>,
+}
+
+impl Connect for Connector {
+    fn connect(&self, _: &Config) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), Error>> {
+        let warnings = self.warnings.clone();
+        Box::pin(connect(&self.endpoint, move |message| {
+            if let AsyncMessage::Notice(notice) = message
+                && notice.parsed_severity() == Some(Severity::Warning)
+            {
+                warnings.fetch_add(1, Ordering::SeqCst);
+                tracing::warn!(warning = notice.message(), "PostgreSQL sent a warning");
+            }
+        }))
+    }
+}
