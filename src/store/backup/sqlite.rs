@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 
 use super::entry::{self, Entry, Sink, Summary, Value};
@@ -92,9 +92,10 @@ fn connect(folder: &Path) -> anyhow::Result<Connection> {
     let mut database = embedded::connect(folder).map_err(|error| {
         let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
         match code {
-            Some(rusqlite::ErrorCode::DatabaseBusy) => error.context(
-                "the store is in use by a restore, or by the first release, which shares it with \
-                 nobody: stop that one",
+            Some(rusqlite::ErrorCode::DatabaseBusy) => anyhow!(
+                "{} is in use by a restore, or by the first release, which shares it with nobody: \
+                 stop that one",
+                folder.display()
             ),
             _ => error,
         }

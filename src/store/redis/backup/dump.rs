@@ -63,17 +63,40 @@ async fn copy_keys(
     keys: &[Vec<u8>],
     write: &mut impl FnMut(&[u8], Value) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
+    let mut expiries = redis::pipe();
+    for key in keys {
+        expiries.cmd("PEXPIRETIME").arg(key);
+    }
+    // The values are read second, so a string that expires in between is left out, not kept for ever.
+    let expiries = partition.query_all::<i64>(&expiries).await?;
+    let values: Vec<Option<Vec<u8>>> = partition.query(redis::cmd("MGET").arg(keys)).await?;
+    let mut others = Vec::new();
+    for ((key, at_ms), value) in keys.iter().zip(expiries).zip(values) {
+        match value {
+            Some(value) => {
+                write(key, Value::String { value, expires_ms: (at_ms > 0).then_some(at_ms) })?
+            }
+            None => others.push(key),
+        }
+    }
+    copy_collections(partition, &others, write).await
+}
+
+async fn copy_collections(
+    partition: &Partition,
+    keys: &[&Vec<u8>],
+    write: &mut impl FnMut(&[u8], Value) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     let mut types = redis::pipe();
     for key in keys {
         types.cmd("TYPE").arg(key);
     }
-    let (mut strings, mut collections) = (Vec::new(), Vec::new());
+    let mut collections = Vec::new();
     for (key, kind) in keys.iter().zip(partition.query_all::<String>(&types).await?) {
         match kind.as_str() {
-            "string" => strings.push(key),
             "hash" => collections.push((key, "HSCAN", 0)),
             "zset" => collections.push((key, "ZSCAN", 0)),
-            // It has expired since the scan.
+            // A string that has expired since the scan.
             "none" => {}
             _ => bail!(
                 "the key {:?} is a {kind}, which Lockstock never writes: delete it",
@@ -81,21 +104,6 @@ async fn copy_keys(
             ),
         }
     }
-
-    let (mut expiries, mut values) = (redis::pipe(), redis::pipe());
-    for key in &strings {
-        expiries.cmd("PEXPIRETIME").arg(key);
-        values.cmd("GET").arg(key);
-    }
-    // The values are read second, so a string that expires in between is left out, not kept for ever.
-    let expiries = partition.query_all::<i64>(&expiries).await?;
-    let values = partition.query_all::<Option<Vec<u8>>>(&values).await?;
-    for ((key, at_ms), value) in strings.into_iter().zip(expiries).zip(values) {
-        if let Some(value) = value {
-            write(key, Value::String { value, expires_ms: (at_ms > 0).then_some(at_ms) })?;
-        }
-    }
-
     while !collections.is_empty() {
         let mut scans = redis::pipe();
         for (key, command, cursor) in &collections {
