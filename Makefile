@@ -1,8 +1,8 @@
-# `make run` needs Rust and a C compiler; `make test` also installs Redis if there is none.
+# `make run` needs Rust and a C compiler; `make test` also installs Redis and PostgreSQL if they are missing.
 # `.ci/run` shows what the other checks need.
 
 .PHONY: run test test-api test-command test-clock test-memory test-openapi test-browser test-install
-.PHONY: chaos chaos-quick bench openapi screenshot debug redis
+.PHONY: chaos chaos-quick bench openapi screenshot debug redis postgres
 .PHONY: test-clients lint-clients clients
 .PHONY: lint lint-rust lint-lua lint-shell lint-web lint-python lint-recipes
 
@@ -15,12 +15,13 @@ typescript_tools := clients/typescript/node_modules
 run:
 	cargo run --release --locked -- serve $(ARGS)
 
-# Every test that needs nothing but Redis. LOCKSTOCK_TEST_REDIS names another server binary.
-test: redis
+# Every test that needs nothing but the stores. LOCKSTOCK_TEST_REDIS names another server binary,
+# and LOCKSTOCK_TEST_POSTGRES another folder of PostgreSQL's programs.
+test: redis postgres
 	cargo test --locked
 
-# The tests of the HTTP API alone, on both stores.
-test-api: redis
+# The tests of the HTTP API alone, on every store.
+test-api: redis postgres
 	cargo test --locked --test it api::
 
 # `lockstock run` on a terminal, the recipes and the manual's sessions. Needs tmux, curl, jq and sqlite3.
@@ -119,6 +120,9 @@ clients: $(typescript_tools)
 
 redis:
 	@tests/install-redis
+
+postgres:
+	@tests/install-postgres
 
 $(node_tools): tests/browser/package-lock.json
 	npm ci --prefix tests/browser

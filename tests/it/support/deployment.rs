@@ -1,8 +1,6 @@
 //! One test body on every store.
 
-use std::path::Path;
-
-use super::{Client, Postgres, Redis, Service};
+use super::{Client, Database, Redis, Service};
 
 /// Two ways in to one store. They are two instances, but on the embedded store the same one.
 pub struct Deployment {
@@ -10,7 +8,7 @@ pub struct Deployment {
     pub b: Client,
     pub services: Vec<Service>,
     pub redis: Option<Redis>,
-    pub postgres: Option<Postgres>,
+    pub postgres: Option<Database>,
 }
 
 impl Deployment {
@@ -28,7 +26,7 @@ impl Deployment {
     }
 
     pub async fn postgres(flags: &[&str]) -> Self {
-        let postgres = Postgres::start().await;
+        let postgres = Database::new().await;
         let url = postgres.url();
         let instances = Self::two_instances(&[&["--postgres-url", &url], flags].concat()).await;
         Self { postgres: Some(postgres), ..instances }
@@ -41,12 +39,6 @@ impl Deployment {
         let (first, second) = tokio::join!(start("--threads=1"), start("--threads=2"));
         let (a, b) = (first.client(), second.client());
         Self { a, b, services: vec![first, second], redis: None, postgres: None }
-    }
-
-    /// A folder that holds the store's files.
-    pub fn folder(&self) -> &Path {
-        let server = self.redis.as_ref().map(Redis::folder);
-        server.or(self.postgres.as_ref().map(Postgres::folder)).unwrap_or(self.services[0].home())
     }
 
     /// Spreads numbered callers over both ways in.

@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod client;
+mod database;
 mod deployment;
 mod events;
 mod port;
@@ -15,6 +16,7 @@ mod service;
 mod wait;
 
 pub use client::{Call, Client, Pending, encode};
+pub use database::Database;
 pub use deployment::Deployment;
 pub(crate) use deployment::{on_every_store, on_every_store as on_both_stores};
 pub use events::{Event, Events};

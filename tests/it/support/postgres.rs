@@ -22,12 +22,13 @@ const DEFAULTS: &str = "listen_addresses = '127.0.0.1'
     wal_retrieve_retry_interval = 100ms
     fsync = off";
 
-/// The role that the service uses may do nothing but create tables. The rest only makes the copy smaller.
+/// The service's role may do nothing but create tables. Dropping `template0` makes the copy smaller.
 const SET_UP: &str = "CREATE ROLE lockstock LOGIN
     GRANT CREATE ON SCHEMA public TO lockstock
-    UPDATE pg_database SET datistemplate = false
+    UPDATE pg_database SET datistemplate = false WHERE datname = 'template0'
     DROP DATABASE template0
-    DROP DATABASE template1
+    DROP DATABASE postgres
+    CREATE DATABASE postgres
 ";
 
 /// A fresh data folder, made once for all tests and runs. Every server starts from a copy.
@@ -42,7 +43,7 @@ static TEMPLATE: LazyLock<PathBuf> = LazyLock::new(|| {
         let flags = "--username=postgres --auth=trust --no-locale -EUTF8 --no-sync --wal-segsize=1";
         run(postgres_command("initdb").args(flags.split(' ')).arg(&data));
         let mut single_user = postgres_command("postgres");
-        single_user.args(["--single", "-F", "-D"]).arg(&data).arg("postgres");
+        single_user.args(["--single", "-F", "-D"]).arg(&data).arg("template1");
         run(single_user.stdin(std::fs::File::open(script).unwrap()));
         std::fs::create_dir_all(kept).unwrap();
         let copy = TempDir::new_in(kept).unwrap();
@@ -138,14 +139,23 @@ impl Postgres {
 
     /// A new connection, as the superuser.
     pub async fn connection(&self) -> Result<Client, tokio_postgres::Error> {
-        let (client, connection) = tokio_postgres::connect(&self.admin_url(), NoTls).await?;
+        self.connection_to("postgres").await
+    }
+
+    async fn connection_to(&self, database: &str) -> Result<Client, tokio_postgres::Error> {
+        let mut config: tokio_postgres::Config = self.admin_url().parse()?;
+        let (client, connection) = config.dbname(database).connect(NoTls).await?;
         tokio::spawn(connection);
         Ok(client)
     }
 
     /// Runs SQL as the superuser, and returns the first column of each row.
     pub async fn query(&self, sql: &str) -> Vec<String> {
-        let messages = self.connection().await.unwrap().simple_query(sql).await;
+        self.query_in("postgres", sql).await
+    }
+
+    pub(super) async fn query_in(&self, database: &str, sql: &str) -> Vec<String> {
+        let messages = self.connection_to(database).await.unwrap().simple_query(sql).await;
         let first_column = |message| match message {
             SimpleQueryMessage::Row(row) => Some(row.get(0).unwrap_or_default().to_owned()),
             _ => None,

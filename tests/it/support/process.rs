@@ -39,6 +39,10 @@ impl Process {
         read(&self.stderr)
     }
 
+    pub fn output_files(&self) -> [&std::path::Path; 2] {
+        [self.stdout.path(), self.stderr.path()]
+    }
+
     /// Does nothing once the process has ended, since its id may then be another's.
     pub fn signal(&mut self, signal: Signal) {
         if self.status().is_none() {

@@ -75,7 +75,11 @@ async fn a_token_is_never_shown_to_others(d: &Deployment) {
         seen.push(d.b.get(path).await.text);
     }
     seen.extend(d.services.iter().map(Service::logs));
-    let mut places = vec![d.folder().to_owned()];
+    if let Some(database) = &d.postgres {
+        let row = "encode(key || member || coalesce(value, ''), 'escape')";
+        seen.extend(database.query(&format!("SELECT {row} FROM lockstock_entries")).await);
+    }
+    let mut places = vec![d.redis.as_ref().map_or(d.services[0].home(), Redis::folder).to_owned()];
     while let Some(place) = places.pop() {
         if place.is_dir() {
             places.extend(place.read_dir().unwrap().map(|entry| entry.unwrap().path()));
