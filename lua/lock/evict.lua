@@ -12,6 +12,7 @@ local batch = require('runtime.batch')
 local events = require('lock.lib.events')
 local holds = require('lock.lib.holds')
 local idempotency = require('runtime.idempotency')
+local indexes = require('lock.lib.indexes')
 local queue = require('lock.lib.queue')
 local redlock = require('lock.lib.redlock')
 local state = require('lock.lib.state')
@@ -38,7 +39,7 @@ local function evict_one(call, lock, hold, place)
   if hold and call.only ~= 'waiter' and hold.fence == (call.fence or hold.fence) then
     holds.finish(lock, hold, 'evicted', call.actor)
   elseif place and call.only ~= 'holder' and not call.fence then
-    queue.remove(lock, place, 'evicted')
+    queue.remove(lock, place, 'evicted', call.actor)
   else
     return succeed(call, 0)
   end
@@ -82,7 +83,7 @@ local function clear(call)
   if repeated then
     return repeated
   end
-  state.erase(call.name)
+  indexes.erase(call.name)
   events.record({ type = 'evicted', name = call.name, mode = 'exclusive', actor = call.actor })
   batch.notify('all', 'wake_shard', batch.shard)
   return succeed(call, call.evicted + 1)

@@ -1,11 +1,16 @@
 #!lua flags=allow-oom
--- Reads a number above every fence that this shard has seen. RedLock limits a release or an eviction with it.
+-- The first round of a release or an eviction under RedLock.
 --
--- Answers: ok = fence
+-- Arguments: name, id (optional)
+-- Answers: ok = { next_fence, is_counted }: a number above every fence that this shard has seen, and whether the
+--   token's hold has been re-entered
 
 local batch = require('runtime.batch')
 local events = require('lock.lib.events')
+local state = require('lock.lib.state')
 
-return batch.serve(function()
-  return { ok = events.next_fence() }
+return batch.serve(function(call)
+  -- A damaged lock must not fail here, or it could never be evicted.
+  local ok, _, hold = pcall(state.load, call.name, call.id)
+  return { ok = { next_fence = events.next_fence(), is_counted = ok and hold and hold.revision and true or false } }
 end)

@@ -6,6 +6,7 @@
 --   fence        release only the hold with this fence
 --   is_dry_run   only look for a refusal, before several locks are released together
 --   up_to_fence  RedLock's limit
+--   counts       the whole counts of the hold, as RedLock's majority has them; with is_repeat, after this release
 -- Answers: ok = counts left, replayed = counts left, not_held, mode_needed, idempotency_mismatch
 
 local batch = require('runtime.batch')
@@ -19,18 +20,34 @@ local function replay(result)
   return result == 'not_held' and result or { replayed = result + 0 }
 end
 
+-- Returns an answer if nothing is left to do on this RedLock node.
+local function adopt_counts(call, lock, hold)
+  if hold.fence > call.counts.fence then
+    -- The counts are those of an earlier hold, which another node has left over.
+    return nil
+  elseif call.is_dry_run then
+    hold.writes, hold.reads = call.counts.writes, call.counts.reads
+  elseif not redlock.adopt_counts(lock, hold, call.counts) then
+    return 'not_held'
+  elseif call.is_repeat then
+    idempotency.save(call.idempotency, batch.digits(hold.writes + hold.reads))
+    return { replayed = hold.writes + hold.reads }
+  end
+end
+
 local function release(call, lock, hold, place)
   hold, place = redlock.limit(call.up_to_fence, hold, place)
   if call.fence then
     hold, place = hold and hold.fence == call.fence and hold or nil, nil
   end
-  local repeated = idempotency.check(call.idempotency, replay)
+  local answer = idempotency.check(call.idempotency, replay) or hold and call.counts and adopt_counts(call, lock, hold)
+  if answer then
+    return answer
+  end
   local most = call.all and math.huge or 1
   local writes = hold and call.mode ~= 'shared' and math.min(hold.writes, most) or 0
   local reads = hold and call.mode ~= 'exclusive' and math.min(hold.reads, most) or 0
-  if repeated then
-    return repeated
-  elseif writes + reads == 0 and not place then
+  if writes + reads == 0 and not place then
     -- The refusal is recorded too, or a late copy of this request would release the token's next hold.
     idempotency.save(not call.is_dry_run and call.idempotency, 'not_held')
     return 'not_held'
@@ -39,7 +56,7 @@ local function release(call, lock, hold, place)
   elseif call.is_dry_run then
     return { ok = 0 }
   elseif place then
-    queue.remove(lock, place, 'superseded')
+    queue.remove(lock, place, 'superseded', call.actor)
   end
   local left = hold and holds.subtract(lock, hold, writes, reads, call.actor) or 0
   idempotency.save(call.idempotency, batch.digits(left))

@@ -7,6 +7,7 @@
 -- Answers: ok = { has_more, to_wake, with_turn }; the last two list requests of this instance
 
 local batch = require('runtime.batch')
+local freezes = require('lock.lib.freezes')
 local instances = require('lock.lib.instances')
 local queue = require('lock.lib.queue')
 local state = require('lock.lib.state')
@@ -15,20 +16,23 @@ local transition = require('lock.lib.transition')
 local DAMAGED_PAUSE_MS = 60000
 local MOST_REPORTED = '200'
 
+local function affordable()
+  return batch.digits(math.max(0, math.ceil(batch.budget / 4)))
+end
+
 local function overdue(set)
-  local most = batch.digits(math.max(0, math.ceil(batch.budget / 4)))
-  return batch.read('ZRANGEBYSCORE', batch.prefix .. set, '0', batch.digits(batch.now_ms), 'LIMIT', '0', most)
+  return batch.read('ZRANGEBYSCORE', batch.prefix .. set, '0', batch.digits(batch.now_ms), 'LIMIT', '0', affordable())
 end
 
 local function drop_waiter(call, lock, _, place)
   if place and place.request == call.request then
-    queue.leave(lock, place, place.keep_ms)
+    queue.leave(lock, place, place.keep_ms, 'dropped')
   end
 end
 
 local function drop_waiters_of(instance)
   while batch.budget > 0 do
-    local request = instances.requests(instance, 'waiting', 'turn_known', '1')[1]
+    local request = instances.requests(instance, 'waiting', nil, '1')[1]
     if not request then
       return batch.write('ZREM', batch.prefix .. 'instances', instance)
     end
@@ -64,17 +68,27 @@ local function visit_due_locks(index)
   end
 end
 
+-- A transition hands each of them over, or files it again if it is still frozen.
+local function visit_frozen_locks()
+  for _, name in ipairs(freezes.locks_to_visit(affordable())) do
+    batch.budget = batch.budget - 4
+    freezes.forget(name)
+    pcall(transition, { name = name }, function() end)
+  end
+end
+
 return batch.serve(function(call)
   local report = {}
   if call.duty == 'waiters' then
     instances.heartbeat()
-    report.to_wake = instances.requests(batch.instance, 'turn', 'superseded', MOST_REPORTED)
+    report.to_wake = instances.requests(batch.instance, 'turn', nil, MOST_REPORTED)
     report.with_turn = instances.requests(batch.instance, 'turn_known', 'turn_known', MOST_REPORTED)
   end
   for _, instance in ipairs(overdue('instances')) do
     drop_waiters_of(instance)
   end
   visit_due_locks('awaited')
+  visit_frozen_locks()
   if call.duty == 'sweep' then
     visit_due_locks('due')
   end

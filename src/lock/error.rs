@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::view::LockView;
+use super::view::{Freeze, LockView};
 use crate::http::Problem;
 use crate::store::StoreError;
 
@@ -11,9 +11,20 @@ use crate::store::StoreError;
 #[serde(rename_all = "snake_case")]
 pub enum Refusal {
     Busy(Box<LockView>),
+    Frozen(Box<Freeze>),
+    /// With the higher sequence.
+    Outdated(u64),
     UpgradeRefused,
     /// With the `slots` of those who share the lock.
     SlotsMismatch(u64),
+    /// Those who share the lock took it as a pool.
+    SharedAsPool,
+    UnknownPool,
+    NoSuchMember,
+    /// The token holds the pool, but not with the members that it now asks for.
+    OtherMembers,
+    PoolInUse(Box<LockView>),
+    TooManyFreezes,
     Superseded,
     Evicted,
     QueueFull,
@@ -24,6 +35,11 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    /// Whether waiting could have led to a grant.
+    pub fn is_temporary(&self) -> bool {
+        matches!(self, Self::Busy(_) | Self::Frozen(_))
+    }
+
     pub fn of(self, name: &str) -> LockError {
         LockError::Refused { name: name.into(), refusal: self }
     }
@@ -39,7 +55,7 @@ pub enum LockError {
     Lost(Vec<String>),
     /// A wait for the lock to be let go ran out of time.
     StillHeld(Box<LockView>),
-    /// RedLock cannot keep this field.
+    /// This needs a queue, and RedLock has none.
     Unsupported(&'static str),
     /// This instance lets the request wait no longer: it has too many waits, or is shutting down.
     CannotWait(Problem),

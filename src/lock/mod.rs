@@ -1,4 +1,4 @@
-//! Locks: one state machine for exclusive, shared, counted and multiple holds.
+//! Locks: one state machine for exclusive, shared, counted, pooled and multiple holds.
 //!
 //! The scripts under `lua/lock` decide who holds and who is next. This side asks, sleeps until it
 //! is woken, and asks again. An acquire passes through these, in order:
@@ -18,12 +18,15 @@
 mod backend;
 mod error;
 mod events;
+mod freezes;
 mod guard;
 mod keepalive;
+mod limits;
 mod list;
 #[cfg(test)]
 #[path = "../../tests/model/lock/mod.rs"]
 mod model;
+mod pools;
 mod request;
 mod routes;
 mod scripts;

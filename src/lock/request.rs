@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::token::Target;
-use super::view::Mode;
+use super::view::{Counts, Mode};
 use crate::store::Idempotency;
 
 /// Each argument costs the store time, so those of an acquire are left out at their defaults.
@@ -14,7 +14,7 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 /// What an acquire asks of each of its locks.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Options {
     pub ttl_ms: u64,
     #[serde(skip_serializing_if = "is_default")]
@@ -29,6 +29,23 @@ pub struct Options {
     /// The name of the caller's API key.
     #[serde(skip_serializing_if = "is_default")]
     pub actor: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub sequence: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub override_freeze: bool,
+    /// How long the lock's events are to be kept. 0 asks for nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub history_ms: u64,
+    /// From a pool: so many members, or else this one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub permits: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub member: Option<String>,
+    /// Whether `priority` is the caller's own, and not the default of its key.
+    #[serde(skip)]
+    pub has_own_priority: bool,
     /// The script gets this as the goal of an attempt.
     #[serde(skip)]
     pub reenter: bool,
@@ -78,6 +95,9 @@ pub struct Attempt {
     /// The fence that RedLock chose while the request had its turn.
     #[serde(skip_serializing_if = "is_default")]
     pub fence: Option<u64>,
+    /// The counts of the hold on RedLock's majority, which a node takes over first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub counts: Option<Counts>,
 }
 
 /// How much an acquire takes back when it leaves. Each includes those before it.
@@ -128,6 +148,12 @@ pub struct Release {
     /// RedLock sets this, so that a call which reaches a node late ends no later hold.
     #[serde(skip_serializing_if = "is_default")]
     pub up_to_fence: Option<u64>,
+    /// The counts of the hold on RedLock's majority, which a node takes over first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub counts: Option<Counts>,
+    /// Whether an earlier copy of this release is in `counts` already.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_repeat: bool,
 }
 
 #[derive(Clone, Default, Serialize)]

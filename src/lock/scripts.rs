@@ -8,7 +8,7 @@ use super::token::Target;
 use super::view::{Hold, Holder, LockView};
 use super::waiters::Waiters;
 use crate::http::Lifecycle;
-use crate::store::{NoArguments, Reply, Script, Shard, Store, StoreError, Success};
+use crate::store::{Idempotency, Reply, Script, Shard, Store, StoreError, Success};
 
 static ACQUIRE: Script = Script::new("lock/acquire").change();
 static LEAVE: Script = Script::new("lock/leave").urgent();
@@ -17,7 +17,7 @@ static CHECK_HOLD: Script = Script::new("lock/renew");
 static RELEASE: Script = Script::new("lock/release").change().urgent();
 static CHECK_RELEASE: Script = Script::new("lock/release").urgent();
 static EVICT: Script = Script::new("lock/evict").change().urgent();
-static NEXT_FENCE: Script = Script::new("lock/next_fence").urgent();
+static FORGET_SEQUENCE: Script = Script::new("lock/forget_sequence").change();
 static INSPECT: Script = Script::new("lock/inspect");
 
 /// One store of locks, and this instance's requests that wait on it.
@@ -46,6 +46,13 @@ pub enum Progress {
     Queued,
     #[serde(untagged)]
     Refused(Refusal),
+}
+
+/// The arguments of a script that needs no more than a name.
+#[derive(Serialize)]
+pub struct ByName<'a> {
+    pub name: &'a str,
+    pub idempotency: Option<Idempotency>,
 }
 
 impl LockStore {
@@ -131,8 +138,15 @@ impl LockStore {
         }
     }
 
-    pub async fn next_fence(&self, shard: Shard) -> Result<u64, StoreError> {
-        self.store.run(NEXT_FENCE.call(shard, &NoArguments {})).await?.value()
+    pub async fn forget_sequence(
+        &self,
+        name: &str,
+        idempotency: Option<Idempotency>,
+    ) -> Answer<Success<()>> {
+        self.store
+            .run(FORGET_SEQUENCE.call(Shard::of(name), &ByName { name, idempotency }))
+            .await?
+            .outcome()
     }
 
     pub async fn inspect(&self, target: &Target, is_watched: bool) -> Result<LockView, StoreError> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::{join_all, try_join_all};
 use tokio::time::{Instant, timeout};
 
-use super::backend::Backend;
+use super::backend::{Backend, Counting};
 use super::error::{LockError, Refusal};
 use super::events::Feed;
 use super::guard::Guard;
@@ -18,7 +18,7 @@ use super::wait::Wait;
 use crate::http::Lifecycle;
 use crate::limits::{LOCK_REPLAY_WINDOW, REQUEST_OVERTIME};
 use crate::metrics;
-use crate::store::{Store, StoreError, Stores, Success, Watchers, read_before_change};
+use crate::store::{Idempotency, Store, StoreError, Stores, Success, Watchers, read_before_change};
 
 pub struct Locks {
     pub(super) backend: Backend,
@@ -66,7 +66,9 @@ impl Locks {
             timeout(length + REQUEST_OVERTIME, work).await.map_err(too_slow)??;
         holds.iter_mut().try_for_each(|hold| hold.value.update_ttl())?;
         guards.into_iter().for_each(Guard::keep);
-        metrics::lock_waited(arrived.elapsed());
+        // A kept place may have waited through earlier requests.
+        let in_queue_ms = holds.iter().filter_map(|hold| hold.value.waited_ms).max().unwrap_or(0);
+        metrics::lock_waited(arrived.elapsed().max(Duration::from_millis(in_queue_ms)));
         Ok(holds)
     }
 
@@ -86,8 +88,7 @@ impl Locks {
 
     /// Gives the counts that are left.
     pub(super) async fn release(&self, mut release: Release) -> Result<Success<u64>, LockError> {
-        release.up_to_fence =
-            read_before_change(self.backend.fence_limit(&release.target)).await??;
+        let _counting = read_before_change(self.backend.prepare_release(&mut release)).await??;
         self.backend.release(&release).await?.map_err(|refusal| refusal.of(&release.target.name))
     }
 
@@ -96,26 +97,34 @@ impl Locks {
         mut releases: Vec<Release>,
     ) -> Result<Vec<Success<u64>>, LockError> {
         let checks: Vec<_> = releases.iter_mut().map(|it| self.check_release(it)).collect();
-        read_before_change(try_join_all(checks)).await??;
+        let _countings = read_before_change(try_join_all(checks)).await??;
         let answers = join_all(releases.iter().map(|release| self.backend.release(release))).await;
         join_answers(releases.iter().map(|release| &release.target), answers)
     }
 
     /// A dry run comes first, so that a 400 or a 422 for one lock releases none of the others.
-    async fn check_release(&self, release: &mut Release) -> Result<(), LockError> {
-        release.up_to_fence = self.backend.fence_limit(&release.target).await?;
+    async fn check_release(&self, release: &mut Release) -> Result<Option<Counting>, LockError> {
+        let counting = self.backend.prepare_release(release).await?;
         let dry_run = Release { is_dry_run: true, ..release.clone() };
         match self.backend.release(&dry_run).await.map_err(not_applied)? {
-            Ok(_) | Err(Refusal::NotHeld) => Ok(()),
+            Ok(_) | Err(Refusal::NotHeld) => Ok(counting),
             Err(refusal) => Err(refusal.of(&release.target.name)),
         }
     }
 
     /// Gives how many it removed.
-    pub(super) async fn evict(&self, mut eviction: Eviction) -> Result<Success<u64>, LockError> {
-        let target = eviction.target.clone();
-        eviction.up_to_fence = read_before_change(self.backend.fence_limit(&target)).await??;
-        self.backend.evict(eviction).await?.map_err(|refusal| refusal.of(&target.name))
+    pub(super) async fn evict(&self, eviction: Eviction) -> Result<Success<u64>, LockError> {
+        let name = eviction.target.name.clone();
+        self.backend.evict(eviction).await?.map_err(|refusal| refusal.of(&name))
+    }
+
+    pub(super) async fn forget_sequence(
+        &self,
+        name: &str,
+        idempotency: Option<Idempotency>,
+    ) -> Result<Success<()>, LockError> {
+        let store = self.backend.with_queue("`sequence`")?;
+        store.forget_sequence(name, idempotency).await?.map_err(|refusal| refusal.of(name))
     }
 }
 

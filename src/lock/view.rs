@@ -39,6 +39,10 @@ pub struct Hold {
     /// With `slots`: which one, from 0.
     #[schema(required)]
     pub slot: Option<u64>,
+    /// From a pool: the members that it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub members: Option<Vec<String>>,
     /// Greater than that of every earlier grant of this name.
     pub fence: u64,
     /// What is left of the lease as the answer leaves the service.
@@ -52,12 +56,32 @@ pub struct Hold {
     /// The `ttl` that the acquire asked for.
     #[serde(skip_serializing)]
     pub asked_ttl_ms: u64,
+    /// On a grant from the queue: the time since its place was made.
+    #[serde(skip_serializing)]
+    pub waited_ms: Option<u64>,
+    /// Under RedLock, once the hold has been re-entered.
+    #[serde(skip_serializing)]
+    pub counts: Option<Box<Counts>>,
     /// When the lease ends, on this machine's clock. It can be early, but never late.
     #[serde(skip, default = "Instant::now")]
     pub ends_at: Instant,
 }
 
+/// How often a hold has been entered in each mode. Of RedLock's nodes, the one with the highest
+/// revision is right.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Counts {
+    pub fence: u64,
+    pub writes: u64,
+    pub reads: u64,
+    pub revision: u64,
+}
+
 impl Hold {
+    pub fn revision(&self) -> u64 {
+        self.counts.as_ref().map_or(0, |counts| counts.revision)
+    }
+
     /// Takes the time since the store was asked off `ttl_ms`. Fails if the lease is over by now.
     pub fn update_ttl(&mut self) -> Result<(), StoreError> {
         let left = self.ends_at.saturating_duration_since(Instant::now());
@@ -93,6 +117,17 @@ pub struct Waiter {
     #[serde(deserialize_with = "unix_ms")]
     #[schema(value_type = String, format = DateTime)]
     pub since: Timestamp,
+    pub priority: i64,
+    #[schema(required)]
+    pub sequence: Option<u64>,
+    /// From a pool: how many members it waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub permits: Option<u64>,
+    /// From a pool: the one member that it waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub member: Option<String>,
     /// Whether the request's token is this waiter's.
     pub mine: bool,
 }
@@ -113,11 +148,30 @@ pub struct LockView {
     pub holders: Vec<Holder>,
     /// The first 100, in queue order.
     pub waiters: Vec<Waiter>,
+    /// The highest `sequence` that it has granted in the last 30 days.
+    #[schema(required)]
+    pub sequence: Option<u64>,
+    /// The freeze that keeps new holders out; of several, the one that ends last.
+    #[schema(required)]
+    pub freeze: Option<Freeze>,
     /// Its stored data cannot be read, so nobody can take it. Evicting with `all=true` clears it.
     pub damaged: bool,
     /// The highest fence of all holders, shown or not.
     #[serde(skip_serializing)]
     pub newest_fence: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Freeze {
+    /// No lock whose name starts with this gets a new holder.
+    pub prefix: String,
+    pub reason: String,
+    #[serde(deserialize_with = "unix_ms")]
+    #[schema(value_type = String, format = DateTime)]
+    pub expires_at: Timestamp,
+    /// The name of the API key that declared it.
+    #[schema(required)]
+    pub actor: Option<String>,
 }
 
 impl LockView {

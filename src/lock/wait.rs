@@ -69,7 +69,9 @@ impl Wait {
     /// A request that was not allowed to wait is told that, and not that the lock is busy.
     pub fn refused(&self, name: &str, refusal: Refusal) -> LockError {
         match (&self.admission, refusal) {
-            (Some(Err(problem)), Refusal::Busy(_)) => LockError::CannotWait((**problem).clone()),
+            (Some(Err(problem)), refusal) if refusal.is_temporary() => {
+                LockError::CannotWait((**problem).clone())
+            }
             (_, refusal) => refusal.of(name),
         }
     }

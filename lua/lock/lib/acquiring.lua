@@ -3,14 +3,20 @@
 local batch = require('runtime.batch')
 local holds = require('lock.lib.holds')
 local idempotency = require('runtime.idempotency')
+local pools = require('lock.lib.pools')
+local queue = require('lock.lib.queue')
 local redlock = require('lock.lib.redlock')
 local refusals = require('lock.lib.refusals')
+local sequences = require('lock.lib.sequences')
 local view = require('lock.lib.view')
 local waiting = require('lock.lib.waiting')
 
 local function granted(call, hold)
   idempotency.save(call.idempotency, batch.digits(hold.fence))
-  return { ok = view.hold(hold) }
+  sequences.note_granted(call)
+  local shown = view.hold(hold)
+  shown.waited_ms = call.waited_ms
+  return { ok = shown }
 end
 
 local function ready(hold)
@@ -32,15 +38,17 @@ end
 local function acquire_again(call, lock, hold)
   if call.goal == 'turn' then
     return ready(hold)
+  elseif queue.remove_outdated(lock, call) then
+    return 'again'
+  end
+  redlock.replace_leftover(call, lock, hold)
+  if call.counts and not redlock.adopt_counts(lock, hold, call.counts) then
+    return 'not_held'
   end
   holds.confirm(lock, hold, call.ttl_ms, call.request)
   if call.goal == 'reenter' then
     holds.add(lock, hold, call)
     hold.request, hold.added = call.request, call.mode
-  elseif call.fence and call.fence > hold.fence then
-    -- This RedLock node had a leftover of an earlier grant to the same token.
-    hold.fence = call.fence
-    holds.record('granted', lock, hold, call.actor)
   end
   hold.ttl_ms = math.max(hold.ttl_ms, call.ttl_ms)
   holds.save(lock, hold)
@@ -48,14 +56,18 @@ local function acquire_again(call, lock, hold)
 end
 
 return function(call, lock, hold, place)
-  call.mode, call.slots, call.keep_place_ms = call.mode or 'exclusive', call.slots or 0, call.keep_place_ms or 0
-  local answer = refusals.lost_place(call, hold, place)
+  call.mode, call.keep_place_ms = call.mode or 'exclusive', call.keep_place_ms or 0
+  call.slots = (call.permits or call.member) and pools.SLOTS or call.slots or 0
+  local answer = refusals.lost_place(call, lock, hold, place)
     or idempotency.check(call.idempotency, function(fence) return replay(call, lock, hold, fence + 0) end)
     or lock.has_backlog and 'again'
     or refusals.check(call, lock, hold, place)
     or hold and acquire_again(call, lock, hold)
   if not answer then
     hold, answer = waiting(call, lock, place)
+    if hold and call.counts then
+      redlock.adopt_counts(lock, hold, call.counts)
+    end
   end
   return answer or granted(call, hold)
 end

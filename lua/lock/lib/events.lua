@@ -38,6 +38,9 @@ end
 -- `event` is { type, name, mode, fence, actor, owner }, of which the last three may be nil. Returns its fence:
 -- a new one if it had none. A fence that RedLock chose raises the counter.
 function events.record(event)
+  if event.type == 'queued' or event.type == 'left' then
+    return nil
+  end
   local stamp = math.max(events.next_fence(), event.fence or 0)
   local fence, count = event.fence or stamp, counts[batch.shard]
   stamps[batch.shard], counts[batch.shard] = stamp, count + 1
@@ -46,6 +49,10 @@ function events.record(event)
   batch.write('HSET', batch.prefix .. 'history', 'head', string.format('%d %d', stamp, count + 1),
     digits(count % RING), record)
   return fence
+end
+
+-- Takes a name, and how long its events are to be kept. The ring does not use it.
+function events.keep_history()
 end
 
 function events.read(record)

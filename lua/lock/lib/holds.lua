@@ -15,9 +15,8 @@ function holds.mode(hold)
   return hold.writes > 0 and 'exclusive' or 'shared'
 end
 
--- Records an event, which gives the hold its fence if it has none yet.
 function holds.record(type, lock, hold, actor)
-  hold.fence = events.record({
+  events.record({
     type = type, name = lock.name, mode = holds.mode(hold), fence = hold.fence, actor = actor, owner = hold.owner,
   })
 end
@@ -46,11 +45,15 @@ end
 
 function holds.grant(lock, call)
   local hold = {
-    id = call.id, owner = call.owner, fence = call.fence, writes = 0, reads = 0, since = batch.now_ms,
+    id = call.id, owner = call.owner, writes = 0, reads = 0, since = batch.now_ms,
     deadline = batch.now_ms + call.ttl_ms, ttl_ms = call.ttl_ms, request = call.request, added = 'grant',
   }
   holds.add(lock, hold, call)
-  holds.record('granted', lock, hold, call.actor)
+  hold.fence = events.record({
+    type = 'granted', name = lock.name, mode = call.mode, fence = call.fence, actor = call.actor, owner = call.owner,
+    waited_ms = call.waited_ms or 0, priority = call.priority, sequence = call.sequence,
+    override_freeze = call.override_freeze, members = hold.members,
+  })
   lock.holders = lock.holders + 1
   holds.save(lock, hold)
   return hold
@@ -106,6 +109,7 @@ function holds.subtract(lock, hold, writes, reads, actor)
   end
   hold.writes, hold.reads = hold.writes - writes, hold.reads - reads
   hold.request, hold.added, hold.is_seen = nil, nil, nil
+  hold.revision = hold.revision and hold.revision + 1
   holds.save(lock, hold)
   return hold.writes + hold.reads
 end

@@ -10,8 +10,10 @@ local batch = require('runtime.batch')
 -- The deadline is rewritten once a beat, so an instance always has 5 s from when it was last heard.
 local LIFE_MS, BEAT_MS = 5300, 300
 -- With 'turn_known', a multi-lock request has seen its turn, and keeps it while it waits for other locks.
-local SCORES = { waiting = '0', turn = '1', evicted = '2', superseded = '3', turn_known = '4' }
-local REFUSALS = { [SCORES.evicted] = 'evicted', [SCORES.superseded] = 'superseded' }
+local SCORES = {
+  waiting = '0', turn_known = '1', turn = '2', evicted = '3', superseded = '4', outdated = '5', no_such_member = '6',
+}
+local REFUSALS = { ['3'] = 'evicted', ['4'] = 'superseded', ['5'] = 'outdated', ['6'] = 'no_such_member' }
 
 local instances = {}
 
@@ -33,6 +35,10 @@ function instances.heartbeat()
   if left_ms <= LIFE_MS - BEAT_MS or left_ms > LIFE_MS then
     batch.write('ZADD', key, batch.digits(batch.now_ms + LIFE_MS), batch.instance)
   end
+end
+
+function instances.is_refusal(status)
+  return REFUSALS[SCORES[status]] ~= nil
 end
 
 -- Stores the status of the request at a place. A kept place has no request.
@@ -66,9 +72,10 @@ function instances.take_refusal(call)
   return REFUSALS[score]
 end
 
--- Lists up to `most` requests of an instance, from one status to another.
+-- Lists up to `most` requests of an instance, from status `first` to status `last`, or to the end.
 function instances.requests(instance, first, last, most)
-  local found = batch.read('ZRANGEBYSCORE', parked(instance), SCORES[first], SCORES[last], 'LIMIT', '0', most)
+  local found = batch.read('ZRANGEBYSCORE', parked(instance), SCORES[first], SCORES[last] or '+inf',
+    'LIMIT', '0', most)
   for index, text in ipairs(found) do
     local request, id, name = string.match(text, '^(%S+) (%S+) (.*)$')
     found[index] = { request = request, id = id, name = name, instance = instance }

@@ -1,29 +1,54 @@
--- The places in a lock's queue.
+-- The places in a lock's queue. `order.lua` keeps them in order, and `turns.lua` serves them.
 --
--- queue:NAME  zset  id -> its number in the order of arrival. Those who have their turn are always first
--- kept:NAME   zset  id -> until when a place that has no request is kept
+-- kept:NAME  zset  id -> until when a place that has no request is kept
 
 local batch = require('runtime.batch')
+local events = require('lock.lib.events')
 local instances = require('lock.lib.instances')
+local order = require('lock.lib.order')
+local pools = require('lock.lib.pools')
+local sequences = require('lock.lib.sequences')
 local state = require('lock.lib.state')
 
-local digits = batch.digits
+-- Each way to lose a place, and the reason that its event gives.
+local REASONS = {
+  gave_up = 'gave_up', superseded = 'gave_up', dropped = 'dropped', no_such_member = 'dropped',
+  evicted = 'evicted', outdated = 'outdated',
+}
 local queue = {}
 
--- Makes a place, which the caller must then `attach` or `leave`.
+function queue.record(type, lock, place, actor, reason)
+  events.record({
+    type = type, name = lock.name, mode = place.mode, owner = place.owner, actor = actor, reason = reason,
+    priority = place.priority, sequence = place.sequence,
+  })
+end
+
+-- Makes a place, which the caller must then `attach` or `leave`. One that starts with its turn has not queued.
 function queue.join(lock, call, has_turn)
   if lock.arrivals == 0 then
-    state.clear(lock, 'queue', 'kept')
+    state.clear(lock, 'queue', 'kept', 'named', 'wanted', 'sequences')
   end
+  local place = {
+    id = call.id, owner = call.owner, mode = call.mode, since = batch.now_ms, keep_ms = 0, has_turn = has_turn,
+    priority = call.priority, sequence = call.sequence, override_freeze = call.override_freeze,
+    permits = call.permits, member = call.member,
+  }
   lock.waiters, lock.arrivals = lock.waiters + 1, lock.arrivals + 1
   if call.mode == 'shared' then
     lock.sharers, lock.slots = lock.sharers + 1, call.slots
   end
   if has_turn then
     lock.turns, lock.turn_mode = lock.turns + 1, call.mode
+    place.never_queued, place.members = true, pools.assign(lock, call.members, call.id)
+  else
+    queue.record('queued', lock, place, call.actor)
   end
-  batch.write('ZADD', state.set(lock, 'queue'), digits(has_turn and 0 or lock.arrivals), call.id)
-  return { id = call.id, owner = call.owner, mode = call.mode, has_turn = has_turn, since = batch.now_ms, keep_ms = 0 }
+  if place.sequence then
+    sequences.add(lock, place)
+  end
+  order.insert(lock, place, order.position(place, lock.arrivals, has_turn))
+  return place
 end
 
 -- Makes the calling request the one that waits at a place.
@@ -34,10 +59,10 @@ function queue.attach(lock, place, call)
   state.save_place(lock, place)
 end
 
--- Parts a place from its request. With a `refusal`, that request is woken and gets it as its answer.
-function queue.detach(lock, place, refusal)
-  if refusal then
-    instances.wake(lock, place, refusal)
+-- Parts a place from its request. If `why` is a refusal, that request is woken and gets it as its answer.
+function queue.detach(lock, place, why)
+  if instances.is_refusal(why) then
+    instances.wake(lock, place, why)
   else
     instances.forget(lock.name, place)
   end
@@ -47,25 +72,46 @@ function queue.detach(lock, place, refusal)
   place.instance, place.request, place.kept_until = nil, nil, nil
 end
 
-function queue.remove(lock, place, refusal)
-  queue.detach(lock, place, refusal)
-  batch.write('ZREM', state.set(lock, 'queue'), place.id)
+-- The one way in which a place ends. `why` is one of REASONS, or 'granted'.
+function queue.remove(lock, place, why, actor)
+  queue.detach(lock, place, why)
+  order.remove(lock, place)
+  pools.assign(lock, place.members, nil)
+  if place.sequence then
+    sequences.remove(lock, place)
+  end
   batch.write('HDEL', lock.key, place.id)
   lock.waiters = lock.waiters - 1
   lock.turns = lock.turns - (place.has_turn and 1 or 0)
   lock.sharers = lock.sharers - (place.mode == 'shared' and 1 or 0)
+  if REASONS[why] and (why == 'evicted' or not place.never_queued) then
+    queue.record('left', lock, place, actor, REASONS[why])
+  end
 end
 
--- A request ends without a grant. Its place is removed, or kept for `keep_ms`.
-function queue.leave(lock, place, keep_ms)
+-- A request ends without a grant. Its place is kept for `keep_ms`, or else removed.
+function queue.leave(lock, place, keep_ms, why, actor)
   if keep_ms == 0 then
-    return queue.remove(lock, place)
+    return queue.remove(lock, place, why, actor)
   end
   queue.detach(lock, place)
   place.kept_until = batch.now_ms + keep_ms
   lock.due = math.min(lock.due, place.kept_until)
-  batch.write('ZADD', state.set(lock, 'kept'), digits(place.kept_until), place.id)
+  batch.write('ZADD', state.set(lock, 'kept'), batch.digits(place.kept_until), place.id)
   state.save_place(lock, place)
+end
+
+-- Removes the waiters whose sequence is lower than the call's. Returns 'again' if the budget runs out first.
+function queue.remove_outdated(lock, call)
+  local id = call.sequence and sequences.find_lower(lock, call.sequence)
+  if id then
+    sequences.note_outdating(call)
+  end
+  while id and batch.budget > 0 do
+    queue.remove(lock, select(2, state.get(lock, id)), 'outdated', call.actor)
+    batch.budget, id = batch.budget - 4, sequences.find_lower(lock, call.sequence)
+  end
+  return id and 'again'
 end
 
 return queue

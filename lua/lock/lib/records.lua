@@ -15,12 +15,9 @@ local function optional(word, none)
   return word ~= (none or '-') and word or nil
 end
 
--- No text record starts with a byte this high.
-local function unpacked(record, what)
-  if (string.byte(record) or 0) >= 0x80 then
-    local ok, fields = pcall(cmsgpack.unpack, record)
-    return damage.unless(ok and type(fields) == 'table' and fields, what)
-  end
+function records.unpack(record, what)
+  local ok, fields = pcall(cmsgpack.unpack, record)
+  return damage.unless(ok and type(fields) == 'table' and fields, what)
 end
 
 -- A lock without a header is free.
@@ -52,9 +49,11 @@ end
 
 -- Returns a hold, or nil and a place.
 function records.read(id, record)
-  local packed = unpacked(damage.unless(record, 'a record'), 'a record')
-  if packed then
-    return damage.unless(packed.fence and packed, 'a record')
+  -- No text record starts with a byte this high.
+  if (string.byte(damage.unless(record, 'a record')) or 0) >= 0x80 then
+    local fields = records.unpack(record, 'a record')
+    damage.unless(fields.id == id, 'a record')
+    return fields.fence and fields, not fields.fence and fields or nil
   end
   local writes, reads, slot, fence, deadline, ttl_ms, since, request, added, owner = match(record, HOLD)
   if writes then
@@ -79,7 +78,7 @@ end
 
 -- The owner is joined on, since `%s` would cut it at a zero byte.
 function records.hold(hold)
-  if hold.is_seen then
+  if hold.is_seen or hold.members or hold.revision then
     return cmsgpack.pack(hold)
   end
   return format('hold %d %d %s %d %d %d %d %s %s ', hold.writes, hold.reads, hold.slot or '-', hold.fence,
@@ -87,6 +86,10 @@ function records.hold(hold)
 end
 
 function records.place(place)
+  if place.priority or place.sequence or place.override_freeze or place.permits or place.member
+    or place.never_queued then
+    return cmsgpack.pack(place)
+  end
   return format('place %s %d %d %d %d %s %s ', place.mode, place.has_turn and 1 or 0, place.since, place.keep_ms,
     place.kept_until or 0, place.instance or '-', place.request or '-') .. (place.owner or '')
 end

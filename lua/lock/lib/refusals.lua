@@ -4,21 +4,37 @@
 -- `src/lock/error.rs`, and its words in `src/lock/routes/problems.rs`.
 
 local instances = require('lock.lib.instances')
+local pools = require('lock.lib.pools')
+local sequences = require('lock.lib.sequences')
 
 local refusals = {}
 
 -- A request that had a place may have been removed from it while it slept.
-function refusals.lost_place(call, hold, place)
+function refusals.lost_place(call, lock, hold, place)
   local own = hold or place
   if call.had_place and not (own and own.request == call.request) then
-    return instances.take_refusal(call) or place and place.request and 'superseded'
+    local refusal = instances.take_refusal(call) or place and place.request and 'superseded'
+    return refusal == 'outdated' and { outdated = sequences.outdated_by(lock) } or refusal
   end
+end
+
+-- A holder keeps its members even if they are removed from the pool, but it gets no others.
+local function members(call, lock, hold)
+  if not (call.permits or call.member) then
+    return nil
+  elseif hold and (hold.members or call.goal ~= 'reenter') then
+    return not pools.satisfies(hold.members or {}, call) and 'other_members'
+  end
+  return not pools.members(lock) and 'unknown_pool'
+    or not pools.satisfies(pools.members(lock), call) and 'no_such_member'
 end
 
 -- All who share a lock ask with the same `slots`. The token's own place does not count, since it may be replaced.
 local function slots_mismatch(call, lock, place)
   local others = lock.sharers - (place and place.mode == 'shared' and 1 or 0)
-  return call.mode == 'shared' and others > 0 and lock.slots ~= call.slots and { slots_mismatch = lock.slots }
+  if call.mode == 'shared' and others > 0 and lock.slots ~= call.slots then
+    return lock.slots == pools.SLOTS and 'shared_as_pool' or { slots_mismatch = lock.slots }
+  end
 end
 
 -- Two readers that both waited to write would deadlock.
@@ -26,9 +42,17 @@ local function upgrade(call, hold)
   return hold and hold.writes == 0 and call.mode == 'exclusive' and 'upgrade_refused'
 end
 
+local function outdated(call, lock, hold)
+  local latest = call.sequence and not hold and sequences.latest(lock)
+  return latest and latest > call.sequence and { outdated = latest }
+end
+
 -- Returns the first refusal that applies, if any does.
 function refusals.check(call, lock, hold, place)
-  return slots_mismatch(call, lock, place) or upgrade(call, hold)
+  return members(call, lock, hold)
+    or slots_mismatch(call, lock, place)
+    or upgrade(call, hold)
+    or outdated(call, lock, hold)
 end
 
 return refusals

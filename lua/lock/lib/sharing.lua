@@ -1,8 +1,9 @@
--- Counts a lock's shared holders, and gives out their slot numbers.
+-- Counts a lock's shared holders, and gives out their slot numbers or a pool's members.
 --
 -- slots:NAME  zset  the numbers below `next_slot` that are free again
 
 local batch = require('runtime.batch')
+local pools = require('lock.lib.pools')
 local state = require('lock.lib.state')
 
 local sharing = {}
@@ -24,11 +25,18 @@ function sharing.start(lock, hold, call)
     state.clear(lock, 'leases', 'fences', 'slots')
   end
   lock.sharers, lock.slots = lock.sharers + 1, call.slots
-  hold.slot = call.slots > 0 and take_slot(lock) or nil
+  if call.slots == pools.SLOTS then
+    -- No members were chosen for a writer that enters as a reader too. It has the whole pool to choose from.
+    hold.members = pools.assign(lock, call.members or pools.choose(lock, call, -math.huge), hold.id)
+  elseif call.slots > 0 then
+    hold.slot = take_slot(lock)
+  end
 end
 
 function sharing.stop(lock, hold)
   lock.sharers = lock.sharers - 1
+  pools.assign(lock, hold.members, nil)
+  hold.members = nil
   if hold.slot then
     local slot = batch.digits(hold.slot)
     batch.write('ZADD', state.set(lock, 'slots'), slot, slot)

@@ -3,7 +3,9 @@
 
 local batch = require('runtime.batch')
 local damage = require('lock.lib.damage')
+local freezes = require('lock.lib.freezes')
 local holds = require('lock.lib.holds')
+local indexes = require('lock.lib.indexes')
 local queue = require('lock.lib.queue')
 local records = require('lock.lib.records')
 local state = require('lock.lib.state')
@@ -13,7 +15,7 @@ local function expire(lock, hold, place)
   if hold and hold.deadline <= batch.now_ms then
     holds.finish(lock, hold, 'expired')
   elseif place and place.kept_until and place.kept_until <= batch.now_ms then
-    queue.remove(lock, place)
+    queue.remove(lock, place, 'dropped')
   end
 end
 
@@ -46,7 +48,7 @@ end
 
 local function run(call, step)
   local lock, hold, place = state.load(call.name, call.id)
-  if lock.due <= batch.now_ms then
+  if lock.due <= batch.now_ms or (lock.turns > 0 and freezes.find(lock.name)) then
     -- Expire the caller's own hold first. `expire_all` may stop early, and must not leave it usable.
     expire(lock, hold, place)
     expire_all(lock)
@@ -57,7 +59,7 @@ local function run(call, step)
   end
   local answer = step(call, lock, hold, place)
   turns.hand_over(lock)
-  state.save(lock)
+  indexes.save(lock)
   return answer
 end
 

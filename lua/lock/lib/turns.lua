@@ -4,7 +4,11 @@
 -- that it takes to notice that its instance is gone.
 
 local batch = require('runtime.batch')
+local freezes = require('lock.lib.freezes')
 local instances = require('lock.lib.instances')
+local order = require('lock.lib.order')
+local pools = require('lock.lib.pools')
+local queue = require('lock.lib.queue')
 local state = require('lock.lib.state')
 
 local turns = {}
@@ -17,27 +21,95 @@ local function has_room(lock, mode, slots)
   return slots == 0 or inside < slots
 end
 
--- Nobody passes a waiter.
+-- Whether a place or a call can enter now. For a pool, this also sets its `members`.
+local function fits(lock, waiter, slots, position)
+  if not has_room(lock, waiter.mode, slots) then
+    return false
+  elseif waiter.permits or waiter.member then
+    waiter.members = pools.choose(lock, waiter, position)
+    return waiter.members ~= nil
+  end
+  return true
+end
+
+-- The id and position of the waiter to serve next. One that waits for a named member is passed while that is taken.
+local function next_waiter(lock)
+  local id, position = order.first(lock, 'queue')
+  local named = lock.slots == pools.SLOTS and pools.first_servable(lock) or math.huge
+  if named < position then
+    return order.first(lock, 'named', named)
+  end
+  return id, position
+end
+
+-- A newcomer enters only if it would be served next from the place that it would get.
 function turns.admits_newcomer(lock, call)
-  return lock.waiters == lock.turns and has_room(lock, call.mode, call.slots)
+  local position = order.position(call, lock.arrivals + 1)
+  if lock.waiters > lock.turns and (not has_room(lock, call.mode, call.slots)
+    or select(2, next_waiter(lock)) < position) then
+    return false
+  end
+  return fits(lock, call, call.slots, position)
+end
+
+-- Makes a waiter wait again, ahead of all who have had no turn.
+function turns.take_back(lock, place)
+  order.take_turn(lock, place)
+  pools.assign(lock, place.members, nil)
+  if place.never_queued then
+    queue.record('queued', lock, place)
+  end
+  lock.turns, place.members, place.never_queued = lock.turns - 1, nil, nil
+  state.save_place(lock, place)
+  instances.set_status(lock, place, 'waiting')
+end
+
+-- During a freeze only those who override it have turns, so that they wait for holders alone.
+local function freeze_turns(lock, freeze)
+  freezes.remember(lock, freeze)
+  local id = lock.turns > 0 and order.first_ordinary_turn(lock)
+  while id and batch.budget > 0 do
+    turns.take_back(lock, select(2, state.get(lock, id)))
+    batch.budget, id = batch.budget - 4, order.first_ordinary_turn(lock)
+  end
+  if id then
+    lock.due, lock.has_backlog = batch.now_ms, true
+  end
 end
 
 -- Gives a turn to each waiter at the head of the queue for whom there is room, and wakes it.
 function turns.hand_over(lock)
+  if lock.waiters == 0 then
+    -- The stored index says whether it had waiters before this call.
+    return lock.index == 'awaited' and freezes.find(lock.name) and freezes.forget(lock.name)
+  end
+  local freeze = not lock.writer and freezes.find(lock.name)
+  if freeze then
+    freeze_turns(lock, freeze)
+  end
   while lock.waiters > lock.turns and has_room(lock, 'shared', 0) do
-    local rank = batch.digits(lock.turns)
-    local _, place = state.get(lock, batch.read('ZRANGE', state.set(lock, 'queue'), rank, rank)[1])
-    if not has_room(lock, place.mode, lock.slots) then
+    local id, position = next_waiter(lock)
+    if not id and lock.slots == pools.SLOTS then
       return
     elseif lock.turns > 0 and batch.budget <= 0 then
       -- This run may admit no more readers. The lock is marked as due, so that the next run goes on.
       lock.due = math.min(lock.due, batch.now_ms)
       return
     end
+    local _, place = state.get(lock, id)
     batch.budget = batch.budget - 2
-    place.has_turn, lock.turns, lock.turn_mode = true, lock.turns + 1, place.mode
-    state.save_place(lock, place)
-    instances.wake(lock, place, 'turn')
+    if place.has_turn then
+      -- Format 1 left a waiter at its position when it got its turn.
+      order.give_turn(lock, place, position)
+    elseif (freeze and not place.override_freeze) or not fits(lock, place, lock.slots, position) then
+      return
+    else
+      order.give_turn(lock, place, position)
+      pools.assign(lock, place.members, id)
+      lock.turns, lock.turn_mode = lock.turns + 1, place.mode
+      state.save_place(lock, place)
+      instances.wake(lock, place, 'turn')
+    end
   end
 end
 

@@ -17,6 +17,7 @@ use super::wait::Wait;
 use crate::store::{StoreError, Success};
 use majority::Poll;
 pub use majority::majority;
+pub use redlock::Counting;
 use redlock::RedLock;
 
 #[derive(Clone)]
@@ -38,6 +39,25 @@ impl Backend {
             Self::Single(store) => std::slice::from_ref(store),
             Self::RedLock(redlock) => &redlock.nodes,
         }
+    }
+
+    /// The one store, for `what` needs a queue.
+    pub fn with_queue(&self, what: &'static str) -> Result<&LockStore, LockError> {
+        match self {
+            Self::Single(store) => Ok(store),
+            Self::RedLock(_) => Err(LockError::Unsupported(what)),
+        }
+    }
+
+    /// Makes a change on every store, and gives the answers of the first majority.
+    pub async fn change_majority<T: Send + 'static, F>(
+        &self,
+        change: impl Fn(Arc<LockStore>) -> F,
+    ) -> Result<Vec<T>, StoreError>
+    where
+        F: Future<Output = Result<T, StoreError>> + Send + 'static,
+    {
+        Ok(Poll::of_any_majority(self.stores(), change).await.answered(true)?.answers)
     }
 
     /// Asks every store, and gives the answers of the first majority.
@@ -74,12 +94,15 @@ impl Backend {
         }
     }
 
-    /// The `up_to_fence` of a release or an eviction. One store needs none, since it has run a
-    /// call by the time that it answers.
-    pub async fn fence_limit(&self, target: &Target) -> Result<Option<u64>, StoreError> {
+    /// Reads what RedLock must know before it releases. One store needs nothing. The result must be
+    /// kept until the release is done.
+    pub async fn prepare_release(
+        &self,
+        release: &mut Release,
+    ) -> Result<Option<Counting>, StoreError> {
         match self {
             Self::Single(_) => Ok(None),
-            Self::RedLock(redlock) => redlock.fence_limit(target).await.map(Some),
+            Self::RedLock(redlock) => Box::pin(redlock.prepare_release(release)).await,
         }
     }
 

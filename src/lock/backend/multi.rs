@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use crate::lock::error::{LockError, Refusal};
+use crate::lock::error::LockError;
 use crate::lock::guard::{Grants, Guard, undo_all};
 use crate::lock::request::{Acquire, Attempt, Goal, Undo};
 use crate::lock::scripts::{LockStore, Progress, not_applied, partly_applied};
@@ -77,7 +77,7 @@ async fn start_leases(
                 holds.push(hold);
                 continue;
             }
-            Progress::Refused(Refusal::Busy(_)) if wait.has_time() => None,
+            Progress::Refused(refusal) if refusal.is_temporary() && wait.has_time() => None,
             Progress::Refused(refusal) => Some(wait.refused(guards[holds.len()].name(), refusal)),
             Progress::Queued | Progress::Ready { .. } => None,
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::lock::error::{LockError, Refusal};
+use crate::lock::error::LockError;
 use crate::lock::guard::{Grants, Guard};
 use crate::lock::request::{Acquire, Attempt, Goal, Undo};
 use crate::lock::scripts::{LockStore, Progress, may_be_applied, not_applied};
@@ -29,8 +29,8 @@ pub async fn acquire(
                 wait.until_woken().await?;
             }
             Ok(Progress::Refused(refusal)) => {
-                // With `busy`, the script has removed the place, or kept it as it was asked to.
-                let has_left = matches!(refusal, Refusal::Busy(_));
+                // With such a refusal, the script has removed the place, or kept it as it was asked to.
+                let has_left = refusal.is_temporary();
                 let error = wait.refused(guard.name(), refusal);
                 if has_left {
                     guard.keep();

@@ -13,14 +13,14 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::acquire::AcquireRequest;
+use super::acquire_fields::{Plan, acquire_fields};
 use super::common::{Fence, Grant, HoldsLeft, ModeField, TokenHeader};
 use super::release::ReleaseFields;
 use crate::http::{
-    Fields, Flag, Input, KeyHeader, Name, NameList, Problem, Text, Ttl, Wait, Warned, invalid_field,
+    Fields, Flag, Input, KeyHeader, Name, NameList, Problem, Ttl, Warned, invalid_field,
 };
 use crate::limits::MULTI_LOCK_NAMES;
-use crate::lock::request::Renewal;
+use crate::lock::request::{Options, Renewal};
 use crate::lock::service::Locks;
 use crate::lock::token::{Target, Token};
 use crate::lock::view::Hold;
@@ -99,31 +99,13 @@ impl Grants {
     }
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(example = json!({"names": ["database", "cache"], "ttl": "5m"}))]
-struct MultiAcquireRequest {
-    /// Up to 64 names; one that is repeated counts once.
-    #[schema(value_type = Vec<String>, min_items = 1)]
-    names: Names,
-    /// Each lease, from the grant on: 100ms to 30d, 30s if omitted.
-    #[schema(value_type = Option<String>)]
-    ttl: Option<Ttl>,
-    /// How long to queue, in all: up to 24h. If omitted, it only tries.
-    #[schema(value_type = Option<String>)]
-    wait: Option<Wait>,
-    /// A label for people. It grants nothing.
-    #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
-    owner: Option<Text>,
-    /// `exclusive` (the default; also `write`) or `shared` (also `read`).
-    #[schema(value_type = Option<String>)]
-    mode: Option<ModeField>,
-    /// Add one to the `count` of those that the token holds already.
-    #[schema(value_type = Option<bool>)]
-    reenter: Option<Flag>,
-    /// In place of the header `Lock-Token`. Without either, one is generated.
-    #[schema(value_type = Option<String>, pattern = "^[!-~]{1,255}$")]
-    token: Option<Token>,
+acquire_fields! {
+    #[schema(example = json!({"names": ["database", "cache"], "ttl": "5m"}))]
+    struct MultiAcquireRequest {
+        /// Up to 64 names; one that is repeated counts once.
+        #[schema(value_type = Vec<String>, min_items = 1)]
+        names: Names,
+    }
 }
 
 impl Fields for MultiAcquireRequest {
@@ -142,18 +124,16 @@ impl Fields for MultiAcquireRequest {
         (status = 200, description = "All are granted.", body = Grants),
         (status = 409, description = "As for one lock. None was taken."),
         (status = 410, description = "`not_held`: a hold that this `Idempotency-Key` re-entered has ended."),
-        (status = 501, description = "`unsupported`: `reenter` under RedLock."),
+        (status = 501, description = "`unsupported`: `priority` or `sequence` under RedLock."),
     )
 )]
 async fn acquire_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<MultiAcquireRequest>,
 ) -> Result<Warned<Success<Grants>>, Problem> {
-    let MultiAcquireRequest { ref names, ttl, wait, ref owner, mode, reenter, ref token } =
-        input.fields;
-    let (owner, token) = (owner.clone(), token.clone());
-    let fields = AcquireRequest { ttl, wait, owner, mode, reenter, token, ..Default::default() };
-    let (token, acquires, wait) = fields.read(&locks, &input, &names.0)?;
+    let names = &input.fields.names;
+    let Plan { token, acquires, wait } =
+        input.fields.shared().plan(&locks, &input, &names.0, Options::default())?;
     let warnings = input.warnings().names("names", &names.0).secret("token", Some(token.as_str()));
     let holds = locks.acquire(acquires, wait).await?;
     let replayed = holds.iter().all(|hold| hold.replayed);

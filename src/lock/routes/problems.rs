@@ -2,6 +2,7 @@
 
 use crate::http::{Code, Problem, idempotency_mismatch, invalid_field};
 use crate::lock::error::{LockError, Refusal};
+use crate::lock::limits::MAX_FREEZES;
 use crate::lock::view::LockView;
 
 impl From<LockError> for Problem {
@@ -16,9 +17,9 @@ impl From<LockError> for Problem {
                 Self::new(Code::NotHeld, detail).with("lost", names)
             }
             LockError::StillHeld(view) => busy(&view, "Ask again, or with a longer `timeout`."),
-            LockError::Unsupported(field) => Self::new(
+            LockError::Unsupported(what) => Self::new(
                 Code::Unsupported,
-                format!("RedLock's majority cannot keep `{field}`: leave it out."),
+                format!("This service uses RedLock, which has no queue, and {what} needs one."),
             ),
             LockError::CannotWait(problem) => problem,
             LockError::Store(error) => error.into(),
@@ -31,6 +32,51 @@ fn refused(name: &str, refusal: Refusal) -> Problem {
         Refusal::Busy(view) => {
             busy(&view, "To queue for it, ask with `wait`, such as wait=5m, or with a longer one.")
         }
+        Refusal::Frozen(freeze) => Problem::new(
+            Code::Frozen,
+            format!(
+                "{name:?} is frozen: {:?}. Ask with a `wait` that lasts until `expires_at`, or try \
+                 again then.",
+                freeze.reason
+            ),
+        )
+        .with("reason", freeze.reason)
+        .with("expires_at", freeze.expires_at)
+        .with("prefix", freeze.prefix),
+        Refusal::Outdated(latest) => Problem::new(
+            Code::Outdated,
+            format!(
+                "Sequence {latest} waits for {name:?} or was granted it, so this older request is not \
+                 let in. If the numbering has changed, an admin can DELETE /locks/{{name}}/sequence."
+            ),
+        )
+        .with("latest", latest),
+        Refusal::SharedAsPool => Problem::new(
+            Code::SlotsMismatch,
+            format!("Those who share {name:?} took it as a pool: use POST /pools/{{name}}/acquire."),
+        ),
+        Refusal::UnknownPool => Problem::new(
+            Code::UnknownPool,
+            format!("There is no pool {name:?}. Create it with PUT /pools/{{name}}."),
+        ),
+        Refusal::NoSuchMember => Problem::new(
+            Code::NoSuchMember,
+            format!(
+                "The pool {name:?} has no such `member`, or fewer members than `permits`. \
+                 GET /pools/{{name}} lists them."
+            ),
+        ),
+        Refusal::OtherMembers => Problem::new(
+            Code::UpgradeRefused,
+            format!(
+                "This token holds {name:?} already, but not with those members. Release it, and \
+                 then ask for all that you need together."
+            ),
+        ),
+        Refusal::PoolInUse(view) => busy(&view, "A pool can be deleted once nobody uses it."),
+        Refusal::TooManyFreezes => Problem::invalid(format!(
+            "{MAX_FREEZES} freezes are in force, which is the limit. End one, or use a shorter prefix."
+        )),
         Refusal::UpgradeRefused => Problem::new(
             Code::UpgradeRefused,
             format!(

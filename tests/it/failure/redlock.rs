@@ -205,14 +205,82 @@ async fn contending_callers_lose_no_update() {
 #[tokio::test]
 async fn what_a_majority_cannot_keep_is_unsupported() {
     let (_topology, a, _b) = start().await;
-    for field in ["keep_place=5s", "reenter=true", "slots=2"] {
+    for field in ["keep_place=5s", "slots=2", "priority=1", "sequence=1"] {
         a.post("/locks/door").token("t").form(field).await.problem(501, "unsupported");
     }
-    a.post("/multi-locks")
-        .token("t")
-        .form("names=a&reenter=true")
+    for call in [
+        a.post("/multi-locks").form("names=a&sequence=1"),
+        a.put("/pools/sites").form("size=1"),
+        a.post("/pools/sites/acquire"),
+        a.get("/pools"),
+        a.delete("/locks/door/sequence"),
+    ] {
+        call.await.problem(501, "unsupported");
+    }
+}
+
+/// Each step is missed by another node, so no node has seen them all.
+#[tokio::test]
+async fn a_count_is_right_whichever_node_missed_a_call() {
+    let (mut topology, a, b) = start().await;
+    let fence =
+        a.post("/locks/door").token("t").form("ttl=5m&reenter=true").await.ok().int("fence");
+    until_held_on(&topology.nodes, "door", 3).await;
+    for (step, count) in [2, 3, 4, 3, 2, 1, 0].into_iter().enumerate() {
+        let call = || match step {
+            0..3 => a.post("/locks/door").form("ttl=5m&reenter=true"),
+            _ => a.post("/locks/door/release").form(format!("fence={fence}")),
+        };
+        let send = || call().token("t").idempotency_key(step.to_string());
+        settled(|| b.post("/locks/door")).await.problem(409, "lock_busy");
+        topology.nodes[1 + step % 3].kill();
+        settled(send).await.ok().has(json!({"count": count}));
+        topology.nodes[1 + step % 3].restart().await;
+        settled(send).await.ok().has(json!({"count": count}));
+    }
+    settled(|| b.post("/locks/door")).await.ok();
+}
+
+#[tokio::test]
+async fn reentries_that_come_together_all_count_and_are_copied() {
+    let (mut topology, a, b) = start().await;
+    let enter = async |n: usize| {
+        let via = [&a, &b][n % 2];
+        let call = || via.post("/multi-locks?names=door&names=gate&ttl=5m&reenter=true&wait=20s");
+        settled(|| call().token("t").idempotency_key((n / 2).to_string())).await.ok()
+    };
+    join_all((0..8).map(enter)).await;
+    for node in 1..=3 {
+        eventually("every node has the hold", async || {
+            settled(|| a.post("/locks/door/renew").token("t")).await.ok().has(json!({"count": 4}));
+            let copies = topology.nodes.iter().map(|node| node.lock_keys("door"));
+            join_all(copies).await.concat().len() == 3
+        })
+        .await;
+        topology.nodes[node].restart_empty().await;
+    }
+    let release = || b.delete("/locks/door").token("t").idempotency_key("k");
+    settled(release).await.ok().has(json!({"count": 3}));
+}
+
+#[tokio::test]
+async fn a_freeze_holds_whichever_node_missed_it() {
+    let (mut topology, a, b) = start().await;
+    topology.nodes[1].kill();
+    settled(|| a.put("/freezes/prod:").form("reason=audit&ttl=1h").idempotency_key("k"))
         .await
-        .problem(501, "unsupported");
+        .expect(201);
+    topology.nodes[1].restart().await;
+    topology.nodes[2].kill();
+    settled(|| b.post("/locks/prod:a"))
+        .await
+        .problem(409, "frozen")
+        .has(json!({"reason": "audit"}));
+    settled(|| b.get("/freezes")).await.ok().has(json!({"items": [{"prefix": "prod:"}]}));
+    settled(|| b.post("/locks/prod:hotfix").token("t").form("override_freeze=true")).await.ok();
+    let waiter = b.post("/locks/prod:a").form("wait=20s").spawn();
+    settled(|| a.delete("/freezes/prod:")).await.expect(204);
+    waiter.await.ok();
 }
 
 /// libc comes before Redis's own allocator, which calls the clock while libfaketime is still loading.

@@ -1,5 +1,7 @@
 //! The real scripts, on a virtual clock, must do step by step what the model in [`rules`] does.
 
+mod checks;
+mod queue;
 mod rules;
 
 use std::collections::{HashMap, HashSet};
@@ -11,17 +13,20 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 
 use super::error::Refusal;
+use super::freezes::FreezeChange;
 use super::request::{Acquire, Attempt, Eviction, Goal, Options, Release, Renewal, Undo};
 use super::scripts::{LockStore, Progress};
 use super::token::Target;
 use super::upkeep::{Duty, Notifications};
-use super::view::{Hold, Mode};
-use crate::http::Lifecycle;
+use super::view::Mode;
+use crate::http::{Lifecycle, Name};
 use crate::model::seeded::{Pick, START_MS, Seed, seeds};
 use crate::store::{Shard, Store};
-use rules::{Outcome, Presence, RequestId, Token};
+use queue::Presence;
+use rules::{Outcome, RequestId, Token};
 
 const NAME: &str = "a lock";
+const MEMBERS: [&str; 4] = ["a", "ab", "b", "c"];
 const TOKENS: usize = 7;
 /// Round, so that jumps often land exactly on a deadline, or just before one.
 const SPANS_MS: [u64; 7] = [1, 99, 100, 100, 1000, 4000, 60_000];
@@ -39,7 +44,10 @@ async fn the_scripts_follow_the_model() {
         }
         seen.extend(world.outcomes);
     }
-    assert!(seen.len() == 8 || std::env::var_os("SEED").is_some(), "the steps reach only {seen:?}");
+    assert!(
+        seen.len() == 13 || std::env::var_os("SEED").is_some(),
+        "the steps reach only {seen:?}"
+    );
 }
 
 fn target(token: Token) -> Target {
@@ -62,7 +70,17 @@ impl Open {
     }
 }
 
+/// Which of the deploy gate's features a run uses. Every mix comes up, and so does none.
+#[derive(Clone, Copy)]
+struct Features {
+    priority: bool,
+    sequence: bool,
+    pool: bool,
+    freeze: bool,
+}
+
 struct World {
+    features: Features,
     random: StdRng,
     clock: Arc<AtomicU64>,
     store: Arc<LockStore>,
@@ -75,7 +93,7 @@ struct World {
     awake: Arc<Mutex<HashSet<RequestId>>>,
     /// By the model's number of the grant.
     fences: HashMap<usize, u64>,
-    outcomes: HashSet<String>,
+    outcomes: HashSet<Outcome>,
 }
 
 impl World {
@@ -92,6 +110,12 @@ impl World {
         let mut model = rules::Lock::default();
         model.pass_time(START_MS);
         Self {
+            features: Features {
+                priority: random.random(),
+                sequence: random.random(),
+                pool: random.random(),
+                freeze: random.random(),
+            },
             usual_slots: random.random_range(0..4),
             random,
             clock,
@@ -107,7 +131,7 @@ impl World {
 
     async fn step(&mut self) {
         let token = self.random.random_range(0..TOKENS);
-        match self.random.random_range(0..100) {
+        match self.random.random_range(0..108) {
             0..32 => self.arrive(token).await,
             32..58 if !self.open.is_empty() => self.go_on().await,
             32..78 => self.release(token).await,
@@ -115,9 +139,16 @@ impl World {
             84..88 => self.evict(token).await,
             88..99 => {
                 let span = self.random.pick(SPANS_MS);
-                self.pass_time(span, Duty::Waiters).await;
+                self.pass_time(span);
+                self.keep_up(Duty::Waiters).await;
             }
-            _ => self.go_unheard().await,
+            99 => self.go_unheard().await,
+            100..104 if self.features.pool => self.set_pool().await,
+            104..107 if self.features.freeze => self.set_freeze().await,
+            _ => {
+                self.model.sequence = None;
+                self.store.forget_sequence(NAME, None).await.unwrap().unwrap();
+            }
         }
     }
 
@@ -128,13 +159,31 @@ impl World {
         } else {
             self.random.random_range(0..4)
         };
-        let options = Arc::new(Options {
+        let mut options = Options {
             mode,
             slots: if mode == Mode::Shared { slots } else { 0 },
             ttl_ms: self.random.pick(LEASES_MS),
             keep_place_ms: self.random.pick([0, 0, 0, 100, 5000]),
             ..Options::default()
-        });
+        };
+        if self.features.priority {
+            options.priority = self.random.pick([-100, -1, 0, 0, 0, 1, 100]);
+        }
+        if self.features.sequence && self.random.random_bool(0.6) {
+            options.sequence = Some(self.requests as u64 / 8 + self.random.random_range(0..3));
+        }
+        options.override_freeze = self.features.freeze && self.random.random_bool(0.15);
+        if self.features.pool && mode == Mode::Shared && self.random.random_bool(0.95) {
+            options.slots = 0;
+            match self.random.pick([None, None, Some(1), Some(1), Some(2)]) {
+                None => options.member = Some(self.random.pick(MEMBERS).into()),
+                permits => options.permits = permits,
+            }
+        }
+        // A kept place is mostly asked for again in the same way.
+        let kept = self.model.queue.iter().find(|waiter| waiter.token == token);
+        let kept = kept.filter(|_| self.random.random()).map(|waiter| waiter.options.clone());
+        let options = kept.unwrap_or(Arc::new(options));
         self.requests += 1;
         let goal =
             self.random.pick([Goal::Hold, Goal::Hold, Goal::Reenter, Goal::Reenter, Goal::Turn]);
@@ -161,7 +210,7 @@ impl World {
         let may_wait = self.random.random_bool(0.8);
         self.awake.lock().remove(&open.id);
         let expected = self.model.acquire(open.token, open.id, &open.options, goal, may_wait);
-        let attempt = Attempt { goal, may_wait, had_place: is_resumed, fence: None };
+        let attempt = Attempt { goal, may_wait, had_place: is_resumed, ..Attempt::default() };
         let attempt = self.store.acquire(&open.acquire(), attempt).await.unwrap();
         let outcome = match &attempt {
             Progress::Granted(_) => Outcome::Granted,
@@ -169,13 +218,20 @@ impl World {
             Progress::Queued => Outcome::Queued,
             Progress::Refused(Refusal::Busy(_)) => Outcome::Busy,
             Progress::Refused(Refusal::UpgradeRefused) => Outcome::UpgradeRefused,
-            Progress::Refused(Refusal::SlotsMismatch(_)) => Outcome::SlotsMismatch,
+            Progress::Refused(Refusal::Frozen(_)) => Outcome::Frozen,
+            Progress::Refused(Refusal::Outdated(_)) => Outcome::Outdated,
+            Progress::Refused(Refusal::UnknownPool) => Outcome::UnknownPool,
+            Progress::Refused(Refusal::NoSuchMember) => Outcome::NoSuchMember,
+            Progress::Refused(Refusal::OtherMembers) => Outcome::OtherMembers,
+            Progress::Refused(Refusal::SlotsMismatch(_) | Refusal::SharedAsPool) => {
+                Outcome::SlotsMismatch
+            }
             Progress::Refused(Refusal::Superseded) => Outcome::Superseded,
             Progress::Refused(Refusal::Evicted) => Outcome::Evicted,
             Progress::Refused(other) => panic!("{other:?}"),
         };
         assert_eq!(outcome, expected, "token {} in {:#?}", open.token, self.model);
-        self.outcomes.insert(format!("{outcome:?}"));
+        self.outcomes.insert(outcome);
         match attempt {
             Progress::Granted(hold) => {
                 self.check_hold(open.token, &hold.value);
@@ -222,80 +278,53 @@ impl World {
         assert_eq!(evicted.value, self.model.evict(token));
     }
 
-    async fn pass_time(&mut self, ms: u64, duty: Duty) {
+    async fn set_pool(&mut self) {
+        let members = MEMBERS.into_iter().filter(|&it| it == "b" || self.random.random_bool(0.7));
+        let members: Vec<_> = members.map(String::from).collect();
+        self.model.set_pool(&members);
+        let members: Vec<_> = members.iter().filter_map(|member| Name::new(member)).collect();
+        self.store.set_pool(NAME, &members, None).await.unwrap().unwrap();
+    }
+
+    async fn set_freeze(&mut self) {
+        let ttl_ms = self.random.pick([0, 0, 100, 5000, 60_000]);
+        self.model.frozen_until = self.model.now + ttl_ms;
+        let reason = Some("a reason".into());
+        let change =
+            FreezeChange { prefix: NAME[..2].into(), ttl_ms, reason, ..Default::default() };
+        self.store.change_freeze(&change).await.unwrap().unwrap();
+        self.pass_time(0);
+        self.keep_up(Duty::Waiters).await;
+    }
+
+    fn pass_time(&mut self, ms: u64) {
         self.model.pass_time(ms);
         self.clock.fetch_add(ms * 1000, Ordering::SeqCst);
+    }
+
+    async fn keep_up(&self, duty: Duty) {
         while self.store.keep_up_once(Shard::of(NAME), duty).await.unwrap().has_more {}
     }
 
     /// The instance stalls until its waiters are dropped. Some of its requests then carry on.
     async fn go_unheard(&mut self) {
-        self.pass_time(6000, Duty::Sweep).await;
+        self.pass_time(6000);
+        self.check_view().await;
+        self.keep_up(Duty::Sweep).await;
         let ousted = std::mem::take(&mut self.model.ousted);
-        self.open.iter().for_each(|open| self.model.leave(open.id));
+        // They are dropped one by one, in the order of their statuses and ids.
+        let order = |waiter: &queue::Waiter| match waiter.presence {
+            Presence::Asking(id) => {
+                Some((waiter.turn.is_some(), !waiter.knows_turn, id.to_string(), id))
+            }
+            Presence::KeptUntil(_) => None,
+        };
+        while let Some((.., request)) = self.model.queue.iter().filter_map(order).min() {
+            self.model.leave(request);
+        }
         self.open.retain(|open| !ousted.contains_key(&open.id) && self.random.random());
         for open in std::mem::take(&mut self.open).into_iter().filter(|open| !open.is_granted) {
             self.attempt(open, Goal::Hold, true).await;
         }
-    }
-
-    /// Before the view is read, since reading could make up for a hand-over that was skipped.
-    fn check_wake_ups(&self) {
-        let turns = self.model.queue[..self.model.turns()].iter();
-        let asking = turns.filter_map(|waiter| match waiter.presence {
-            Presence::Asking(request) => Some(request),
-            Presence::KeptUntil(_) => None,
-        });
-        for request in asking.chain(self.model.ousted.keys().copied()) {
-            assert!(
-                self.awake.lock().contains(&request),
-                "{request} sleeps on in {:#?}",
-                self.model
-            );
-        }
-    }
-
-    fn check_hold(&mut self, token: Token, hold: &Hold) {
-        let expected = self.model.holder(token).expect("the model has this holder");
-        assert_eq!(
-            (hold.mode, hold.count, hold.slot, hold.expires_at.0),
-            (expected.mode(), expected.entries.len() as u64, expected.slot, expected.deadline)
-        );
-        let highest = self.fences.values().copied().max().unwrap_or(0);
-        match self.fences.insert(expected.grant, hold.fence) {
-            Some(known) => assert_eq!(hold.fence, known, "a hold keeps its fence"),
-            None => assert!(hold.fence > highest, "fences only rise"),
-        }
-    }
-
-    async fn check_view(&mut self) {
-        let view = self.store.inspect(&Target::new(NAME, None), false).await.unwrap();
-        let token = |id: &str| id.parse::<Token>().unwrap();
-        for holder in &view.holders {
-            self.check_hold(token(&holder.id), &holder.hold);
-        }
-
-        // These hold whatever the model says.
-        let holds = || view.holders.iter().map(|holder| &holder.hold);
-        assert!(holds().count() == 1 || holds().all(|hold| hold.mode == Mode::Shared), "{view:#?}");
-        if let Some(slots) = view.slots.filter(|_| view.mode == Some(Mode::Shared)) {
-            let taken: HashSet<_> =
-                holds().filter_map(|hold| hold.slot).filter(|&slot| slot < slots).collect();
-            assert_eq!(taken.len(), holds().count(), "{view:#?}");
-        }
-        assert_eq!(view.locked, view.holder_count + view.waiter_count > 0, "{view:#?}");
-
-        let model = &self.model;
-        let counts = (model.holders.len(), model.queue.len());
-        assert_eq!((view.holders.len(), view.waiters.len()), counts, "{view:#?} {model:#?}");
-        assert_eq!((view.holder_count as usize, view.waiter_count as usize), counts);
-        assert_eq!(view.slots, model.shared_slots(None).next().filter(|&slots| slots > 0));
-        let mut queues: [Vec<_>; 2] = [
-            view.waiters.iter().map(|waiter| (token(&waiter.id), waiter.mode)).collect(),
-            model.queue.iter().map(|waiter| (waiter.token, waiter.mode)).collect(),
-        ];
-        // Those whose turn has come enter together, so they have no order.
-        queues.iter_mut().for_each(|queue| queue[..model.turns()].sort_by_key(|waiter| waiter.0));
-        assert_eq!(queues[0], queues[1]);
     }
 }

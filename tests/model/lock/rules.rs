@@ -1,7 +1,9 @@
-//! What one lock promises, in its plainest form: two lists, with all else derived from them.
+//! What one lock promises, in its plainest form: a list of holders and a list of waiters.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use super::queue::{Presence, Waiter, is_for_pool, satisfies};
 use crate::lock::request::{Goal, Options};
 use crate::lock::view::Mode;
 
@@ -13,9 +15,10 @@ pub struct Holder {
     pub token: Token,
     /// One for each count.
     pub entries: Vec<Mode>,
-    /// The `slots` of its shared entries, and its number among them.
-    slots: u64,
+    /// What its first shared entry asked for, and what that got.
+    shared_as: Arc<Options>,
     pub slot: Option<u64>,
+    pub members: Vec<String>,
     /// Counts the grants, which must be in the order of their fences.
     pub grant: usize,
     pub deadline: u64,
@@ -30,29 +33,19 @@ impl Holder {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Waiter {
-    pub token: Token,
-    pub mode: Mode,
-    slots: u64,
-    keep: u64,
-    pub presence: Presence,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Presence {
-    Asking(RequestId),
-    KeptUntil(u64),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Outcome {
     Granted,
     Ready,
     Queued,
     Busy,
+    Frozen,
+    Outdated,
     UpgradeRefused,
     SlotsMismatch,
+    UnknownPool,
+    NoSuchMember,
+    OtherMembers,
     Superseded,
     Evicted,
 }
@@ -71,6 +64,11 @@ pub struct Lock {
     pub queue: Vec<Waiter>,
     /// Requests that lost their place, and what they will be told.
     pub ousted: HashMap<RequestId, Outcome>,
+    pub pool: Option<Vec<String>>,
+    pub frozen_until: u64,
+    /// The highest that was granted.
+    pub sequence: Option<u64>,
+    pub arrivals: usize,
     grants: usize,
 }
 
@@ -79,58 +77,125 @@ impl Lock {
         self.holders.iter_mut().find(|holder| holder.token == token)
     }
 
-    fn rank(&self, token: Token) -> Option<usize> {
+    fn place(&self, token: Token) -> Option<usize> {
         self.queue.iter().position(|waiter| waiter.token == token)
     }
 
-    /// How many at the head of the queue fit beside the holders and each other.
-    pub fn turns(&self) -> usize {
-        let mut inside: Vec<_> = self.holders.iter().map(Holder::mode).collect();
-        let fits = |waiter: &&Waiter| {
-            inside.push(waiter.mode);
-            let has_room = waiter.slots == 0 || inside.len() as u64 <= waiter.slots;
-            inside.len() == 1 || (!inside.contains(&Mode::Exclusive) && has_room)
-        };
-        self.queue.iter().take_while(fits).count()
+    /// What each shared holder asked for, and each shared waiter but `except`.
+    pub fn sharers(&self, except: Option<Token>) -> impl Iterator<Item = &Arc<Options>> {
+        let holders = self.holders.iter().filter(|holder| holder.entries.contains(&Mode::Shared));
+        let waiters = self.queue.iter().filter(move |it| Some(it.token) != except);
+        let waiters = waiters.map(|it| &it.options).filter(|it| it.mode == Mode::Shared);
+        holders.map(|holder| &holder.shared_as).chain(waiters)
     }
 
-    /// The `slots` of each shared holder, and of each shared waiter but `except`.
-    pub fn shared_slots(&self, except: Option<Token>) -> impl Iterator<Item = u64> {
-        let holders = self.holders.iter().filter(|holder| holder.entries.contains(&Mode::Shared));
-        let waiters =
-            self.queue.iter().filter(move |it| it.mode == Mode::Shared && Some(it.token) != except);
-        holders.map(|holder| holder.slots).chain(waiters.map(|waiter| waiter.slots))
+    fn is_outdated(&self, options: &Options) -> bool {
+        let waiting = self.queue.iter().map(|waiter| waiter.options.sequence).max().flatten();
+        options.sequence.is_some() && options.sequence < waiting.max(self.sequence)
+    }
+
+    fn refusal(&self, token: Token, options: &Options, goal: Goal) -> Option<Outcome> {
+        let holder = self.holders.iter().find(|holder| holder.token == token);
+        let keeps_members = holder.filter(|it| !it.members.is_empty() || goal != Goal::Reenter);
+        let members = match (keeps_members, &self.pool) {
+            _ if !is_for_pool(options) => None,
+            (Some(it), _) => (!satisfies(&it.members, options)).then_some(Outcome::OtherMembers),
+            (None, None) => Some(Outcome::UnknownPool),
+            (None, Some(pool)) => (!satisfies(pool, options)).then_some(Outcome::NoSuchMember),
+        };
+        let differs = |it: &Arc<Options>| {
+            (it.slots, is_for_pool(it)) != (options.slots, is_for_pool(options))
+        };
+        members.or(match (options.mode, holder.map(Holder::mode)) {
+            (Mode::Shared, _) if self.sharers(Some(token)).any(differs) => {
+                Some(Outcome::SlotsMismatch)
+            }
+            (Mode::Exclusive, Some(Mode::Shared)) => Some(Outcome::UpgradeRefused),
+            (_, None) if self.is_outdated(options) => Some(Outcome::Outdated),
+            _ => None,
+        })
     }
 
     pub fn acquire(
         &mut self,
         token: Token,
         request: RequestId,
-        options: &Options,
+        options: &Arc<Options>,
         goal: Goal,
         may_wait: bool,
     ) -> Outcome {
-        if let Some(outcome) = self.ousted.remove(&request) {
+        if let Some(outcome) = self.ousted.remove(&request).or(self.refusal(token, options, goal)) {
             return outcome;
         }
-        if options.mode == Mode::Shared
-            && self.shared_slots(Some(token)).any(|slots| slots != options.slots)
-        {
-            return Outcome::SlotsMismatch;
-        }
-        match self.holder(token).map(|holder| holder.mode()) {
-            Some(Mode::Shared) if options.mode == Mode::Exclusive => Outcome::UpgradeRefused,
+        let outcome = match self.holder(token) {
             Some(_) if goal == Goal::Turn => Outcome::Ready,
-            Some(_) => {
-                self.renew(token, Some(options.ttl_ms));
-                let holder = self.holder(token).unwrap();
+            Some(holder) => {
                 holder.ttl = holder.ttl.max(options.ttl_ms);
+                self.renew(token, Some(options.ttl_ms));
+                self.oust_outdated(options);
                 if goal == Goal::Reenter {
-                    self.enter(token, options);
+                    self.enter(token, options, self.choose(options, None).unwrap_or_default());
                 }
                 Outcome::Granted
             }
             None => self.wait(token, request, options, goal, may_wait),
+        };
+        if outcome == Outcome::Granted {
+            self.sequence = self.sequence.max(options.sequence);
+        }
+        self.settle();
+        outcome
+    }
+
+    fn oust_outdated(&mut self, options: &Options) {
+        let is_lower =
+            |it: &Waiter| it.options.sequence.is_some() && it.options.sequence < options.sequence;
+        self.oust(is_lower, Outcome::Outdated);
+    }
+
+    /// Gives the request the token's place, if that asked for the same. Says whether it did.
+    fn resume(&mut self, token: Token, request: RequestId, options: &Options) -> bool {
+        let Some(at) = self.place(token) else { return false };
+        let mut waiter = self.queue[at].clone();
+        self.oust(|it| it.token == token, Outcome::Superseded);
+        self.ousted.remove(&request);
+        let terms = |it: &Options| {
+            let priority = waiter.turn.is_none().then_some(it.priority);
+            (
+                it.mode,
+                it.slots,
+                it.permits,
+                it.member.clone(),
+                it.sequence,
+                it.override_freeze,
+                priority,
+            )
+        };
+        let is_same = terms(options) == terms(&waiter.options);
+        if is_same {
+            (waiter.presence, waiter.keep_ms) = (Presence::Asking(request), options.keep_place_ms);
+            self.queue.insert(at, waiter);
+        }
+        self.settle();
+        is_same
+    }
+
+    /// A newcomer gets the turn if it would be served next.
+    fn arrive(
+        &mut self,
+        token: Token,
+        request: RequestId,
+        options: &Arc<Options>,
+        wants_place: bool,
+    ) {
+        self.join(token, request, options);
+        let own_turn =
+            |lock: &Self| lock.next_served().filter(|(at, _)| lock.queue[*at].token == token);
+        if wants_place || own_turn(self).is_some() {
+            self.oust_outdated(options);
+        }
+        if let Some((at, members)) = own_turn(self) {
+            (self.queue[at].turn, self.queue[at].is_promoted) = (Some(members), true);
         }
     }
 
@@ -138,58 +203,55 @@ impl Lock {
         &mut self,
         token: Token,
         request: RequestId,
-        options: &Options,
+        options: &Arc<Options>,
         goal: Goal,
         may_wait: bool,
     ) -> Outcome {
-        let presence = Presence::Asking(request);
-        let waiter = Waiter {
-            token,
-            mode: options.mode,
-            slots: options.slots,
-            keep: options.keep_place_ms,
-            presence,
-        };
-        let resumed = self.rank(token).filter(|&at| {
-            (self.queue[at].mode, self.queue[at].slots) == (options.mode, options.slots)
-        });
-        self.oust(token, Outcome::Superseded);
-        self.ousted.remove(&request);
-        let rank = resumed.unwrap_or(self.queue.len());
-        self.queue.insert(rank, waiter);
-
-        match (rank < self.turns(), goal) {
-            (true, Goal::Turn) => Outcome::Ready,
-            (true, _) => {
-                self.queue.remove(rank);
+        if !self.resume(token, request, options) {
+            self.arrive(token, request, options, may_wait || options.keep_place_ms > 0);
+        }
+        let at = self.place(token).expect("it has just got one");
+        match (self.queue[at].turn.clone(), goal) {
+            (Some(_), Goal::Turn) => {
+                self.queue[at].knows_turn = true;
+                Outcome::Ready
+            }
+            (Some(members), _) => {
+                self.queue.remove(at);
                 self.grants += 1;
                 self.holders.push(Holder {
                     token,
                     entries: Vec::new(),
-                    slots: 0,
+                    shared_as: options.clone(),
                     slot: None,
+                    members: Vec::new(),
                     grant: self.grants,
                     deadline: self.now + options.ttl_ms,
                     ttl: options.ttl_ms,
                     known_only_to: Some(request),
                 });
-                self.enter(token, options);
+                self.enter(token, options, members);
                 Outcome::Granted
             }
-            (false, _) if may_wait => Outcome::Queued,
-            (false, _) => {
+            (None, _) if may_wait => Outcome::Queued,
+            (None, _) => {
                 self.leave(request);
-                Outcome::Busy
+                if self.is_frozen() && !options.override_freeze {
+                    Outcome::Frozen
+                } else {
+                    Outcome::Busy
+                }
             }
         }
     }
 
-    fn enter(&mut self, token: Token, options: &Options) {
-        let lowest_free =
-            (0..options.slots).find(|&slot| self.holders.iter().all(|it| it.slot != Some(slot)));
+    fn enter(&mut self, token: Token, options: &Arc<Options>, members: Vec<String>) {
+        let is_free = |slot: &u64| self.holders.iter().all(|it| it.slot != Some(*slot));
+        let lowest_free = (0..options.slots).find(is_free);
         let holder = self.holder(token).unwrap();
         if options.mode == Mode::Shared && !holder.entries.contains(&Mode::Shared) {
-            (holder.slots, holder.slot) = (options.slots, lowest_free);
+            (holder.shared_as, holder.slot, holder.members) =
+                (options.clone(), lowest_free, members);
         }
         holder.entries.push(options.mode);
     }
@@ -197,40 +259,23 @@ impl Lock {
     /// A request ends without a grant.
     pub fn leave(&mut self, request: RequestId) {
         self.ousted.remove(&request);
-        for waiter in
-            self.queue.iter_mut().filter(|waiter| waiter.presence == Presence::Asking(request))
-        {
-            waiter.presence = Presence::KeptUntil(self.now + waiter.keep);
+        for waiter in self.queue.iter_mut().filter(|it| it.presence == Presence::Asking(request)) {
+            waiter.presence = Presence::KeptUntil(self.now + waiter.keep_ms);
+            waiter.knows_turn = false;
         }
         self.pass_time(0);
     }
 
-    pub fn hang_up(&mut self, request: RequestId, options: &Options) {
-        if let Some(at) =
-            self.holders.iter().position(|holder| holder.known_only_to == Some(request))
-        {
-            let (token, presence) = (self.holders.remove(at).token, Presence::Asking(request));
-            self.queue.insert(
-                0,
-                Waiter {
-                    token,
-                    mode: options.mode,
-                    slots: options.slots,
-                    keep: options.keep_place_ms,
-                    presence,
-                },
-            );
+    /// A grant that nobody heard of turns back into a turn.
+    pub fn hang_up(&mut self, request: RequestId, options: &Arc<Options>) {
+        if let Some(at) = self.holders.iter().position(|it| it.known_only_to == Some(request)) {
+            let holder = self.holders.remove(at);
+            if !self.is_outdated(options) {
+                let waiter = self.join(holder.token, request, options);
+                (waiter.turn, waiter.is_promoted) = (Some(holder.members), true);
+            }
         }
         self.leave(request);
-    }
-
-    /// Whether the token had a place.
-    fn oust(&mut self, token: Token, outcome: Outcome) -> bool {
-        let Some(rank) = self.rank(token) else { return false };
-        if let Presence::Asking(request) = self.queue.remove(rank).presence {
-            self.ousted.insert(request, outcome);
-        }
-        true
     }
 
     pub fn renew(&mut self, token: Token, ttl: Option<u64>) -> bool {
@@ -242,7 +287,8 @@ impl Lock {
     }
 
     pub fn release(&mut self, token: Token, mode: Option<Mode>, all: bool) -> Release {
-        if self.oust(token, Outcome::Superseded) {
+        if self.oust(|waiter| waiter.token == token, Outcome::Superseded) > 0 {
+            self.settle();
             return Release::Left(0);
         }
         let Some(holder) = self.holder(token) else { return Release::NotHeld };
@@ -255,27 +301,29 @@ impl Lock {
         } else {
             holder.entries.remove(first);
         }
-        holder.slot = holder.slot.filter(|_| holder.entries.contains(&Mode::Shared));
+        if !holder.entries.contains(&Mode::Shared) {
+            (holder.slot, holder.members) = (None, Vec::new());
+        }
         holder.known_only_to = None;
         let left = holder.entries.len() as u64;
         self.holders.retain(|holder| !holder.entries.is_empty());
+        self.settle();
         Release::Left(left)
     }
 
     /// With no token, every holder.
     pub fn evict(&mut self, token: Option<Token>) -> u64 {
-        let holders = self
-            .holders
-            .extract_if(.., |holder| token.is_none_or(|token| token == holder.token))
-            .count();
-        holders as u64 + u64::from(token.is_some_and(|token| self.oust(token, Outcome::Evicted)))
+        let is_meant = |holder: &mut Holder| token.is_none_or(|token| token == holder.token);
+        let holders = self.holders.extract_if(.., is_meant).count();
+        let waiters = self.oust(|waiter| Some(waiter.token) == token, Outcome::Evicted);
+        self.settle();
+        (holders + waiters) as u64
     }
 
     pub fn pass_time(&mut self, ms: u64) {
         self.now += ms;
         self.holders.retain(|holder| holder.deadline > self.now);
-        self.queue.retain(
-            |waiter| !matches!(waiter.presence, Presence::KeptUntil(end) if end <= self.now),
-        );
+        self.queue.retain(|it| !matches!(it.presence, Presence::KeptUntil(end) if end <= self.now));
+        self.settle();
     }
 }

@@ -6,16 +6,20 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use tokio::time::timeout;
 
+use super::counting::Counting;
 use super::nodes::{RedLock, new_guard};
-use crate::lock::backend::majority::{Poll, UNSETTLED_GRACE};
+use super::round::{
+    Round, choose_fence, held_fence, is_counted, is_success, kept_fence, may_be_a_repeat,
+};
+use crate::lock::backend::majority::UNSETTLED_GRACE;
 use crate::lock::error::{LockError, Refusal};
 use crate::lock::guard::{Grants, Guard, undo_all};
 use crate::lock::request::{Acquire, Attempt, Goal, Options};
-use crate::lock::scripts::Progress;
-use crate::lock::view::{LockView, Mode};
+use crate::lock::scripts::{Progress, may_be_applied};
+use crate::lock::view::Mode;
 use crate::lock::wait::Wait;
 use crate::store::Success;
 
@@ -26,9 +30,6 @@ const MOST_BACK_OFF: u32 = 12;
 /// Further tries, even without `wait`, while others only contend.
 const CONTENTION_TRIES: u32 = 8;
 
-/// One attempt at one lock, on each node.
-type Round = Poll<(Guard, Progress)>;
-
 impl RedLock {
     pub async fn acquire(&self, acquires: Vec<Acquire>, wait: &Wait) -> Result<Grants, LockError> {
         let options = &acquires[0].options;
@@ -36,18 +37,24 @@ impl RedLock {
         let (mut spare_tries, mut refusals) = (CONTENTION_TRIES, 0);
         loop {
             match self.try_all(&acquires).await {
+                // A re-entry that was sent again could count twice.
+                Err(LockError::Store(error)) if options.reenter && may_be_applied(&error) => {
+                    return Err(error.into());
+                }
                 Err(LockError::Store(error)) => wait.retry_after(error).await?,
-                Err(LockError::Refused { name, refusal: Refusal::Busy(mut view) }) => {
+                Err(LockError::Refused { name, mut refusal }) if refusal.is_temporary() => {
                     let pause = Duration::from_millis(rand::random_range(RETRY_PAUSE_MS));
                     if wait.has_time() {
                         refusals += 1;
                         wait.sleep(pause * (refusals / 4).clamp(1, MOST_BACK_OFF)).await?;
-                    } else if is_only_contended(&view, options) && spare_tries > 0 {
+                    } else if is_only_contended(&refusal, options) && spare_tries > 0 {
                         spare_tries -= 1;
                         tokio::time::sleep(pause).await;
                     } else {
-                        (view.waiter_count, view.waiters) = (0, Vec::new());
-                        return Err(wait.refused(&name, Refusal::Busy(view)));
+                        if let Refusal::Busy(view) = &mut refusal {
+                            (view.waiter_count, view.waiters) = (0, Vec::new());
+                        }
+                        return Err(wait.refused(&name, refusal));
                     }
                 }
                 outcome => return outcome,
@@ -56,9 +63,12 @@ impl RedLock {
     }
 
     async fn try_all(&self, acquires: &[Acquire]) -> Result<Grants, LockError> {
+        let reentries = acquires.iter().filter(|acquire| acquire.options.reenter);
+        let countings: Vec<_> =
+            reentries.map(|it| self.start_counting(&it.target, &it.idempotency)).collect();
+        let countings = try_join_all(countings).await?;
         let take_turns = |acquire: &Acquire| {
-            let guards =
-                self.nodes.iter().map(|it| new_guard(it, &acquire.target, &acquire.options));
+            let guards = self.nodes.iter().map(|it| new_guard(it, acquire));
             self.round(guards.collect(), Attempt { goal: Goal::Turn, ..Attempt::default() })
         };
         let mut rounds = join_all(acquires.iter().map(take_turns)).await;
@@ -70,12 +80,11 @@ impl RedLock {
             return Err(rounds[doubtful].outage(false).into());
         }
 
-        let start_leases = |turns: Round| {
-            let attempt = Attempt { fence: Some(choose_fence(&turns)), ..Attempt::default() };
-            let ready = turns.answers.into_iter().filter(is_success).map(|(guard, _)| guard);
-            self.round(ready.collect(), attempt)
+        let start_leases = |(index, turns)| {
+            let (guards, attempt) = second_attempt(turns, countings.get(index));
+            self.round(guards, attempt)
         };
-        rounds = join_all(rounds.into_iter().map(start_leases)).await;
+        rounds = join_all(rounds.into_iter().enumerate().map(start_leases)).await;
         let mut holds = Vec::new();
         for (index, round) in rounds.iter().enumerate() {
             let granted = round.answers.iter().filter_map(|(_, progress)| match progress {
@@ -83,73 +92,49 @@ impl RedLock {
                 _ => None,
             });
             match self.agreed(granted) {
-                Some(hold) => holds.push(Success { value: hold, replayed: false }),
+                Some(hold) => {
+                    let replayed = countings.get(index).is_some_and(|it| it.is_repeat(hold.fence));
+                    holds.push(Success { value: hold, replayed });
+                }
                 None => return Err(give_up(rounds, index, &acquires[index], true).await),
             }
         }
         let answers = rounds.into_iter().flat_map(|round| round.answers);
         Ok((holds, answers.map(|(guard, _)| guard).collect()))
     }
+}
 
-    /// The guard of a node that fails or answers too late is dropped, and so undoes its attempt.
-    async fn round(&self, guards: Vec<Guard>, attempt: Attempt) -> Round {
-        let calls = guards.into_iter().map(|mut guard| async move {
-            guard.attempt(attempt).await.map(|progress| (guard, progress))
-        });
-        let is_settled = |poll: &Round| {
-            poll.has_majority(is_success) && !may_be_a_repeat(poll)
-                || !poll.may_have_majority(is_success)
-        };
-        Poll::take(self.nodes.len(), calls, is_settled, Some(UNSETTLED_GRACE)).await
+/// Says which nodes start the lease, and how. A request that re-enters has a `counting`.
+fn second_attempt(turns: Round, counting: Option<&Counting>) -> (Vec<Guard>, Attempt) {
+    let (fence, is_held) = (choose_fence(&turns), kept_fence(&turns).is_some());
+    let mut attempt = Attempt { fence: Some(fence), ..Attempt::default() };
+    if let Some(counting) = counting.filter(|_| is_held) {
+        attempt.counts = counting.counts(fence);
+        attempt.goal = if counting.is_repeat(fence) { Goal::Hold } else { Goal::Reenter };
     }
+    // A node that lacks a counted hold would start it at 1. The next renewal copies it there whole.
+    let is_counted = is_held && (counting.is_some() || turns.answers.iter().any(is_counted));
+    let takes_part =
+        |answer: &_| is_success(answer) && (!is_counted || held_fence(answer) == Some(fence));
+    (turns.answers.into_iter().filter(takes_part).map(|(guard, _)| guard).collect(), attempt)
 }
 
 fn check_supported(options: &Options) -> Result<(), LockError> {
     let fields = [
-        ("keep_place", options.keep_place_ms > 0),
-        ("reenter", options.reenter),
-        ("slots", options.slots > 0),
+        ("`keep_place`", options.keep_place_ms > 0),
+        ("`slots`", options.slots > 0),
+        ("`priority`", options.has_own_priority),
+        ("`sequence`", options.sequence.is_some()),
+        ("a pool", options.permits.is_some() || options.member.is_some()),
     ];
     let used = fields.into_iter().find(|&(_, is_used)| is_used);
     used.map_or(Ok(()), |(field, _)| Err(LockError::Unsupported(field)))
 }
 
 /// Whether no holder is in the way. A reader is refused beside readers only if its fence is taken.
-fn is_only_contended(view: &LockView, options: &Options) -> bool {
+fn is_only_contended(refusal: &Refusal, options: &Options) -> bool {
+    let Refusal::Busy(view) = refusal else { return false };
     view.holders.is_empty() || (options.mode, view.mode) == (Mode::Shared, Some(Mode::Shared))
-}
-
-fn is_success((_, progress): &(Guard, Progress)) -> bool {
-    matches!(progress, Progress::Ready { .. } | Progress::Granted(_))
-}
-
-/// The fence under which a node says that the token holds already.
-fn held_fence((_, progress): &(Guard, Progress)) -> Option<u64> {
-    match progress {
-        Progress::Ready { hold, .. } => hold.as_ref().map(|hold| hold.fence),
-        _ => None,
-    }
-}
-
-/// A repeated acquire keeps its fence only if a majority shows that the hold never ended.
-fn kept_fence(turns: &Round) -> Option<u64> {
-    let is_kept = |fence: &u64| turns.has_majority(|answer| held_fence(answer) == Some(*fence));
-    turns.answers.iter().filter_map(held_fence).find(is_kept)
-}
-
-/// Whether only the silent nodes could tell a hold from a leftover. Neither fence is safe then: a
-/// new one would replace that of a hold in use, and the old one might be below a later grant's.
-fn may_be_a_repeat(turns: &Round) -> bool {
-    let may_stand = |fence| turns.may_have_majority(|answer| held_fence(answer) == Some(fence));
-    kept_fence(turns).is_none() && turns.answers.iter().filter_map(held_fence).any(may_stand)
-}
-
-fn choose_fence(turns: &Round) -> u64 {
-    let offers = turns.answers.iter().filter_map(|(_, progress)| match progress {
-        Progress::Ready { next_fence, .. } => Some(*next_fence),
-        _ => None,
-    });
-    kept_fence(turns).or(offers.max()).expect("a majority is ready")
 }
 
 /// A guard whose node does not answer now goes on trying once it is dropped.

@@ -1,5 +1,7 @@
 //! Merges the nodes' views of a lock into one.
 
+use std::cmp::Reverse;
+
 use super::nodes::RedLock;
 use crate::lock::backend::majority::Poll;
 use crate::lock::token::Target;
@@ -15,7 +17,8 @@ impl RedLock {
         });
         let poll = poll.await.answered(false)?;
         let mut holders: Vec<_> = poll.answers.iter().flat_map(|view| &view.holders).collect();
-        holders.sort_by_key(|holder| (holder.hold.fence, &holder.id, holder.hold.ttl_ms));
+        holders
+            .sort_by_key(|it| (it.hold.fence, &it.id, Reverse(it.hold.revision()), it.hold.ttl_ms));
         holders.dedup_by_key(|holder| (holder.hold.fence, &holder.id));
         holders.retain(|holder| {
             poll.may_have_majority(|view| {
@@ -24,12 +27,14 @@ impl RedLock {
                     .any(|it| it.id == holder.id && it.hold.fence == holder.hold.fence)
             })
         });
+        let is_frozen = !poll.has_majority(|view| view.freeze.is_none());
         let damaged = poll.answers.iter().any(|view| view.damaged)
             && poll.may_have_majority(|view| view.damaged);
         let mut view = LockView {
             name: target.name.clone(),
             locked: damaged || !holders.is_empty(),
             damaged,
+            freeze: poll.answers.iter().find_map(|view| view.freeze.clone()).filter(|_| is_frozen),
             mode: holders.first().map(|holder| holder.hold.mode),
             holder_count: holders.len() as u64,
             newest_fence: holders.last().map(|holder| holder.hold.fence),

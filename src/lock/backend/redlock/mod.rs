@@ -4,9 +4,12 @@
 //! never add up to one.
 
 mod acquire;
+mod counting;
 mod inspect;
 mod nodes;
 mod release;
 mod renew;
+mod round;
 
+pub use counting::Counting;
 pub use nodes::RedLock;

@@ -9,9 +9,8 @@ use tokio::time::Instant;
 use crate::http::Timestamp;
 use crate::lock::backend::majority::majority;
 use crate::lock::guard::Guard;
-use crate::lock::request::{Acquire, Options, Undo};
+use crate::lock::request::{Acquire, Undo};
 use crate::lock::scripts::LockStore;
-use crate::lock::token::Target;
 use crate::lock::view::Hold;
 
 #[derive(Clone)]
@@ -29,6 +28,8 @@ impl RedLock {
             let mut alike: Vec<_> = holds.clone().filter(same).collect();
             alike.sort_by_key(|hold| Reverse(hold.ends_at));
             let mut hold = (*alike.get(needed - 1)?).clone();
+            let latest = alike.iter().max_by_key(|hold| hold.revision())?;
+            (hold.count, hold.counts) = (latest.count, latest.counts.clone());
             hold.ends_at -= Duration::from_millis(hold.ttl_ms / 100 + 2);
             let left_ms = hold.ends_at.checked_duration_since(Instant::now())?.as_millis() as u64;
             let earliest_end = alike[..needed].iter().map(|hold| hold.expires_at.0).min()?;
@@ -40,7 +41,7 @@ impl RedLock {
 }
 
 /// Every try has a new request id, so that a late undo of one cannot undo the next.
-pub fn new_guard(node: &Arc<LockStore>, target: &Target, options: &Arc<Options>) -> Guard {
-    let acquire = Acquire::new(target.clone(), options.clone(), None);
-    Guard::new(node, acquire, Undo::Grant, Some(&Arc::default()))
+pub fn new_guard(node: &Arc<LockStore>, acquire: &Acquire) -> Guard {
+    let Acquire { target, options, idempotency, .. } = acquire.clone();
+    Guard::new(node, Acquire::new(target, options, idempotency), Undo::Grant, Some(&Arc::default()))
 }

@@ -1,23 +1,54 @@
 //! Releases and evicts under RedLock.
 
+use serde::Deserialize;
+
+use super::counting::Counting;
 use super::nodes::RedLock;
 use crate::lock::backend::majority::{Poll, UNSETTLED_GRACE};
 use crate::lock::error::Refusal;
 use crate::lock::request::{Eviction, Release};
 use crate::lock::scripts::Answer;
 use crate::lock::token::Target;
-use crate::store::{StoreError, Success};
+use crate::store::{Script, StoreError, Success, read_before_change};
+
+static NEXT_FENCE: Script = Script::new("lock/next_fence").urgent();
+
+#[derive(Deserialize)]
+struct Reading {
+    next_fence: u64,
+    is_counted: bool,
+}
 
 impl RedLock {
-    /// A number above the fence of every hold so far.
+    /// Reads a number above the fence of every hold so far, and whether the hold was re-entered.
     ///
     /// A release or an eviction is answered once a majority has run it, and may reach a slow node
-    /// only after the next grant. So it ends no hold above this, and raises the nodes' counters to it.
-    pub async fn fence_limit(&self, target: &Target) -> Result<u64, StoreError> {
-        let shard = target.shard();
-        let poll =
-            Poll::of_any_majority(&self.nodes, |node| async move { node.next_fence(shard).await });
-        Ok(poll.await.answered(false)?.answers.into_iter().max().expect("a majority"))
+    /// only after the next grant. So it ends no hold above that number, and raises the counters to it.
+    async fn read(&self, target: &Target) -> Result<Reading, StoreError> {
+        let poll = Poll::of_any_majority(&self.nodes, |node| {
+            let call = NEXT_FENCE.call(target.shard(), target);
+            async move { node.store.run(call).await?.value::<Reading>() }
+        });
+        let readings = poll.await.answered(false)?.answers;
+        let next_fence = readings.iter().map(|it| it.next_fence).max().expect("a majority");
+        Ok(Reading { next_fence, is_counted: readings.iter().any(|it| it.is_counted) })
+    }
+
+    pub async fn prepare_release(
+        &self,
+        release: &mut Release,
+    ) -> Result<Option<Counting>, StoreError> {
+        let Reading { next_fence, is_counted } = self.read(&release.target).await?;
+        release.up_to_fence = Some(next_fence);
+        if !is_counted {
+            return Ok(None);
+        }
+        let counting = self.start_counting(&release.target, &release.idempotency).await?;
+        if let Some(fence) = counting.counted_fence() {
+            (release.counts, release.is_repeat) =
+                (counting.counts(fence), counting.is_repeat(fence));
+        }
+        Ok(Some(counting))
     }
 
     pub async fn release(&self, release: &Release) -> Answer<Success<u64>> {
@@ -36,7 +67,9 @@ impl RedLock {
         Ok(answer.unwrap_or(Err(Refusal::NotHeld)))
     }
 
-    pub async fn evict(&self, eviction: Eviction) -> Answer<Success<u64>> {
+    pub async fn evict(&self, mut eviction: Eviction) -> Answer<Success<u64>> {
+        eviction.up_to_fence =
+            Some(read_before_change(self.read(&eviction.target)).await??.next_fence);
         let poll = Poll::of_any_majority(&self.nodes, |node| {
             let eviction = eviction.clone();
             async move { node.evict(eviction).await }

@@ -10,7 +10,7 @@ use super::nodes::{RedLock, new_guard};
 use crate::lock::backend::majority::{Poll, UNSETTLED_GRACE};
 use crate::lock::error::Refusal;
 use crate::lock::guard::Guard;
-use crate::lock::request::{Attempt, Goal, Options, Renewal};
+use crate::lock::request::{Acquire, Attempt, Goal, Options, Renewal};
 use crate::lock::scripts::{Answer, LockStore, Progress, may_be_applied};
 use crate::lock::view::Hold;
 
@@ -53,9 +53,11 @@ impl RedLock {
 
     async fn copy_hold(&self, hold: &Hold, check: Renewal, lacking: Vec<Arc<LockStore>>) {
         let Hold { mode, ttl_ms, fence, owner, .. } = hold.clone();
-        let options = Arc::new(Options { mode, ttl_ms, owner, ..Options::default() });
+        // A copy is no new holder, so a freeze must not stop it.
+        let options = Options { mode, ttl_ms, owner, override_freeze: true, ..Options::default() };
+        let acquire = Acquire::new(check.target.clone(), options.into(), None);
         let copy = |node| {
-            let mut guard = new_guard(node, &check.target, &options);
+            let mut guard = new_guard(node, &acquire);
             let (redlock, check) = (self.clone(), check.clone());
             tokio::spawn(async move {
                 // The hold is checked once the turn keeps others out. A copy of one that had ended
@@ -65,8 +67,8 @@ impl RedLock {
                     && let Ok(Ok((hold, _))) = redlock.renew_on_nodes(&check).await
                     && hold.fence == fence
                 {
-                    let _ =
-                        guard.attempt(Attempt { fence: Some(fence), ..Attempt::default() }).await;
+                    let (fence, counts) = (Some(fence), hold.counts.map(|counts| *counts));
+                    let _ = guard.attempt(Attempt { fence, counts, ..Attempt::default() }).await;
                 }
                 guard
             })

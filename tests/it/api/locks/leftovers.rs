@@ -29,6 +29,13 @@ async fn locks_that_have_ended_leave_nothing_behind() {
         last.await.ok();
     }))
     .await;
+    d.a.put("/pools/sites").form("size=1").await.expect(201);
+    d.a.put("/freezes/frozen").form("reason=x&ttl=300ms").await.expect(201);
+    d.a.post("/locks/frozen").form("wait=20s&priority=1&ttl=100ms").await.ok();
+    for _ in 0..2 {
+        d.b.post("/pools/sites/acquire").form("member=0&wait=20s&ttl=200ms").await.ok();
+    }
+    eventually("it is unused", async || d.a.delete("/pools/sites").await.status == 204).await;
     d.a.put("/latches/a").form("count=2&ttl=1s").await.expect(201);
     d.a.post("/latches/a/count-down").form("party=p").await;
 

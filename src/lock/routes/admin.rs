@@ -1,23 +1,24 @@
-//! Evicting a holder or a waiter.
+//! What only an admin may do to one lock.
 
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::StatusCode;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::common::{Fence, Meaning, NamePath};
-use crate::http::{Fields, Flag, KeyHeader, Named, Problem, Text, invalid_field, scalar};
+use crate::http::{Fields, Flag, KeyHeader, Named, NoFields, Problem, Text, invalid_field, scalar};
 use crate::lock::request::{self, Only};
 use crate::lock::service::Locks;
 use crate::lock::token::Target;
 use crate::store::Success;
 
 pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new().routes(routes!(evict_from_lock))
+    OpenApiRouter::new().routes(routes!(evict_from_lock)).routes(routes!(forget_sequence))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -90,4 +91,22 @@ async fn evict_from_lock(
     };
     let evicted = locks.evict(eviction).await?;
     Ok(evicted.map(|evicted| Json(Eviction { name: name.to_string(), evicted })))
+}
+
+/// Forget a lock's sequence
+///
+/// For admins. A lower `sequence` is let in again, as after a change of CI system.
+#[utoipa::path(
+    delete, path = "/locks/{name}/sequence", tag = "Locks", params(NamePath, KeyHeader),
+    responses(
+        (status = 204, description = "It has none now."),
+        (status = 501, description = "`unsupported`: under RedLock."),
+    )
+)]
+async fn forget_sequence(
+    State(locks): State<Arc<Locks>>,
+    Named(name, input): Named<NoFields>,
+) -> Result<Success<StatusCode>, Problem> {
+    let key = input.idempotency([&name, ""], (), locks.idempotency_window)?;
+    Ok(locks.forget_sequence(&name, key).await?.map(|()| StatusCode::NO_CONTENT))
 }

@@ -1,0 +1,108 @@
+//! Starts, ends and lists freezes. Every shard of every store keeps a copy of each.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::{join_all, try_join_all};
+use serde::{Deserialize, Serialize};
+
+use super::backend::majority;
+use super::error::LockError;
+use super::scripts::{Answer, LockStore, partly_applied};
+use super::service::Locks;
+use super::view::Freeze;
+use crate::lock::limits::MAX_FREEZES;
+use crate::store::{Idempotency, NoArguments, Script, Shard, StoreError, Success};
+
+static SET: Script = Script::new("lock/freeze/set").change().urgent();
+static LIST: Script = Script::new("lock/freeze/list");
+
+#[derive(Clone, Default, Serialize)]
+pub struct FreezeChange {
+    pub prefix: String,
+    /// 0 ends the freeze.
+    pub ttl_ms: u64,
+    pub reason: Option<String>,
+    pub actor: Option<String>,
+    pub idempotency: Option<Idempotency>,
+}
+
+/// What the first shard made of a change.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Decided {
+    version: u64,
+    pub expires_at: u64,
+    pub is_new: bool,
+}
+
+impl LockStore {
+    /// Succeeds only once every shard has the change.
+    pub async fn change_freeze(&self, change: &FreezeChange) -> Answer<Success<Decided>> {
+        let mut shards = Shard::hashed();
+        let first = shards.next().expect("there are shards");
+        let decided = match self.change_in_shard(first, change, None).await? {
+            Ok(decided) => decided,
+            refused => return Ok(refused),
+        };
+        let others = shards.map(|shard| self.change_in_shard(shard, change, Some(decided.value)));
+        for answer in join_all(others.collect::<Vec<_>>()).await {
+            if let Err(refusal) = answer.map_err(partly_applied)? {
+                return Ok(Err(refusal));
+            }
+        }
+        Ok(Ok(decided))
+    }
+
+    async fn change_in_shard(
+        &self,
+        shard: Shard,
+        change: &FreezeChange,
+        decided: Option<Decided>,
+    ) -> Answer<Success<Decided>> {
+        #[derive(Serialize)]
+        struct Arguments<'a> {
+            #[serde(flatten)]
+            change: &'a FreezeChange,
+            decided: Option<Decided>,
+            max_freezes: usize,
+        }
+        let arguments = Arguments { change, decided, max_freezes: MAX_FREEZES };
+        self.store.run(SET.call(shard, &arguments)).await?.outcome()
+    }
+
+    /// Those that any shard has, so that one whose deletion failed halfway is still shown.
+    async fn freezes(&self) -> Result<BTreeMap<String, Freeze>, StoreError> {
+        let reads = Shard::hashed().map(|shard| self.store.run(LIST.call(shard, &NoArguments {})));
+        let mut freezes = BTreeMap::new();
+        for reply in try_join_all(reads.collect::<Vec<_>>()).await? {
+            for freeze in reply.value::<Vec<Freeze>>()? {
+                freezes.entry(freeze.prefix.clone()).or_insert(freeze);
+            }
+        }
+        Ok(freezes)
+    }
+}
+
+impl Locks {
+    /// Under RedLock a majority is enough, since every grant needs one of those nodes.
+    pub(super) async fn change_freeze(
+        &self,
+        change: FreezeChange,
+    ) -> Result<Success<Decided>, LockError> {
+        let answers = self.backend.change_majority(|store| {
+            let change = change.clone();
+            async move { store.change_freeze(&change).await }
+        });
+        let answers: Result<Vec<_>, _> = answers.await?.into_iter().collect();
+        let answers = answers.map_err(|refusal| refusal.of(&change.prefix))?;
+        Ok(answers.into_iter().min_by_key(|it| it.value.expires_at).expect("a majority"))
+    }
+
+    /// Sorted by prefix. A freeze is in force unless a majority of the stores is without it.
+    pub(super) async fn freezes(&self) -> Result<Vec<Freeze>, StoreError> {
+        let found = self.backend.ask_majority(|store| async move { store.freezes().await }).await?;
+        let without = |prefix: &str| found.iter().filter(|it| !it.contains_key(prefix)).count();
+        let all: BTreeMap<_, _> = found.iter().flatten().collect();
+        let needed = majority(self.backend.stores().len());
+        Ok(all.into_values().filter(|it| without(&it.prefix) < needed).cloned().collect())
+    }
+}

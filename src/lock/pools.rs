@@ -1,0 +1,145 @@
+//! Makes, reads and deletes pools. Acquiring from one is an ordinary acquire of its lock.
+
+use futures_util::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+use utoipa::ToSchema;
+
+use super::error::{LockError, Refusal};
+use super::scripts::{Answer, ByName, LockStore, partly_applied};
+use super::service::Locks;
+use crate::http::{Name, Page};
+use crate::limits::REQUEST_OVERTIME;
+use crate::store::{Idempotency, Script, Shard, StoreError, Success};
+
+// A pool may have 1,000 members, so few calls share a run.
+static SET: Script = Script::new("lock/pool/set").change().calls_per_run(4);
+static PRUNE: Script = Script::new("lock/pool/prune").calls_per_run(4);
+static READ: Script = Script::new("lock/pool/read").calls_per_run(4);
+static LIST: Script = Script::new("lock/pool/list").calls_per_run(8);
+static REMOVE: Script = Script::new("lock/pool/remove").change();
+
+const POOL: &str = "a pool";
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Pool {
+    name: String,
+    /// In the order in which they are given out.
+    pub members: Vec<Member>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Member {
+    pub name: String,
+    held: bool,
+    /// The `owner` of its holder.
+    #[schema(required)]
+    owner: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct PoolChange {
+    pub pool: Pool,
+    pub is_new: bool,
+    has_waiters: bool,
+}
+
+impl LockStore {
+    pub async fn set_pool(
+        &self,
+        name: &str,
+        members: &[Name],
+        idempotency: Option<Idempotency>,
+    ) -> Answer<Success<PoolChange>> {
+        #[derive(Serialize)]
+        struct Arguments<'a> {
+            name: &'a str,
+            members: &'a [Name],
+            idempotency: Option<Idempotency>,
+        }
+        let call = SET.call(Shard::of(name), &Arguments { name, members, idempotency });
+        let changed = self.store.run(call).await?.outcome::<PoolChange, _>()?;
+        if changed.as_ref().is_ok_and(|changed| changed.value.has_waiters) {
+            self.prune(name).await.map_err(partly_applied)?;
+        }
+        Ok(changed)
+    }
+
+    /// Removes the waiters that the pool can no longer serve.
+    async fn prune(&self, name: &str) -> Result<(), StoreError> {
+        #[derive(Serialize)]
+        struct Arguments<'a> {
+            name: &'a str,
+            set: &'a str,
+            after: Option<i64>,
+        }
+        for set in ["queue", "named"] {
+            let mut after = None;
+            loop {
+                let call = PRUNE.call(Shard::of(name), &Arguments { name, set, after });
+                after = self.store.run(call).await?.value()?;
+                if after.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn pool(&self, name: &str) -> Answer<Success<Pool>> {
+        self.store
+            .run(READ.call(Shard::of(name), &ByName { name, idempotency: None }))
+            .await?
+            .outcome()
+    }
+}
+
+impl Locks {
+    pub(super) async fn set_pool(
+        &self,
+        name: Name,
+        members: Vec<Name>,
+        idempotency: Option<Idempotency>,
+    ) -> Result<Success<PoolChange>, LockError> {
+        let backend = self.backend.clone();
+        // The pruning goes on if the caller hangs up, so that every waiter hears of the change.
+        let work = self.lifecycle.run_to_completion(move |_| async move {
+            let changed = backend.with_queue(POOL)?.set_pool(&name, &members, idempotency).await?;
+            changed.map_err(|refusal| refusal.of(&name))
+        });
+        let too_slow = |_| StoreError::Unknown("it did not answer in time".into());
+        timeout(REQUEST_OVERTIME, work).await.map_err(too_slow)?
+    }
+
+    pub(super) async fn pool(&self, name: &str) -> Result<Pool, LockError> {
+        let pool = self.backend.with_queue(POOL)?.pool(name).await?;
+        Ok(pool.map_err(|refusal| refusal.of(name))?.value)
+    }
+
+    /// Also gives the cursor of the next page.
+    pub(super) async fn pools(&self, page: Page) -> Result<(Vec<Pool>, Option<String>), LockError> {
+        let (locks, range) = (self.backend.with_queue(POOL)?, page.range());
+        let reads: Vec<_> =
+            Shard::hashed().map(|at| locks.store.run(LIST.call(at, &range))).collect();
+        let mut names = Vec::new();
+        for reply in try_join_all(reads).await? {
+            names.extend(reply.value::<Vec<String>>()?);
+        }
+        names.sort();
+        let next_cursor = page.cut(&mut names, |name| name);
+        let reads: Vec<_> = names.iter().map(|name| locks.pool(name)).collect();
+        // One that was deleted meanwhile is left out.
+        let pools = try_join_all(reads).await?.into_iter().flatten();
+        Ok((pools.map(|pool| pool.value).collect(), next_cursor))
+    }
+
+    pub(super) async fn delete_pool(
+        &self,
+        name: &str,
+        idempotency: Option<Idempotency>,
+    ) -> Result<Success<()>, LockError> {
+        let call = REMOVE.call(Shard::of(name), &ByName { name, idempotency });
+        let reply = self.backend.with_queue(POOL)?.store.run(call).await?;
+        reply.outcome()?.map_err(|refusal: Refusal| refusal.of(name))
+    }
+}
