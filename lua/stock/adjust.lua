@@ -1,43 +1,43 @@
 #!lua
--- Decrements or increments one SKU.
+-- Adds to and takes from several SKUs, all or none. No buyer is involved, so caps do not apply.
 --
--- Arguments: sku, change (below 0 for a sale), buyer, if_match, idempotency
--- Answers: ok = view, replayed = view, refused = refusal, idempotency_mismatch
+-- Arguments: items ({ sku, change }, one for each SKU), allow_shortfall, and those of a write
+-- Answers: ok = views, replayed = views, refused = refusals
 
-local allowance = require('stock.lib.allowance')
-local batch = require('runtime.batch')
-local idempotency = require('runtime.idempotency')
+local answers = require('stock.lib.answers')
+local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
 local skus = require('stock.lib.skus')
+local write = require('stock.lib.write')
 
-local function replay(result)
-  return { replayed = skus.read_view(result) }
-end
-
-local function refusal(sku, call)
+local function refusal(sku, change, allow_shortfall)
   if not sku then
     return 'unknown_sku'
-  elseif not skus.matches(sku, call.if_match) then
-    return 'version_mismatch'
-  elseif call.change < 0 then
-    return allowance.refusal(sku, -call.change, call.buyer)
   end
-  return sku.quantity + call.change > skus.MAX_QUANTITY and 'too_many'
+  local available = allow_shortfall and sku.quantity or sku.quantity - sku.reserved
+  if change < 0 and -change > available then
+    return answers.insufficient(available, -change)
+  end
+  return sku.quantity + change > skus.MAX_QUANTITY and 'too_many'
 end
 
-return batch.serve(function(call)
-  local repeated = idempotency.check(call.idempotency, replay)
-  if repeated or not lines.expire(call.sku) then
-    return repeated or 'again'
+local function adjust(call)
+  if not lines.expire_each(call.items) then
+    return 'again'
   end
-  local sku = skus.load(call.sku)
-  local reason = refusal(sku, call)
-  if reason then
-    return skus.refuse(call.sku, reason)
+  local refused = answers.refuse_each(call.items, function(item)
+    return refusal(skus.load(item.sku), item.change, call.allow_shortfall)
+  end)
+  if refused then
+    return refused
   end
-  allowance.count(sku, call.buyer, -call.change, 0)
-  sku.quantity = sku.quantity + call.change
-  skus.touch(sku)
-  idempotency.save(call.idempotency, call.idempotency and skus.write_view(sku))
-  return { ok = skus.view(sku) }
-end)
+  return answers.write_each(call.items, function(item)
+    local sku = skus.load(item.sku)
+    if item.change ~= 0 then
+      ledger.move(sku, 'adjust', item.change, 0, call)
+    end
+    return sku, 'changed'
+  end)
+end
+
+return write(adjust, answers.replay_each)

@@ -1,17 +1,22 @@
 #!lua flags=allow-oom
--- One SKU's view.
+-- Reads SKUs, all as of one instant.
 --
--- Arguments: sku
--- Answers: ok = view, refused = refusal
+-- Arguments: skus
+-- Answers: ok = a list of { sku, view }; the view is absent if there is no such SKU
 
+local answers = require('stock.lib.answers')
 local batch = require('runtime.batch')
 local lines = require('stock.lib.lines')
 local skus = require('stock.lib.skus')
 
 return batch.serve(function(call)
-  if not lines.expire(call.sku) then
-    return 'again'
+  local entries = {}
+  for index, name in ipairs(call.skus) do
+    if not lines.expire(name) then
+      return 'again'
+    end
+    local sku = skus.load(name)
+    entries[index] = { sku = name, view = sku and answers.view(sku) or nil }
   end
-  local sku = skus.load(call.sku)
-  return sku and { ok = skus.view(sku) } or skus.refuse(call.sku, 'unknown_sku')
+  return { ok = entries }
 end)

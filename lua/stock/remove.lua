@@ -1,27 +1,31 @@
 #!lua flags=allow-oom
 -- Deletes a SKU that has no reserved units.
 --
--- Arguments: sku, if_match, idempotency
--- Answers: ok, replayed, refused = refusal, idempotency_mismatch
+-- Arguments: sku, if_match, and those of a write
+-- Answers: ok, replayed, refused = refusals
 
-local batch = require('runtime.batch')
-local idempotency = require('runtime.idempotency')
+local answers = require('stock.lib.answers')
+local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
 local skus = require('stock.lib.skus')
+local write = require('stock.lib.write')
 
-return batch.serve(function(call)
-  local repeated = idempotency.check(call.idempotency, function() return 'replayed' end)
-  if repeated or not lines.expire(call.sku) then
-    return repeated or 'again'
+local function remove(call)
+  if not lines.expire(call.sku) then
+    return 'again'
   end
   local sku = skus.load(call.sku)
   local reason = not sku and 'unknown_sku'
     or not skus.matches(sku, call.if_match) and 'version_mismatch'
-    or sku.reserved > 0 and { below_reserved = sku.reserved }
+    or sku.reserved > 0 and { still_reserved = sku.reserved }
   if reason then
-    return skus.refuse(call.sku, reason)
+    return answers.refuse(call.sku, reason)
   end
+  ledger.move(sku, 'delete', -sku.quantity, 0, call)
   skus.delete(sku)
-  idempotency.save(call.idempotency, '')
-  return 'ok'
+  return 'ok', ''
+end
+
+return write(remove, function()
+  return 'replayed'
 end)

@@ -1,56 +1,99 @@
 #!lua
--- Holds a basket, or sells it at once: every line or none.
+-- Holds a basket, or sells it at once: every line or none. For a cart, the lines replace those that it had.
 --
--- Arguments: id, items ({ sku, amount }, one for each SKU), ttl_ms, buyer, is_commit, idempotency
--- Answers: ok = reservation, replayed = reservation, refused = refusal, reservation_expired, idempotency_mismatch
+-- Arguments: id, items ({ sku, amount }, one for each SKU), ttl_ms, default_ttl_ms, buyer, is_commit, is_cart,
+--   if_match, if_none_match, prefixes, and those of a write. A cart keeps a ttl or buyer that is absent.
+-- Answers: ok = reservation, replayed = reservation (with is_new), refused = refusals, already_settled = state,
+--   cart_changed, reservation_expired, forbidden
 
 local allowance = require('stock.lib.allowance')
+local answers = require('stock.lib.answers')
 local batch = require('runtime.batch')
-local idempotency = require('runtime.idempotency')
+local head = require('stock.lib.head')
+local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
 local reservations = require('stock.lib.reservations')
 local skus = require('stock.lib.skus')
+local write = require('stock.lib.write')
 
-local function replay(id)
-  local reservation = reservations.load(id)
-  return reservation and reservation.state ~= 'expired' and { replayed = reservation } or 'reservation_expired'
+-- The idempotency record has the id of the reservation that was made, or nothing if a cart was edited.
+local function replay(id, call)
+  local reservation = reservations.load(id ~= '' and id or call.id)
+  if not reservation or reservation.state == 'expired' then
+    return 'reservation_expired'
+  end
+  reservation.is_new = id ~= ''
+  return reservations.is_allowed(reservation, call.prefixes) and { replayed = reservation } or 'forbidden'
 end
 
-return batch.serve(function(call)
-  local repeated, refusal = idempotency.check(call.idempotency, replay), nil
-  if repeated then
-    return repeated
+local function refuse_edit(before, call)
+  if before and not reservations.is_allowed(before, call.prefixes) then
+    return 'forbidden'
+  elseif before and before.state ~= 'held' and before.state ~= 'expired' then
+    return { already_settled = before.state }
+  elseif not skus.matches(before, call.if_match) or call.if_none_match and skus.matches(before, call.if_none_match) then
+    return 'cart_changed'
   end
-  for _, item in ipairs(call.items) do
-    if not lines.expire(item.sku) then
-      return 'again'
-    elseif not skus.load(item.sku) then
-      return skus.refuse(item.sku, 'unknown_sku')
+end
+
+-- Writes every line anew, and one movement for each SKU whose reserved units differ.
+local function hold(reservation, before, held, call)
+  for _, item in ipairs(before.items) do
+    if held[item.sku] then
+      lines.remove(skus.load(item.sku), before, item.amount)
     end
-    local reason = allowance.refusal(skus.load(item.sku), item.amount, call.buyer)
-    refusal = refusal or reason and skus.refuse(item.sku, reason)
   end
-  if refusal then
-    return refusal
+  for _, item in ipairs(reservation.items) do
+    local sku, change = skus.load(item.sku), item.amount - (held[item.sku] or 0)
+    lines.add(sku, reservation, item.amount)
+    if change ~= 0 then
+      ledger.move(sku, 'reserve', 0, change, call, reservation)
+    end
+    held[item.sku] = nil
+  end
+  for _, item in ipairs(before.items) do
+    if held[item.sku] then
+      ledger.move(skus.load(item.sku), 'reserve', 0, -item.amount, call, reservation)
+    end
+  end
+end
+
+local function sell(reservation, call)
+  reservation.state, reservation.kept_until = 'committed', batch.now_ms + reservations.KEPT_MS
+  for _, item in ipairs(reservation.items) do
+    local sku = skus.load(item.sku)
+    allowance.count(sku, reservation.buyer, item.amount, 0)
+    ledger.move(sku, 'commit', -item.amount, 0, call, reservation)
+  end
+end
+
+local function reserve(call)
+  local existing = call.is_cart and reservations.load(call.id)
+  local before, refused = existing or { items = {} }, refuse_edit(existing, call)
+  if refused or not (lines.expire_each(before.items) and lines.expire_each(call.items)) then
+    return refused or 'again'
+  end
+  local held, buyer = reservations.held_units(before), call.buyer or before.buyer
+  refused = answers.refuse_each(call.items, function(item)
+    local sku = skus.load(item.sku)
+    return not sku and 'unknown_sku' or allowance.refusal(sku, item.amount, buyer, held[item.sku], before)
+  end)
+  if refused then
+    return refused
   end
 
+  local ttl = call.ttl_ms or before.ttl or call.default_ttl_ms
   local reservation = {
-    id = call.id, state = call.is_commit and 'committed' or 'held', deadline = batch.now_ms + call.ttl_ms,
-    ttl = call.ttl_ms, stamp = skus.next_version(), buyer = call.buyer, items = call.items,
+    id = call.id, state = 'held', items = call.items, buyer = buyer, ttl = ttl, deadline = batch.now_ms + ttl,
+    stamp = head.next_version(), is_cart = call.is_cart, is_new = not existing,
   }
-  for _, item in ipairs(call.items) do
-    local sku = skus.load(item.sku)
-    if call.is_commit then
-      allowance.count(sku, call.buyer, item.amount, 0)
-      sku.quantity = sku.quantity - item.amount
-    else
-      lines.save(sku, reservation, item.amount)
-      allowance.count(sku, call.buyer, 0, item.amount)
-      sku.reserved = sku.reserved + item.amount
-    end
-    skus.touch(sku)
+  if call.is_commit then
+    sell(reservation, call)
+  else
+    hold(reservation, before, held, call)
   end
   reservations.save(reservation)
-  idempotency.save(call.idempotency, call.id)
-  return { ok = reservation }
-end)
+  return { ok = reservation }, existing and '' or call.id
+end
+
+return write(reserve, replay)

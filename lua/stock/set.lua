@@ -1,60 +1,75 @@
 #!lua
 -- Creates or overwrites SKUs, all or none.
 --
--- Arguments: items ({ sku, quantity, per_buyer, if_match }), allow_shortfall, if_none_match, idempotency
---   A quantity or per_buyer that is absent stays as it is.
--- Answers: ok = views, replayed = views, refused = refusal, idempotency_mismatch; each view has `is_new`
+-- Arguments: items ({ sku, quantity, per_buyer, if_match }), counted_us, allow_shortfall, if_none_match,
+--   and those of a write. A quantity or per_buyer that is absent stays as it is.
+-- Answers: ok = views, replayed = views, refused = refusals, counted_in_future
 
+local answers = require('stock.lib.answers')
 local batch = require('runtime.batch')
-local idempotency = require('runtime.idempotency')
+local counts = require('stock.lib.counts')
+local head = require('stock.lib.head')
+local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
 local skus = require('stock.lib.skus')
+local write = require('stock.lib.write')
 
-local function replay(result)
-  local views = {}
-  for flag, text in string.gmatch(result, '(%d) ([^\n]+)') do
-    views[#views + 1] = skus.read_view(text)
-    views[#views].is_new = flag == '1'
-  end
-  return { replayed = views }
-end
+-- A caller's clock may be this far ahead of the store's.
+local MOST_AHEAD_US = 60 * 1000 * 1000
 
-local function refusal(sku, item, call)
+-- Returns the reason to refuse `item`, or else leaves in it the quantity that is to be written.
+local function check(item, call)
+  local sku = skus.load(item.sku)
   if not skus.matches(sku, item.if_match) or call.if_none_match and skus.matches(sku, call.if_none_match) then
     return 'version_mismatch'
-  elseif not sku then
-    return not item.quantity and 'quantity_needed'
-  elseif item.quantity and item.quantity < sku.reserved and not call.allow_shortfall then
+  elseif not item.quantity then
+    return not sku and 'quantity_needed'
+  elseif call.counted_us and sku and counts.is_outdated(sku, call.counted_us) then
+    item.quantity, item.is_outdated = nil, true
+    return nil
+  elseif call.counted_us then
+    item.quantity, item.counted_total = counts.bring_forward(sku, item, call.counted_us)
+  end
+  if not item.quantity then
+    return 'history_gone'
+  elseif sku and item.quantity < sku.reserved and not call.allow_shortfall then
     return { below_reserved = sku.reserved }
   end
+  return item.quantity > skus.MAX_QUANTITY and 'too_many'
 end
 
-return batch.serve(function(call)
-  local repeated, views, results = idempotency.check(call.idempotency, replay), {}, {}
-  if repeated then
-    return repeated
+local function apply(item, call)
+  local existing = skus.load(item.sku)
+  local sku = existing or skus.create(item.sku)
+  if not existing or item.quantity and item.quantity ~= sku.quantity then
+    ledger.move(sku, 'set', item.quantity - sku.quantity, 0, call)
+  elseif item.per_buyer or not call.counted_us then
+    sku.version = head.next_version()
   end
-  for _, item in ipairs(call.items) do
-    if not lines.expire(item.sku) then
-      return 'again'
-    end
-    local reason = refusal(skus.load(item.sku), item, call)
-    if reason then
-      return skus.refuse(item.sku, reason)
-    end
+  if item.quantity then
+    sku.counted_us = item.counted_total and call.counted_us or sku.version
+    sku.counted_total = item.counted_total or sku.total
   end
-  for index, item in ipairs(call.items) do
-    local existing = skus.load(item.sku)
-    local sku = existing or skus.create(item.sku)
-    skus.touch(sku)
-    if item.per_buyer == 0 and sku.per_buyer > 0 then
-      batch.write('UNLINK', skus.key(sku, 'buyers'))
-      sku.lifted_at = sku.version
-    end
-    sku.quantity, sku.per_buyer = item.quantity or sku.quantity, item.per_buyer or sku.per_buyer
-    views[index], results[index] = skus.view(sku), (existing and '0 ' or '1 ') .. skus.write_view(sku)
-    views[index].is_new = not existing
+  if item.per_buyer == 0 and sku.per_buyer > 0 then
+    batch.write('UNLINK', skus.key(sku, 'buyers'))
+    sku.lifted_at = sku.version
   end
-  idempotency.save(call.idempotency, table.concat(results, '\n'))
-  return { ok = views }
-end)
+  sku.per_buyer = item.per_buyer or sku.per_buyer
+  skus.save(sku)
+  return sku, item.is_outdated and 'outdated' or existing and 'changed' or 'created'
+end
+
+local function set(call)
+  if call.counted_us and call.counted_us > batch.now_us + MOST_AHEAD_US then
+    return 'counted_in_future'
+  elseif not lines.expire_each(call.items) then
+    return 'again'
+  end
+  local refused = answers.refuse_each(call.items, function(item) return check(item, call) end)
+  if refused then
+    return refused
+  end
+  return answers.write_each(call.items, function(item) return apply(item, call) end)
+end
+
+return write(set, answers.replay_each)

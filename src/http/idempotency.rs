@@ -11,7 +11,6 @@ use serde::Serialize;
 use super::{Code, Input, Problem, invalid_field, refuse_missing_value};
 use crate::ids::digest;
 use crate::limits::SECRET_CHARS;
-use crate::store::positional::Memo;
 use crate::store::{Idempotency, Success};
 
 pub fn idempotency_mismatch() -> Problem {
@@ -49,15 +48,6 @@ impl<T> Input<T> {
         let meaning = serde_json::json!(meaning).to_string();
         let fingerprint = URL_SAFE_NO_PAD.encode(digest(&[meaning.as_bytes()]));
         Ok(Some(Idempotency { record, fingerprint, window_ms: window.as_millis() as u64 }))
-    }
-
-    pub fn memo(
-        &self,
-        scope: [&str; 2],
-        meaning: impl Serialize,
-        window: Duration,
-    ) -> Result<Memo, Problem> {
-        self.idempotency(scope, meaning, window).map(Memo::new)
     }
 }
 

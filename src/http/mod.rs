@@ -5,6 +5,7 @@
 mod body;
 mod caller;
 mod fields;
+mod holders;
 mod idempotency;
 mod input;
 mod lifecycle;
@@ -18,6 +19,7 @@ mod warnings;
 
 pub use caller::{Caller, LockPolicy, Role};
 pub use fields::{Fields, NoFields, invalid_field};
+pub use holders::Holders;
 pub use idempotency::{KeyHeader, idempotency_mismatch};
 pub use input::{Input, Named};
 pub use lifecycle::Lifecycle;

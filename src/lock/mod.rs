@@ -20,6 +20,7 @@ mod error;
 mod events;
 mod freezes;
 mod guard;
+mod holders;
 mod keepalive;
 mod limits;
 mod list;

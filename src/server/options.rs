@@ -28,6 +28,15 @@ pub struct Options {
     #[arg(long, env = "LOCKSTOCK_IDEMPOTENCY_WINDOW", value_name = "DURATION", default_value = "24h", value_parser = window)]
     pub idempotency_window: Duration,
 
+    /// How many stock movements are kept [default: 100000 on Redis, else 10000000]
+    #[arg(long, env = "LOCKSTOCK_LEDGER_SIZE", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=1_000_000_000_000))]
+    ledger_size: Option<u64>,
+
+    /// How long a committed cart is kept, so that it can be refunded
+    #[arg(long, env = "LOCKSTOCK_KEEP_ORDERS", value_name = "DURATION", default_value = "90d", value_parser = keep_orders)]
+    keep_orders: Duration,
+
     /// One API key with the admin role
     #[arg(
         long,
@@ -120,6 +129,11 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn retention(&self) -> crate::stock::Retention {
+        let Self { idempotency_window, ledger_size, keep_orders, .. } = *self;
+        crate::stock::Retention { idempotency_window, ledger_size, keep_orders }
+    }
+
     pub fn tls_files(&self) -> Option<(&Path, &Path)> {
         self.tls_cert.as_deref().zip(self.tls_key.as_deref())
     }
@@ -140,6 +154,10 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 /// A record must not outlast the reservation that it names, or a replayed sale would read as expired.
 fn window(text: &str) -> Result<Duration, String> {
     written::duration(text, Duration::from_millis(100)..=Duration::from_hours(7 * 24))
+}
+
+fn keep_orders(text: &str) -> Result<Duration, String> {
+    written::duration(text, Duration::from_millis(100)..=Duration::from_hours(3650 * 24))
 }
 
 /// Spells an origin as browsers send it: in lower case, without a default port or a final slash.

@@ -44,7 +44,7 @@ impl App {
             lock::Locks::start(stores, lifecycle, window, options.max_waiters_per_lock.get());
         let (api, document) = OpenApiRouter::with_openapi(openapi::outline())
             .merge(lock::routes(locks.clone()))
-            .merge(stock::routes(stores, window))
+            .merge(stock::routes(stores, lifecycle, locks.clone(), options.retention()))
             .merge(latch::routes(stores, lifecycle, window))
             .merge(status::routes(stores, lifecycle))
             .split_for_parts();

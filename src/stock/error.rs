@@ -2,26 +2,42 @@
 
 use serde::Deserialize;
 
+use super::types::State;
 use crate::store::StoreError;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StockError {
-    Refused {
-        sku: String,
-        reason: Reason,
-    },
+    /// Every line that failed, in the order of the request.
+    Refused(Vec<Refusal>),
     UnknownReservation,
+    /// The reservation has a SKU that the caller's key does not allow.
+    Forbidden,
     ReservationExpired,
-    /// It has the reservation's state.
-    AlreadySettled(String),
+    AlreadySettled(State),
+    /// It was committed with other items than these.
+    CommittedOtherwise,
+    CartChanged,
+    NotCommitted(State),
+    AllRefunded,
+    RefundMismatch,
+    CountedInFuture,
+    MovementsGone,
+    /// It has the name of the lock.
+    NotHeld(String),
     IdempotencyMismatch,
     #[serde(skip)]
     Store(StoreError),
 }
 
-/// Why one SKU cannot be read or changed as asked.
 #[derive(Debug, Deserialize)]
+pub struct Refusal {
+    pub sku: String,
+    pub reason: Reason,
+}
+
+/// Why one SKU cannot be read or changed as asked.
+#[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     UnknownSku,
@@ -30,13 +46,26 @@ pub enum Reason {
         available: u64,
         requested: u64,
     },
+    /// A commit asks for more than its reservation has.
+    NotReserved {
+        reserved: u64,
+        requested: u64,
+    },
     BuyerLimit {
         per_buyer: u64,
         allowance: u64,
         requested: u64,
     },
-    /// It has the number of reserved units.
+    OverRefund {
+        refundable: u64,
+        requested: u64,
+    },
+    /// A count is below this number of reserved units.
     BelowReserved(u64),
+    /// The SKU to be deleted has this number of reserved units.
+    StillReserved(u64),
+    /// A change since the count has left the ledger.
+    HistoryGone,
     BuyerNeeded,
     QuantityNeeded,
     TooMany,

@@ -1,59 +1,153 @@
-//! Calls the scripts that make and settle reservations.
+//! Calls the scripts that make, read and settle reservations.
 
 use serde::Serialize;
 
 use super::Stock;
+use super::calls::Write;
 use super::error::StockError;
-use super::types::{Reservation, ReservedItem};
-use crate::store::{Call, Idempotency, Script, Shard, Success};
+use super::types::{Line, Reservation, StoredReservation, Versions};
+use crate::http::Page;
+use crate::ids::digest;
+use crate::store::{Range, Reply, Script, Shard, StoreError, Success};
 
 static RESERVE: Script = Script::new("stock/reserve").change().calls_per_run(8);
-static SETTLE: Script = Script::new("stock/settle").change().calls_per_run(8);
-static LOOK_UP: Script = Script::new("stock/settle").calls_per_run(8);
+static COMMIT: Script = Script::new("stock/commit").change().calls_per_run(8);
+static CANCEL: Script = Script::new("stock/cancel").change().calls_per_run(8);
+static RENEW: Script = Script::new("stock/renew").change().calls_per_run(8);
+static REFUND: Script = Script::new("stock/refund").change().calls_per_run(8);
+static READ: Script = Script::new("stock/read_reservation").calls_per_run(8);
+static LIST: Script = Script::new("stock/list_reservations").calls_per_run(1);
 
-type Outcome = Result<Success<Reservation>, StockError>;
+pub const DEFAULT_TTL_MS: u64 = 15 * 60 * 1000;
 
-#[derive(Serialize)]
-pub struct Basket<'a> {
+pub type Outcome = Result<Success<Reservation>, StockError>;
+
+/// The reservation that a call is about. The script checks its SKUs against the caller's
+/// prefixes, since a cart's lines could change between a check here and the call.
+#[derive(Clone, Copy, Serialize)]
+pub struct Target<'a> {
     pub id: &'a str,
+    pub prefixes: Option<&'a [String]>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Basket<'a> {
     /// One for each SKU.
-    pub items: &'a [ReservedItem],
-    pub ttl_ms: u64,
+    pub items: &'a [Line<'a>],
+    pub ttl_ms: Option<u64>,
     pub buyer: Option<&'a str>,
     pub is_commit: bool,
-    pub idempotency: Option<Idempotency>,
+    /// Whether the id is the caller's own, and may name a reservation to replace.
+    pub is_cart: bool,
+    pub if_match: Option<Versions>,
+    pub if_none_match: Option<Versions>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Action {
-    Read,
-    Renew,
-    Commit,
-    Cancel,
+/// The arguments of these scripts. The header of each says which it reads.
+#[derive(Default, Serialize)]
+struct Arguments<'a> {
+    #[serde(flatten)]
+    target: Option<Target<'a>>,
+    items: Option<&'a [Line<'a>]>,
+    ttl_ms: Option<u64>,
+    is_late: bool,
+    keep_orders_ms: Option<u64>,
+    refund: Option<&'a str>,
+    digest: Option<String>,
 }
 
-#[derive(Serialize)]
-pub struct Settlement<'a> {
-    pub id: &'a str,
-    pub action: Action,
-    /// To renew for. None takes the one that it was made with.
-    pub ttl_ms: Option<u64>,
-    pub idempotency: Option<Idempotency>,
+impl<'a> Target<'a> {
+    fn alone(self) -> Arguments<'a> {
+        Arguments { target: Some(self), ..Arguments::default() }
+    }
+}
+
+fn outcome(reply: Reply) -> Outcome {
+    let success = reply.outcome::<StoredReservation, StockError>()??;
+    Ok(success.map(|stored| stored.answer(reply.time)))
 }
 
 impl Stock {
-    pub async fn reserve(&self, basket: &Basket<'_>) -> Outcome {
-        self.reservation(RESERVE.call(Shard::GLOBAL, basket)).await
+    pub async fn reserve(
+        &self,
+        target: Target<'_>,
+        basket: &Basket<'_>,
+        write: &Write<'_>,
+    ) -> Outcome {
+        #[derive(Serialize)]
+        struct Arguments<'a> {
+            #[serde(flatten)]
+            target: Target<'a>,
+            #[serde(flatten)]
+            basket: &'a Basket<'a>,
+            default_ttl_ms: u64,
+        }
+        let arguments = Arguments { target, basket, default_ttl_ms: DEFAULT_TTL_MS };
+        outcome(self.write(&RESERVE, &arguments, write).await?)
     }
 
-    pub async fn settle(&self, settlement: &Settlement<'_>) -> Outcome {
-        let script = if settlement.action == Action::Read { &LOOK_UP } else { &SETTLE };
-        self.reservation(script.call(Shard::GLOBAL, settlement)).await
+    /// Without `items` it sells all.
+    pub async fn commit(
+        &self,
+        target: Target<'_>,
+        items: Option<&[Line<'_>]>,
+        is_late: bool,
+        write: &Write<'_>,
+    ) -> Outcome {
+        let keep_orders_ms = Some(self.keep_orders.as_millis() as u64);
+        let arguments = Arguments { items, is_late, keep_orders_ms, ..target.alone() };
+        outcome(self.write(&COMMIT, &arguments, write).await?)
     }
 
-    async fn reservation(&self, call: Call) -> Outcome {
-        let reply = self.store.run(call).await?;
-        Ok(reply.outcome::<Reservation, StockError>()??.map(|found| found.as_of(reply.time)))
+    pub async fn cancel(&self, target: Target<'_>, write: &Write<'_>) -> Outcome {
+        outcome(self.write(&CANCEL, &target, write).await?)
+    }
+
+    /// Without `items` it takes back all that is left.
+    pub async fn refund(
+        &self,
+        target: Target<'_>,
+        refund: &str,
+        items: Option<&[Line<'_>]>,
+        write: &Write<'_>,
+    ) -> Outcome {
+        // Stores keep this digest, so its input must never change.
+        let sorted = serde_json::json!(items.map(Line::sorted)).to_string();
+        let digest = Some(const_hex::encode(digest(&[sorted.as_bytes()])));
+        let arguments = Arguments { items, refund: Some(refund), digest, ..target.alone() };
+        outcome(self.write(&REFUND, &arguments, write).await?)
+    }
+
+    /// Without `ttl_ms` it takes the one that the reservation was made with.
+    pub async fn renew(&self, target: Target<'_>, ttl_ms: Option<u64>) -> Outcome {
+        let call = RENEW.call(Shard::GLOBAL, &Arguments { ttl_ms, ..target.alone() });
+        outcome(self.store.run(call).await?)
+    }
+
+    pub async fn reservation(&self, target: Target<'_>) -> Outcome {
+        outcome(self.store.run(READ.call(Shard::GLOBAL, &target)).await?)
+    }
+
+    /// The held reservations whose ids start with `id_prefix`, and the cursor of the next page.
+    pub async fn list_reservations(
+        &self,
+        page: &Page,
+        id_prefix: &str,
+        sku: Option<&str>,
+        prefixes: Option<&[String]>,
+    ) -> Result<(Vec<Reservation>, Option<String>), StoreError> {
+        #[derive(Serialize)]
+        struct Arguments<'a> {
+            range: &'a Range,
+            sku: Option<&'a str>,
+            prefixes: Option<&'a [String]>,
+        }
+        // A key's prefixes limit SKUs, and not the ids that this list is sorted by.
+        let range = Range { prefixes: vec![id_prefix.into()], ..page.range() };
+        let call = |range: &Range| LIST.call(Shard::GLOBAL, &Arguments { range, sku, prefixes });
+        let found = self.fill::<StoredReservation>(range, call).await?;
+        let mut items: Vec<_> = found.into_iter().map(|(it, time)| it.answer(time)).collect();
+        let next_cursor = page.cut(&mut items, |reservation| &reservation.id);
+        Ok((items, next_cursor))
     }
 }

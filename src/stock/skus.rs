@@ -3,37 +3,53 @@
 use serde::{Deserialize, Serialize};
 
 use super::Stock;
-use super::error::StockError;
-use super::types::{Counts, StockView, Versions};
-use crate::http::Page;
-use crate::store::{Idempotency, Script, Shard, Success};
+use super::calls::Write;
+use super::error::{Reason, Refusal, StockError};
+use super::types::{Counts, StockTotals, StockView, Versions};
+use crate::http::{Page, Timestamp};
+use crate::store::{Range, Script, Shard, StoreError, Success};
 
-static ADJUST: Script = Script::new("stock/adjust").change().calls_per_run(128);
-static READ: Script = Script::new("stock/read");
+static SELL: Script = Script::new("stock/sell").change().calls_per_run(128);
 static REMOVE: Script = Script::new("stock/remove").change();
-static LIST: Script = Script::new("stock/list").calls_per_run(1);
 static SET_ONE: Script = Script::new("stock/set").change();
 static SET_MANY: Script = Script::new("stock/set").change().calls_per_run(1);
+static ADJUST_FEW: Script = Script::new("stock/adjust").change();
+static ADJUST_MANY: Script = Script::new("stock/adjust").change().calls_per_run(1);
+static READ_ONE: Script = Script::new("stock/read");
+static READ_MANY: Script = Script::new("stock/read").calls_per_run(8);
+static LIST: Script = Script::new("stock/list").calls_per_run(1);
+static TOTALS: Script = Script::new("stock/totals").calls_per_run(1);
 
-/// The arguments of the scripts for one SKU. The header of each says which it reads.
-#[derive(Default, Serialize)]
-pub struct OneSku<'a> {
+/// A run of adjustments with this many lines each is no larger than one bulk write.
+const FEW_LINES: usize = 30;
+const COUNTED_PER_CALL: usize = 2000;
+
+type Outcome<T> = Result<Success<T>, StockError>;
+
+#[derive(Serialize)]
+pub struct Sale<'a> {
     pub sku: &'a str,
+    /// Below 0 for a decrement.
     pub change: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub buyer: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub if_match: Option<Versions>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub idempotency: Option<Idempotency>,
+}
+
+#[derive(Serialize)]
+pub struct Removal<'a> {
+    pub sku: &'a str,
+    pub if_match: Option<Versions>,
 }
 
 #[derive(Default, Serialize)]
 pub struct Settings<'a> {
     pub items: Vec<Setting<'a>>,
+    /// When the quantities were true, in Unix microseconds. None is now.
+    pub counted_us: Option<u64>,
     pub allow_shortfall: bool,
     pub if_none_match: Option<Versions>,
-    pub idempotency: Option<Idempotency>,
 }
 
 /// What is None stays as it is.
@@ -45,36 +61,108 @@ pub struct Setting<'a> {
     pub if_match: Option<Versions>,
 }
 
+/// Its JSON is also the request's fingerprint, so its fields must keep their names.
+#[derive(Serialize)]
+pub struct Adjustment<'a> {
+    /// One for each SKU.
+    pub items: Vec<Change<'a>>,
+    pub allow_shortfall: bool,
+}
+
+#[derive(Serialize)]
+pub struct Change<'a> {
+    pub sku: &'a str,
+    pub change: i64,
+}
+
 #[derive(Deserialize)]
-struct Entry {
-    sku: String,
+pub struct Entry {
+    pub sku: String,
     view: Option<Counts>,
+}
+
+impl Entry {
+    /// None if there is no such SKU.
+    pub fn view(&self) -> Option<StockView> {
+        Some(self.view?.of(&self.sku))
+    }
 }
 
 impl Stock {
     pub async fn read(&self, sku: &str) -> Result<StockView, StockError> {
-        let call = READ.call(Shard::GLOBAL, &OneSku { sku, ..OneSku::default() });
-        Ok(self.store.run(call).await?.outcome::<Counts, StockError>()??.value.of(sku))
+        self.read_each(&[sku]).await?[0].view().ok_or_else(|| {
+            StockError::Refused(vec![Refusal { sku: sku.into(), reason: Reason::UnknownSku }])
+        })
+    }
+
+    /// Gives one entry for each of `skus`, all as of one instant.
+    pub async fn read_each(&self, skus: &[&str]) -> Result<Vec<Entry>, StoreError> {
+        #[derive(Serialize)]
+        struct Arguments<'a> {
+            skus: &'a [&'a str],
+        }
+        let script = if skus.len() == 1 { &READ_ONE } else { &READ_MANY };
+        self.store.run(script.call(Shard::GLOBAL, &Arguments { skus })).await?.value()
     }
 
     /// Also gives the cursor of the next page.
-    pub async fn list(&self, page: &Page) -> Result<(Vec<StockView>, Option<String>), StockError> {
-        let call = LIST.call(Shard::GLOBAL, &page.range());
-        let mut entries: Vec<Entry> = self.store.run(call).await?.value()?;
-        let next_cursor = page.cut(&mut entries, |entry| &entry.sku);
-        Ok((entries.iter().filter_map(|it| Some(it.view?.of(&it.sku))).collect(), next_cursor))
+    pub async fn list(
+        &self,
+        page: &Page,
+        search: Option<&str>,
+    ) -> Result<(Vec<StockView>, Option<String>), StoreError> {
+        #[derive(Serialize)]
+        struct Arguments<'a> {
+            range: &'a Range,
+            search: &'a Option<String>,
+        }
+        let search = &search.map(str::to_ascii_lowercase);
+        let call = |range: &Range| LIST.call(Shard::GLOBAL, &Arguments { range, search });
+        let mut entries = self.fill::<Entry>(page.range(), call).await?;
+        let next_cursor = page.cut(&mut entries, |(entry, _)| &entry.sku);
+        Ok((entries.iter().filter_map(|(entry, _)| entry.view()).collect(), next_cursor))
     }
 
-    pub async fn adjust(&self, call: &OneSku<'_>) -> Result<Success<Counts>, StockError> {
-        self.store.run(ADJUST.call(Shard::GLOBAL, call)).await?.outcome()?
+    /// Counts the SKUs under `prefixes`, a page with each call.
+    pub async fn totals(&self, prefixes: Vec<String>) -> Result<StockTotals, StoreError> {
+        #[derive(Deserialize)]
+        struct Part {
+            skus: u64,
+            sold_out: u64,
+            with_reserved_units: u64,
+            resume_after: Option<String>,
+        }
+        let mut range = Range { after: String::new(), limit: COUNTED_PER_CALL, prefixes };
+        let (mut skus, mut sold_out, mut with_reserved_units) = (0, 0, 0);
+        loop {
+            let reply = self.store.run(TOTALS.call(Shard::GLOBAL, &range)).await?;
+            let part: Part = reply.value()?;
+            skus += part.skus;
+            sold_out += part.sold_out;
+            with_reserved_units += part.with_reserved_units;
+            let Some(after) = part.resume_after else {
+                let now = Timestamp(reply.time.now_ms);
+                return Ok(StockTotals { skus, sold_out, with_reserved_units, now });
+            };
+            range.after = after;
+        }
     }
 
-    pub async fn set(&self, call: &Settings<'_>) -> Result<Success<Vec<Counts>>, StockError> {
-        let script = if call.items.len() == 1 { &SET_ONE } else { &SET_MANY };
-        self.store.run(script.call(Shard::GLOBAL, call)).await?.outcome()?
+    pub async fn sell(&self, sale: &Sale<'_>, write: &Write<'_>) -> Outcome<Counts> {
+        self.write(&SELL, sale, write).await?.outcome()?
     }
 
-    pub async fn remove(&self, call: &OneSku<'_>) -> Result<Success<()>, StockError> {
-        self.store.run(REMOVE.call(Shard::GLOBAL, call)).await?.outcome()?
+    pub async fn set(&self, settings: &Settings<'_>, write: &Write<'_>) -> Outcome<Vec<Counts>> {
+        let script = if settings.items.len() == 1 { &SET_ONE } else { &SET_MANY };
+        self.write(script, settings, write).await?.outcome()?
+    }
+
+    pub async fn adjust(&self, all: &Adjustment<'_>, write: &Write<'_>) -> Outcome<Vec<Counts>> {
+        let script = if all.items.len() <= FEW_LINES { &ADJUST_FEW } else { &ADJUST_MANY };
+        self.write(script, all, write).await?.outcome()?
+    }
+
+    pub async fn remove(&self, removal: &Removal<'_>, write: &Write<'_>) -> Outcome<()> {
+        self.write(&REMOVE, removal, write).await?.outcome()?
     }
 }

@@ -12,7 +12,6 @@ mod format;
 mod hosted;
 mod notifications;
 mod options;
-pub mod positional;
 mod postgres;
 mod queue;
 mod redis;

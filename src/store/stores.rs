@@ -27,7 +27,6 @@ impl Stores {
     }
 
     /// Whether the main store is Redis, which holds all its data in memory.
-    #[allow(dead_code, reason = "the ledger's default size will depend on it")]
     pub fn is_redis(&self) -> bool {
         matches!(self.main.engine, Engine::Redis(_))
     }

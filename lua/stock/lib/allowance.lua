@@ -4,6 +4,7 @@
 --
 -- The two counts are apart so that a refund cannot free what a reservation still uses.
 
+local answers = require('stock.lib.answers')
 local batch = require('runtime.batch')
 local skus = require('stock.lib.skus')
 
@@ -29,21 +30,24 @@ function allowance.count(sku, buyer, more_bought, more_reserved)
   end
 end
 
--- Returns the reason why `amount` cannot be taken, or nil if it can.
-function allowance.refusal(sku, amount, buyer)
-  if sku.per_buyer > 0 then
+-- Returns the reason why `buyer` cannot have `amount`, or nil. If the amount replaces a line of the
+-- reservation `before`, then `held` is that line's amount, and those units are never at risk.
+function allowance.refusal(sku, amount, buyer, held, before)
+  held = held or 0
+  local own = before and before.buyer == buyer and held or 0
+  if sku.per_buyer > 0 and amount > own then
     if not buyer then
       return 'buyer_needed'
     end
     local bought, reserved = counts(sku, buyer)
-    local left = sku.per_buyer - bought - reserved
+    local left = sku.per_buyer - bought - reserved + (own > 0 and before.stamp > sku.lifted_at and own or 0)
     if amount > left then
-      return { buyer_limit = { per_buyer = sku.per_buyer, allowance = math.max(0, left), requested = amount } }
+      return { buyer_limit = { per_buyer = sku.per_buyer, allowance = math.max(own, left), requested = amount } }
     end
   end
-  local available = sku.quantity - sku.reserved
+  local available = held + math.max(0, sku.quantity - sku.reserved)
   if amount > available then
-    return { insufficient = { available = math.max(0, available), requested = amount } }
+    return answers.insufficient(available, amount)
   end
 end
 

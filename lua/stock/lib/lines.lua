@@ -1,72 +1,89 @@
 -- The reserved lines of a SKU. Units go back only with the removal of their line, so never twice.
 --
+-- lines:SKU  zset  'reservation amount stamp buyer' -> deadline; the SKU's `reserved` is their sum
+-- held:SKU   zset  the ids of those reservations, in order, for the list
+--
 -- A line holds all that its expiry needs. Whoever next touches the SKU clears those that have run
 -- out, without reading their reservations and without any instance having run in between.
 
 local allowance = require('stock.lib.allowance')
 local batch = require('runtime.batch')
+local ledger = require('stock.lib.ledger')
 local skus = require('stock.lib.skus')
 
 local digits = batch.digits
 local lines = {}
 
-local function member(reservation, amount)
-  return string.format('%s %d %d ', reservation.id, amount, reservation.stamp) .. (reservation.buyer or '')
+-- A space in a cart's id is written as the byte 1, which no id can have.
+local function encode(reservation, amount)
+  return (string.gsub(reservation.id, ' ', '\1')) .. string.format(' %d %d ', amount, reservation.stamp)
+    .. (reservation.buyer or '')
 end
 
--- A line from before the cap was last lifted no longer counts against its buyer.
-local function give_back(sku, amount, stamp, buyer)
-  sku.reserved = sku.reserved - amount
-  if stamp > sku.lifted_at then
-    allowance.count(sku, buyer, 0, -amount)
+-- Returns what a line knows of its reservation, and its amount.
+function lines.decode(line)
+  local id, amount, stamp, buyer = string.match(line, '^([^ ]+) (%d+) (%d+) (.*)$')
+  return { id = (string.gsub(id, '\1', ' ')), stamp = stamp + 0, buyer = buyer ~= '' and buyer or nil }, amount + 0
+end
+
+function lines.exists(sku, reservation, amount)
+  return batch.read('ZSCORE', skus.key(sku, 'lines'), encode(reservation, amount))
+end
+
+function lines.set_deadline(sku, reservation, amount)
+  batch.write('ZADD', skus.key(sku, 'lines'), digits(reservation.deadline), encode(reservation, amount))
+  if reservation.deadline < sku.due then
+    sku.due = reservation.deadline
+    skus.save(sku)
   end
 end
 
-local function expire(sku)
+-- Whoever adds or removes a line also notes the movement, which changes the SKU's `reserved`.
+function lines.add(sku, reservation, amount)
+  lines.set_deadline(sku, reservation, amount)
+  batch.write('ZADD', skus.key(sku, 'held'), '0', reservation.id)
+  allowance.count(sku, reservation.buyer, 0, amount)
+end
+
+function lines.remove(sku, reservation, amount)
+  batch.write('ZREM', skus.key(sku, 'lines'), encode(reservation, amount))
+  batch.write('ZREM', skus.key(sku, 'held'), reservation.id)
+  -- A line from before the cap was last lifted no longer counts against its buyer.
+  if reservation.stamp > sku.lifted_at then
+    allowance.count(sku, reservation.buyer, 0, -amount)
+  end
+end
+
+local function expire_some(sku)
   local key = skus.key(sku, 'lines')
   local ended = batch.read('ZRANGEBYSCORE', key, '0', digits(batch.now_ms), 'LIMIT', '0', digits(batch.budget))
   batch.budget = batch.budget - math.max(1, #ended)
-  if #ended > 0 then
-    batch.write('ZREM', key, unpack(ended))
-    for _, line in ipairs(ended) do
-      local amount, stamp, buyer = string.match(line, '^%S+ (%d+) (%d+) (.*)$')
-      give_back(sku, amount + 0, stamp + 0, buyer ~= '' and buyer or nil)
-    end
-    skus.touch(sku)
+  for _, line in ipairs(ended) do
+    local reservation, amount = lines.decode(line)
+    lines.remove(sku, reservation, amount)
+    ledger.move(sku, 'expire', 0, -amount, {}, reservation)
   end
   sku.due = tonumber(batch.read('ZRANGE', key, '0', '0', 'WITHSCORES')[2] or skus.NEVER)
-  skus.keep(sku)
+  skus.save(sku)
 end
 
 -- Clears a SKU's expired lines. Returns false if some are left, and the call must be made `again`.
 function lines.expire(name)
   local sku = skus.load(name)
   if sku and sku.due <= batch.now_ms and batch.budget > 0 then
-    expire(sku)
+    expire_some(sku)
   end
   return not sku or sku.due > batch.now_ms
 end
 
-function lines.exists(sku, reservation, amount)
-  return batch.read('ZSCORE', skus.key(sku, 'lines'), member(reservation, amount))
-end
-
--- Writes the line, or moves its deadline.
-function lines.save(sku, reservation, amount)
-  batch.write('ZADD', skus.key(sku, 'lines'), digits(reservation.deadline), member(reservation, amount))
-  sku.due = math.min(sku.due, reservation.deadline)
-end
-
-function lines.cancel(sku, reservation, amount)
-  batch.write('ZREM', skus.key(sku, 'lines'), member(reservation, amount))
-  give_back(sku, amount, reservation.stamp, reservation.buyer)
-  skus.touch(sku)
-end
-
-function lines.commit(sku, reservation, amount)
-  lines.cancel(sku, reservation, amount)
-  sku.quantity = sku.quantity - amount
-  allowance.count(sku, reservation.buyer, amount, 0)
+-- The same for the `sku` of each item.
+function lines.expire_each(items)
+  for _, item in ipairs(items) do
+    if not lines.expire(item.sku) then
+      return false
+    end
+  end
+  return true
 end
 
 return lines

@@ -9,9 +9,18 @@ use crate::stock::types::Versions;
 #[into_params(parameter_in = Header)]
 #[allow(dead_code, reason = "only its description is used")]
 pub struct IfMatchHeader {
-    /// Write only if the SKU still has this `ETag`.
+    /// Write only if it still has this `ETag`.
     #[param(rename = "If-Match", nullable = false)]
     if_match: Option<String>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+#[allow(dead_code, reason = "only its description is used")]
+pub struct IfNoneMatchHeader {
+    /// `*`: only create.
+    #[param(rename = "If-None-Match", nullable = false)]
+    if_none_match: Option<String>,
 }
 
 impl<T> Input<T> {

@@ -1,24 +1,78 @@
 //! The one place where the errors of stock become problems.
 
+use std::mem::discriminant;
+
+use serde_json::json;
+
 use crate::http::{Code, Problem, idempotency_mismatch, invalid_field};
 use crate::limits::MAX_QUANTITY;
-use crate::stock::error::{Reason, StockError};
+use crate::stock::error::{Reason, Refusal, StockError};
+use crate::stock::types::State;
 
 impl From<StockError> for Problem {
     fn from(error: StockError) -> Self {
         match error {
-            StockError::Refused { sku, reason } => refusal(&sku, reason).with("sku", sku),
+            StockError::Refused(refusals) => of_refusals(&refusals),
             StockError::UnknownReservation => Self::new(
                 Code::UnknownReservation,
-                "There is no such reservation. One can be read for 7 days after it ends.",
+                "There is no such reservation: make one with PUT /reservations/{id} or POST \
+                 /reservations. One is kept for 7 days after it ends, and a committed cart for \
+                 --keep-orders.",
+            ),
+            StockError::Forbidden => Self::new(
+                Code::Forbidden,
+                "This API key may not use this reservation: it has a SKU outside the key's prefixes.",
             ),
             StockError::ReservationExpired => Self::new(
                 Code::ReservationExpired,
-                "The reservation has expired and its units are back on sale: reserve them again.",
+                "The reservation has expired and its units are back on sale: reserve them again \
+                 with PUT /reservations/{id}, or, if it is paid for, commit it with late=true.",
             ),
             StockError::AlreadySettled(state) => {
-                let detail = format!("The reservation is already {state}, and that is final.");
+                let detail =
+                    format!("The reservation is already {}, and that is final.", state.as_str());
                 Self::new(Code::AlreadySettled, detail).with("state", state)
+            }
+            StockError::CommittedOtherwise => Self::new(
+                Code::AlreadySettled,
+                "The reservation is already committed with other items, and that is final.",
+            )
+            .with("state", State::Committed),
+            StockError::CartChanged => Self::new(
+                Code::VersionMismatch,
+                "The cart is not in the state that this write expected: read it again.",
+            ),
+            StockError::NotCommitted(state) => {
+                let detail = format!(
+                    "The reservation is {}, so it has sold nothing to refund.",
+                    state.as_str()
+                );
+                Self::new(Code::OverRefund, detail).with("state", state)
+            }
+            StockError::AllRefunded => {
+                Self::new(Code::OverRefund, "All that the reservation sold is refunded already.")
+            }
+            StockError::RefundMismatch => Self::new(
+                Code::IdempotencyMismatch,
+                "This `refund` was used with other items. Repeat the first request exactly, or \
+                 use a new id for a new refund.",
+            ),
+            StockError::CountedInFuture => invalid_field(
+                "counted_at",
+                "is over a minute ahead of the store's clock: check its time zone",
+            ),
+            StockError::MovementsGone => Self::new(
+                Code::HistoryGone,
+                "Movements after that id have left the ledger (--ledger-size). Start again: take \
+                 next_after from GET /movements?newest_first=true, read GET /stock, and go on \
+                 from there.",
+            ),
+            StockError::NotHeld(lock) => {
+                let detail = format!(
+                    "This token does not hold {lock:?}, or a later holder has written under it. \
+                     Nothing was changed. Acquire it again with POST /locks/{{name}}."
+                );
+                Self::new(Code::NotHeld, detail).with("lost", [lock])
             }
             StockError::IdempotencyMismatch => idempotency_mismatch(),
             StockError::Store(error) => error.into(),
@@ -26,7 +80,45 @@ impl From<StockError> for Problem {
     }
 }
 
-fn refusal(sku: &str, reason: Reason) -> Problem {
+/// The problem of a request with `items`, whose SKUs are `lines`. It names every line that failed.
+pub fn of_lines<'a>(error: StockError, mut lines: impl Iterator<Item = &'a str>) -> Problem {
+    let StockError::Refused(refusals) = error else { return error.into() };
+    let (first, mut problem) = (foremost(&refusals), of_refusals(&refusals));
+    if let Some(line) = lines.position(|sku| sku == first.sku) {
+        problem.detail = format!("items[{line}].sku: {}", problem.detail);
+        problem = problem.with("line", line);
+    }
+    if refusals.len() > 1 {
+        problem.detail += &format!(" In all, {} SKUs were refused.", refusals.len());
+    }
+    let is_alike = |it: &&Refusal| discriminant(&it.reason) == discriminant(&first.reason);
+    match problem.code {
+        Code::InsufficientStock => problem,
+        _ => {
+            problem.with("skus", Vec::from_iter(refusals.iter().filter(is_alike).map(|it| &it.sku)))
+        }
+    }
+}
+
+/// The refusal that gives the problem its code: an unknown SKU, or else the first.
+fn foremost(refusals: &[Refusal]) -> &Refusal {
+    refusals.iter().find(|it| matches!(it.reason, Reason::UnknownSku)).unwrap_or(&refusals[0])
+}
+
+fn of_refusals(refusals: &[Refusal]) -> Problem {
+    let short = |Refusal { sku, reason }: &Refusal| match *reason {
+        Reason::Insufficient { available, requested }
+        | Reason::NotReserved { reserved: available, requested } => {
+            Some(json!({"sku": sku, "available": available, "requested": requested}))
+        }
+        _ => None,
+    };
+    let (first, short) = (foremost(refusals), Vec::from_iter(refusals.iter().filter_map(short)));
+    let problem = of_reason(&first.sku, first.reason).with("sku", &first.sku);
+    if short.is_empty() { problem } else { problem.with("short", short) }
+}
+
+fn of_reason(sku: &str, reason: Reason) -> Problem {
     match reason {
         Reason::UnknownSku => {
             let detail = format!("There is no SKU {sku:?}: create it with PUT /stock/{{sku}}.");
@@ -38,12 +130,26 @@ fn refusal(sku: &str, reason: Reason) -> Problem {
             let problem = Problem::new(Code::InsufficientStock, detail);
             problem.with("available", available).with("requested", requested)
         }
-        Reason::BuyerLimit { per_buyer: cap, allowance: left, requested } => {
+        Reason::NotReserved { reserved, requested } => {
             let detail = format!(
-                "{sku:?} is limited to {cap} for each buyer; this one may take {left} more."
+                "The reservation has {reserved} of {sku:?}, and a commit cannot sell {requested}."
             );
-            let problem = Problem::new(Code::BuyerLimit, detail).with("per_buyer", cap);
-            problem.with("allowance", left).with("requested", requested)
+            let problem = Problem::new(Code::InsufficientStock, detail);
+            problem.with("available", reserved).with("requested", requested)
+        }
+        Reason::BuyerLimit { per_buyer, allowance, requested } => {
+            let detail = format!(
+                "{sku:?} is limited to {per_buyer} for each buyer; this one may take {allowance} more."
+            );
+            let problem = Problem::new(Code::BuyerLimit, detail).with("per_buyer", per_buyer);
+            problem.with("allowance", allowance).with("requested", requested)
+        }
+        Reason::OverRefund { refundable, requested } => {
+            let detail = format!(
+                "The order has {refundable} of {sku:?} left to refund, and {requested} were asked for."
+            );
+            let problem = Problem::new(Code::OverRefund, detail);
+            problem.with("refundable", refundable).with("requested", requested)
         }
         Reason::BelowReserved(reserved) => {
             let detail = format!(
@@ -52,6 +158,20 @@ fn refusal(sku: &str, reason: Reason) -> Problem {
             );
             Problem::new(Code::BelowReserved, detail).with("reserved", reserved)
         }
+        Reason::StillReserved(reserved) => {
+            let detail = format!(
+                "{sku:?} has {reserved} units reserved. Wait for those reservations to end, or \
+                 cancel them: GET /reservations?sku= lists them."
+            );
+            Problem::new(Code::BelowReserved, detail).with("reserved", reserved)
+        }
+        Reason::HistoryGone => Problem::new(
+            Code::HistoryGone,
+            format!(
+                "{sku:?} has changed since `counted_at`, and the ledger no longer says how \
+                 (--ledger-size). Count it again, and send that with PUT /stock/{{sku}}."
+            ),
+        ),
         Reason::VersionMismatch => Problem::new(
             Code::VersionMismatch,
             format!("{sku:?} is not in the state that this write expected: read it again."),
@@ -66,13 +186,4 @@ fn refusal(sku: &str, reason: Reason) -> Problem {
             invalid_field("amount", format!("would take {sku:?} past {MAX_QUANTITY}"))
         }
     }
-}
-
-/// Names the line of `items` that a refusal is about.
-pub fn at_line<'a>(error: StockError, mut skus: impl Iterator<Item = &'a str>) -> Problem {
-    let mut problem = Problem::from(error);
-    let refused = problem.member("sku").and_then(|sku| sku.as_str());
-    let Some(line) = skus.position(|sku| Some(sku) == refused) else { return problem };
-    problem.detail = format!("items[{line}].sku: {}", problem.detail);
-    problem.with("line", line)
 }

@@ -1,16 +1,22 @@
 //! Reading SKUs.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::SkuPath;
-use crate::http::{Input, Named, NoFields, Page, PageFields, Problem};
+use super::writing::text;
+use crate::http::{
+    Cursor, Fields, Input, Limit, Name, NameList, Named, NoFields, Page, PageFields, Problem, Text,
+    invalid_field,
+};
+use crate::limits::BASKET_LINES;
 use crate::stock::Stock;
-use crate::stock::types::StockView;
+use crate::stock::types::{StockTotals, StockView};
 
 /// Read a SKU
 #[utoipa::path(
@@ -27,9 +33,37 @@ pub async fn get_stock(
     Ok(stock.read(&sku).await?)
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct StockListFields {
+    /// Only SKUs that have this anywhere, in either case of its ASCII letters.
+    #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
+    search: Option<Text>,
+    /// Just these, all as of one instant. Repeat it for up to 100, and give no other field.
+    #[param(value_type = Option<Vec<String>>, min_items = 1, max_items = 100)]
+    sku: Option<NameList<BASKET_LINES>>,
+    #[param(ignore, value_type = Option<String>)]
+    prefix: Option<Text>,
+    #[param(ignore, value_type = Option<u32>)]
+    limit: Option<Limit>,
+    #[param(ignore, value_type = Option<String>)]
+    cursor: Option<Cursor>,
+}
+
+impl Fields for StockListFields {
+    fn names(&self) -> impl Iterator<Item = &Name> {
+        self.sku.iter().flat_map(|skus| skus.iter())
+    }
+}
+
 #[derive(Serialize, ToSchema)]
 pub struct StockPage {
     items: Vec<StockView>,
+    /// With `sku`: those that do not exist.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    missing: Option<Vec<String>>,
     /// Null on the last page.
     #[schema(required)]
     next_cursor: Option<String>,
@@ -37,14 +71,44 @@ pub struct StockPage {
 
 /// List SKUs
 #[utoipa::path(
-    get, path = "/stock", tag = "Stock", params(PageFields),
-    responses((status = 200, description = "A page, sorted by SKU.", body = StockPage))
+    get, path = "/stock", tag = "Stock", params(PageFields, StockListFields),
+    responses((status = 200, description = "A page, sorted by SKU; with `sku`, in the order given.", body = StockPage))
 )]
 pub async fn list_stock(
     State(stock): State<Arc<Stock>>,
-    input: Input<PageFields>,
+    input: Input<StockListFields>,
 ) -> Result<Json<StockPage>, Problem> {
-    let page = Page::new(&input.fields, &input.caller);
-    let (items, next_cursor) = stock.list(&page).await?;
-    Ok(Json(StockPage { items, next_cursor }))
+    let StockListFields { search, sku, prefix, limit, cursor } = input.fields;
+    let Some(wanted) = sku else {
+        let page = Page::new(&PageFields { prefix, limit, cursor }, &input.caller);
+        let (items, next_cursor) = stock.list(&page, text(&search)).await?;
+        return Ok(Json(StockPage { items, missing: None, next_cursor }));
+    };
+    if search.is_some() || prefix.is_some() || limit.is_some() || cursor.is_some() {
+        return Err(invalid_field("sku", "cannot go with `search`, `prefix`, `limit` or `cursor`"));
+    }
+    let mut seen = HashSet::new();
+    let skus: Vec<&str> = wanted.iter().map(|sku| &**sku).filter(|sku| seen.insert(*sku)).collect();
+    let (mut items, mut missing) = (Vec::new(), Vec::new());
+    for entry in stock.read_each(&skus).await? {
+        match entry.view() {
+            Some(view) => items.push(view),
+            None => missing.push(entry.sku),
+        }
+    }
+    Ok(Json(StockPage { items, missing: Some(missing), next_cursor: None }))
+}
+
+/// Count the SKUs
+///
+/// Those that the API key may see. It reads them all, so its time grows with their number.
+#[utoipa::path(
+    get, path = "/stock-totals", tag = "Stock",
+    responses((status = 200, description = "The totals.", body = StockTotals))
+)]
+pub async fn get_stock_totals(
+    State(stock): State<Arc<Stock>>,
+    input: Input<NoFields>,
+) -> Result<Json<StockTotals>, Problem> {
+    Ok(Json(stock.totals(input.caller.narrow("")).await?))
 }

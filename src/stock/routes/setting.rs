@@ -6,82 +6,127 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::SkuPath;
-use super::conditions::{IfMatchHeader, spelled};
-use super::problems::at_line;
+use super::conditions::{IfMatchHeader, IfNoneMatchHeader, spelled};
+use super::problems::of_lines;
+use super::writing::{LabelFields, LockTokenHeader, extended, warnings, write_request};
+use super::{SkuPath, StockViews};
 use crate::http::{
-    Fields, Flag, Input, Integer, KeyHeader, Lines, Name, Named, NoFields, Problem, invalid_field,
+    Fields, Flag, Input, Integer, KeyHeader, Lines, Name, Named, Problem, Warned, Warnings,
+    invalid_field, scalar,
 };
-use crate::limits::{BULK_ITEMS, MAX_VERSION};
+use crate::limits::{BULK_ITEMS, MAX_QUANTITY, MAX_VERSION};
 use crate::stock::Stock;
-use crate::stock::skus::{OneSku, Setting, Settings};
-use crate::stock::types::{Quantity, StockView, Versions};
+use crate::stock::skus::{Removal, Setting, Settings};
+use crate::stock::types::{Counts, StockView, Versions};
 use crate::store::Success;
+use crate::written;
+
+type Quantity = Integer<0, MAX_QUANTITY>;
+
+/// An instant in Unix microseconds. Whole milliseconds could put a count before the sale that it follows.
+#[derive(Clone, Copy)]
+struct CountedAt(u64);
+
+impl<'de> Deserialize<'de> for CountedAt {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        scalar(
+            deserializer,
+            || written::INSTANT_RULE.into(),
+            |text| {
+                let fraction = text.split_once('.').map_or("", |(_, fraction)| fraction);
+                let digits = fraction.chars().map_while(|digit| digit.to_digit(10));
+                let micros = digits.skip(3).zip([100, 10, 1]).map(|(digit, worth)| digit * worth);
+                Some(Self(written::instant_ms(text)? * 1000 + u64::from(micros.sum::<u32>())))
+            },
+        )
+    }
+}
 
 /// A setting as fingerprints have it.
 fn meaning(Setting { sku, quantity, per_buyer, if_match }: &Setting) -> Value {
     json!({"sku": sku, "quantity": quantity, "per_buyer": per_buyer, "if_match": spelled(if_match)})
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(example = json!({"quantity": 10}))]
-pub struct SetStockRequest {
-    /// Unsold units, reserved ones included. Needed to create the SKU.
-    #[schema(value_type = Option<u64>, maximum = 1e15)]
-    quantity: Option<Quantity>,
-    /// The most that one buyer may take. 0 lifts the cap and forgets the counts.
-    #[schema(value_type = Option<u64>, maximum = 1e15)]
-    per_buyer: Option<Quantity>,
-    /// Accept a quantity below what is reserved.
-    #[schema(value_type = Option<bool>)]
-    allow_shortfall: Option<Flag>,
+/// Warns of the odd names of new SKUs, and of counts that came too late to be used.
+fn warn_of_outcomes(warnings: Warnings, items: &[Setting], all: &[Counts]) -> Warnings {
+    items.iter().zip(all).fold(warnings, |warnings, (Setting { sku, .. }, counts)| match counts {
+        Counts { is_new: true, .. } => warnings.name("sku", sku),
+        Counts { is_outdated: true, .. } => warnings
+            .say(format_args!("{sku:?} has a later count, so its quantity was left as it is.")),
+        _ => warnings,
+    })
+}
+
+write_request! {
+    under_lock
+    #[schema(example = json!({"quantity": 10}))]
+    struct SetStockRequest {
+        /// Unsold units, reserved ones included. Needed to create the SKU.
+        #[schema(value_type = Option<u64>, maximum = 1e15)]
+        quantity: Option<Quantity>,
+        /// The most that one buyer may take. 0 lifts the cap and forgets the counts.
+        #[schema(value_type = Option<u64>, maximum = 1e15)]
+        per_buyer: Option<Quantity>,
+        /// When `quantity` was true. Every sale, refund and adjustment since is added to it.
+        #[schema(value_type = Option<String>, format = DateTime)]
+        counted_at: Option<CountedAt>,
+        /// Accept a quantity below what is reserved.
+        #[schema(value_type = Option<bool>)]
+        allow_shortfall: Option<Flag>,
+    }
 }
 
 impl Fields for SetStockRequest {}
 
 /// Create or overwrite a SKU
 ///
-/// What is omitted stays as it is. Send `If-Match`, so that a count from a stale read cannot erase
-/// a sale.
+/// What is omitted stays as it is. Send `counted_at` or `If-Match`, so that a count cannot erase the
+/// sales since it was taken.
 #[utoipa::path(
     put, path = "/stock/{sku}", tag = "Stock", request_body = SetStockRequest,
-    params(SkuPath, KeyHeader, IfMatchHeader,
-        ("If-None-Match" = Option<String>, Header, nullable = false, description = "`*`: only create.")),
+    params(SkuPath, KeyHeader, IfMatchHeader, IfNoneMatchHeader, LockTokenHeader),
     responses(
         (status = 200, description = "Changed.", body = StockView),
         (status = 201, description = "Created.", body = StockView),
         (status = 409, description = "`below_reserved`"),
+        (status = 410, description = "`history_gone`: a change since `counted_at` has left the ledger; or `not_held`"),
         (status = 412, description = "`version_mismatch`"),
     )
 )]
 pub async fn set_stock(
     State(stock): State<Arc<Stock>>,
     Named(sku, input): Named<SetStockRequest>,
-) -> Result<Success<(StatusCode, StockView)>, Problem> {
-    let items = vec![Setting {
-        sku: &sku,
-        quantity: input.fields.quantity.map(|quantity| quantity.0),
-        per_buyer: input.fields.per_buyer.map(|cap| cap.0),
-        if_match: input.versions("If-Match")?,
-    }];
-    let allow_shortfall = Flag::is_set(input.fields.allow_shortfall);
-    let if_none_match = input.versions("If-None-Match")?;
-    let meaning = ([meaning(&items[0])], allow_shortfall, spelled(&if_none_match));
-    let idempotency = input.idempotency([&sku, ""], meaning, stock.idempotency_window)?;
-    let all = stock.set(&Settings { items, allow_shortfall, if_none_match, idempotency }).await?;
-    Ok(all.map(|all| {
-        (if all[0].is_new { StatusCode::CREATED } else { StatusCode::OK }, all[0].of(&sku))
-    }))
+) -> Result<Warned<Success<(StatusCode, StockView)>>, Problem> {
+    let settings = Settings {
+        items: vec![Setting {
+            sku: &sku,
+            quantity: input.fields.quantity.map(|quantity| quantity.0),
+            per_buyer: input.fields.per_buyer.map(|cap| cap.0),
+            if_match: input.versions("If-Match")?,
+        }],
+        counted_us: input.fields.counted_at.map(|instant| instant.0),
+        allow_shortfall: Flag::is_set(input.fields.allow_shortfall),
+        if_none_match: input.versions("If-None-Match")?,
+    };
+    let Settings { items, counted_us, allow_shortfall, if_none_match } = &settings;
+    let meaning =
+        || extended(([meaning(&items[0])], allow_shortfall, spelled(if_none_match)), [*counted_us]);
+    let all = stock.set(&settings, &stock.prepare(&input, &sku, meaning).await?).await?;
+    let status = if all.value[0].is_new { StatusCode::CREATED } else { StatusCode::OK };
+    let warnings = warn_of_outcomes(warnings(&input), items, &all.value);
+    Ok(warnings.attach(all.map(|all| (status, all[0].of(&sku)))))
 }
 
 /// Delete a SKU
+///
+/// Its movements stay in the ledger.
 #[utoipa::path(
-    delete, path = "/stock/{sku}", tag = "Stock", params(SkuPath, KeyHeader, IfMatchHeader),
+    delete, path = "/stock/{sku}", tag = "Stock",
+    params(SkuPath, LabelFields, KeyHeader, IfMatchHeader),
     responses(
         (status = 204, description = "Deleted."),
         (status = 404, description = "`unknown_sku`"),
@@ -91,13 +136,11 @@ pub async fn set_stock(
 )]
 pub async fn delete_stock(
     State(stock): State<Arc<Stock>>,
-    Named(sku, input): Named<NoFields>,
+    Named(sku, input): Named<LabelFields>,
 ) -> Result<Success<StatusCode>, Problem> {
-    let if_match = input.if_match_alone()?;
-    let idempotency =
-        input.idempotency([&sku, ""], spelled(&if_match), stock.idempotency_window)?;
-    let call = OneSku { sku: &sku, if_match, idempotency, ..OneSku::default() };
-    Ok(stock.remove(&call).await?.map(|()| StatusCode::NO_CONTENT))
+    let removal = Removal { sku: &sku, if_match: input.if_match_alone()? };
+    let write = stock.prepare(&input, &sku, || spelled(&removal.if_match)).await?;
+    Ok(stock.remove(&removal, &write).await?.map(|()| StatusCode::NO_CONTENT))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -115,15 +158,19 @@ pub struct StockItem {
     version: Option<Integer<0, MAX_VERSION>>,
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(example = json!({"items": [{"sku": "mug", "quantity": 10}]}))]
-pub struct BulkStockRequest {
-    #[schema(value_type = Vec<StockItem>, min_items = 1, max_items = 1000)]
-    items: Lines<StockItem, BULK_ITEMS>,
-    /// Accept quantities below what is reserved.
-    #[schema(value_type = Option<bool>)]
-    allow_shortfall: Option<Flag>,
+write_request! {
+    under_lock
+    #[schema(example = json!({"items": [{"sku": "mug", "quantity": 10}]}))]
+    struct BulkStockRequest {
+        #[schema(value_type = Vec<StockItem>, min_items = 1, max_items = 1000)]
+        items: Lines<StockItem, BULK_ITEMS>,
+        /// When the quantities were true. Every sale, refund and adjustment since is added to them.
+        #[schema(value_type = Option<String>, format = DateTime)]
+        counted_at: Option<CountedAt>,
+        /// Accept quantities below what is reserved.
+        #[schema(value_type = Option<bool>)]
+        allow_shortfall: Option<Flag>,
+    }
 }
 
 impl Fields for BulkStockRequest {
@@ -132,26 +179,23 @@ impl Fields for BulkStockRequest {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-pub struct StockViews {
-    items: Vec<StockView>,
-}
-
 /// Create or overwrite many SKUs
 ///
-/// All or none.
+/// All or none. A refusal lists in `skus` every SKU that has the same fault.
 #[utoipa::path(
-    put, path = "/stock", tag = "Stock", request_body = BulkStockRequest, params(KeyHeader),
+    put, path = "/stock", tag = "Stock", request_body = BulkStockRequest,
+    params(KeyHeader, LockTokenHeader),
     responses(
         (status = 200, description = "All were written; in the order given.", body = StockViews),
         (status = 409, description = "`below_reserved`"),
+        (status = 410, description = "`history_gone`: a change since `counted_at` has left the ledger; or `not_held`"),
         (status = 412, description = "`version_mismatch`"),
     )
 )]
 pub async fn set_stock_in_bulk(
     State(stock): State<Arc<Stock>>,
     input: Input<BulkStockRequest>,
-) -> Result<Success<Json<StockViews>>, Problem> {
+) -> Result<Warned<Success<Json<StockViews>>>, Problem> {
     input.refuse_conditions()?;
     let (mut items, mut seen) = (Vec::new(), HashSet::new());
     for (line, item) in input.fields.items.checked()?.iter().enumerate() {
@@ -166,13 +210,14 @@ pub async fn set_stock_in_bulk(
             if_match: item.version.map(|version| Versions::Among(vec![version.0])),
         });
     }
+    let counted_us = input.fields.counted_at.map(|instant| instant.0);
     let allow_shortfall = Flag::is_set(input.fields.allow_shortfall);
-    let meaning = (Vec::from_iter(items.iter().map(meaning)), allow_shortfall);
-    let idempotency = input.idempotency(["", ""], meaning, stock.idempotency_window)?;
-    let settings = Settings { items, allow_shortfall, if_none_match: None, idempotency };
+    let meaning =
+        || extended((Vec::from_iter(items.iter().map(meaning)), allow_shortfall), [counted_us]);
+    let write = stock.prepare(&input, "", meaning).await?;
+    let settings = Settings { items, counted_us, allow_shortfall, if_none_match: None };
     let skus = || settings.items.iter().map(|item| item.sku);
-    let all = stock.set(&settings).await.map_err(|error| at_line(error, skus()))?;
-    Ok(all.map(|all| {
-        Json(StockViews { items: skus().zip(all).map(|(sku, it)| it.of(sku)).collect() })
-    }))
+    let all = stock.set(&settings, &write).await.map_err(|error| of_lines(error, skus()))?;
+    let warnings = warn_of_outcomes(warnings(&input), &settings.items, &all.value);
+    Ok(warnings.attach(all.map(|all| StockViews::new(skus(), all))))
 }

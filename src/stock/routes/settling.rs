@@ -1,102 +1,80 @@
-//! Reading, renewing, committing and cancelling a reservation.
+//! Committing, cancelling and refunding a reservation.
 
 use std::sync::Arc;
 
-use axum::Json;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
-use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use axum::extract::State;
 
-use crate::http::{Fields, Input, KeyHeader, NoFields, Problem, Ttl};
+use super::IdPath;
+use super::items::{BasketItem, add_up, skus, warn_of_null_amounts};
+use super::problems::of_lines;
+use super::reservations::{Id, target};
+use super::writing::{LabelFields, extended, warnings, write_request};
+use crate::http::{
+    Fields, Flag, Input, KeyHeader, Lines, Name, Problem, Warned, refuse_missing_value,
+};
+use crate::limits::BASKET_LINES;
 use crate::stock::Stock;
-use crate::stock::error::StockError;
-use crate::stock::reservations::{Action, Settlement};
-use crate::stock::types::Reservation;
-use crate::store::{Success, read_before_change};
+use crate::stock::types::{Line, Reservation};
+use crate::store::Success;
 
-type Id = Result<Path<String>, PathRejection>;
-type Settled = Result<Success<Json<Reservation>>, Problem>;
+type Answer = Result<Warned<Success<Reservation>>, Problem>;
+type Items = Option<Lines<BasketItem, BASKET_LINES>>;
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Path)]
-#[allow(dead_code, reason = "only its description is used")]
-pub struct IdPath {
-    /// From the answer that made the reservation.
-    #[param(example = "5f0c6d1e9a7b4c32b8e1d4a6f3927c05", min_length = 1)]
-    id: String,
+/// The items as they were written, and added up. Without any, the request is for the whole.
+fn read(items: &Items) -> Result<(&[BasketItem], Option<Vec<Line<'_>>>), Problem> {
+    let items = items.as_ref().map(Lines::checked).transpose()?;
+    Ok((items.unwrap_or_default(), items.map(add_up).transpose()?))
 }
 
-/// Every route on one reservation comes through here, which checks its SKUs against the key.
-async fn act<T>(
-    stock: &Stock,
-    id: Id,
-    input: &Input<T>,
-    action: Action,
-    ttl_ms: Option<u64>,
-) -> Settled {
-    let Path(id) = id.map_err(|_| StockError::UnknownReservation)?;
-    let idempotency = match action {
-        Action::Commit | Action::Cancel => {
-            input.idempotency([&id, ""], (), stock.idempotency_window)?
-        }
-        Action::Read | Action::Renew => None,
-    };
-    if !matches!(action, Action::Read) {
-        input.refuse_conditions()?;
+write_request! {
+    #[schema(example = json!({"late": true}))]
+    struct CommitRequest {
+        /// Sell just these, and free the rest. All of it if omitted.
+        #[schema(value_type = Option<Vec<BasketItem>>, min_items = 1, max_items = 100)]
+        items: Items,
+        /// If it has expired, sell its units even so, if they are still available.
+        #[schema(value_type = Option<bool>)]
+        late: Option<Flag>,
     }
-    if input.caller.prefixes.is_some() {
-        // A reservation's lines never change, so this cannot race the action.
-        let read = Settlement { id: &id, action: Action::Read, ttl_ms: None, idempotency: None };
-        let reservation = read_before_change(stock.settle(&read)).await??.value;
-        if !reservation.items.iter().all(|item| input.caller.sees(&item.sku)) {
-            return Err(input.caller.forbid("this reservation"));
-        }
-    }
-    Ok(stock.settle(&Settlement { id: &id, action, ttl_ms, idempotency }).await?.map(Json))
 }
 
-/// Read a reservation
-#[utoipa::path(
-    get, path = "/reservations/{id}", tag = "Reservations", params(IdPath),
-    responses(
-        (status = 200, description = "Its present state.", body = Reservation),
-        (status = 404, description = "`unknown_reservation`: also 7 days after it ended."),
-    )
-)]
-pub async fn get_reservation(
-    State(stock): State<Arc<Stock>>,
-    id: Id,
-    input: Input<NoFields>,
-) -> Settled {
-    act(&stock, id, &input, Action::Read, None).await
-}
+impl Fields for CommitRequest {}
 
 /// Commit a reservation
 ///
 /// Sells its units. Committing again is a success that changes nothing.
 #[utoipa::path(
-    post, path = "/reservations/{id}/commit", tag = "Reservations", params(IdPath, KeyHeader),
+    post, path = "/reservations/{id}/commit", tag = "Reservations",
+    request_body = Option<CommitRequest>, params(IdPath, KeyHeader),
     responses(
-        (status = 200, description = "Committed.", body = Reservation),
+        (status = 200, description = "Committed. Its `items` are what was sold.", body = Reservation),
         (status = 404, description = "`unknown_reservation`"),
-        (status = 409, description = "`already_settled` if it was cancelled; `insufficient_stock` after a shortfall."),
-        (status = 410, description = "`reservation_expired`"),
+        (status = 409, description = "`already_settled` if it was cancelled, or committed with other items; `insufficient_stock` for more than it holds, or if the units are gone; `buyer_limit` if it is late."),
+        (status = 410, description = "`reservation_expired`, unless `late` is set."),
     )
 )]
 pub async fn commit_reservation(
     State(stock): State<Arc<Stock>>,
     id: Id,
-    input: Input<NoFields>,
-) -> Settled {
-    act(&stock, id, &input, Action::Commit, None).await
+    input: Input<CommitRequest>,
+) -> Answer {
+    input.refuse_conditions()?;
+    let (target, is_late) = (target(&id, &input)?, Flag::is_set(input.fields.late));
+    let (items, lines) = read(&input.fields.items)?;
+    let later =
+        || (lines.is_some() || is_late).then(|| (lines.as_deref().map(Line::sorted), is_late));
+    let write = stock.prepare(&input, target.id, || extended((), [later()])).await?;
+    let sold = stock.commit(target, lines.as_deref(), is_late, &write).await;
+    let sold = sold.map_err(|error| of_lines(error, skus(items)))?;
+    Ok(warn_of_null_amounts(warnings(&input), items).attach(sold))
 }
 
 /// Cancel a reservation
 ///
 /// Puts its units back on sale.
 #[utoipa::path(
-    delete, path = "/reservations/{id}", tag = "Reservations", params(IdPath, KeyHeader),
+    delete, path = "/reservations/{id}", tag = "Reservations",
+    params(IdPath, LabelFields, KeyHeader),
     responses(
         (status = 200, description = "Cancelled, or expired already.", body = Reservation),
         (status = 404, description = "`unknown_reservation`"),
@@ -106,39 +84,53 @@ pub async fn commit_reservation(
 pub async fn cancel_reservation(
     State(stock): State<Arc<Stock>>,
     id: Id,
-    input: Input<NoFields>,
-) -> Settled {
-    act(&stock, id, &input, Action::Cancel, None).await
+    input: Input<LabelFields>,
+) -> Answer {
+    input.refuse_conditions()?;
+    let target = target(&id, &input)?;
+    let write = stock.prepare(&input, target.id, || ()).await?;
+    Ok(warnings(&input).attach(stock.cancel(target, &write).await?))
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(example = json!({"ttl": "15m"}))]
-pub struct RenewReservationRequest {
-    /// From now: 100ms to 30d. If omitted, the `ttl` that it was made with.
-    #[schema(value_type = Option<String>)]
-    ttl: Option<Ttl>,
+write_request! {
+    #[schema(example = json!({"refund": "return-1", "items": [{"sku": "mug", "amount": 1}]}))]
+    struct RefundRequest {
+        /// Your id for this refund. Sending it again does nothing more.
+        #[schema(value_type = String, min_length = 1, max_length = 256)]
+        refund: Name,
+        /// All that is left to refund, if omitted.
+        #[schema(value_type = Option<Vec<BasketItem>>, min_items = 1, max_items = 100)]
+        items: Items,
+    }
 }
 
-impl Fields for RenewReservationRequest {}
+impl Fields for RefundRequest {}
 
-/// Renew a reservation
+/// Refund a committed reservation
 ///
-/// Moves its deadline to `ttl` from now, if that is later.
+/// Returns units to the stock and to the buyer's allowance, and never more than was sold.
 #[utoipa::path(
-    post, path = "/reservations/{id}/renew", tag = "Reservations",
-    request_body = Option<RenewReservationRequest>, params(IdPath),
+    post, path = "/reservations/{id}/refund", tag = "Reservations", request_body = RefundRequest,
+    params(IdPath, KeyHeader),
     responses(
-        (status = 200, description = "Still held.", body = Reservation),
-        (status = 404, description = "`unknown_reservation`"),
-        (status = 409, description = "`already_settled`"),
-        (status = 410, description = "`reservation_expired`"),
+        (status = 200, description = "Refunded. Each line has `refunded`, over all its refunds.", body = Reservation),
+        (status = 404, description = "`unknown_reservation`; or `unknown_sku` if one was deleted"),
+        (status = 409, description = "`over_refund`, also if it is not committed."),
+        (status = 422, description = "`idempotency_mismatch`: this `refund`, or this key, was used for another request."),
     )
 )]
-pub async fn renew_reservation(
+pub async fn refund_reservation(
     State(stock): State<Arc<Stock>>,
     id: Id,
-    input: Input<RenewReservationRequest>,
-) -> Settled {
-    act(&stock, id, &input, Action::Renew, input.fields.ttl.map(|ttl| ttl.0)).await
+    input: Input<RefundRequest>,
+) -> Answer {
+    input.refuse_conditions()?;
+    let (target, refund) = (target(&id, &input)?, &*input.fields.refund);
+    refuse_missing_value("refund", refund)?;
+    let (items, lines) = read(&input.fields.items)?;
+    let meaning = || (refund, lines.as_deref().map(Line::sorted));
+    let write = stock.prepare(&input, target.id, meaning).await?;
+    let refunded = stock.refund(target, refund, lines.as_deref(), &write).await;
+    let refunded = refunded.map_err(|error| of_lines(error, skus(items)))?;
+    Ok(warn_of_null_amounts(warnings(&input).name("refund", refund), items).attach(refunded))
 }

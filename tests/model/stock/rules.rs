@@ -1,201 +1,253 @@
 //! What stock promises, in its plainest form. Nothing is kept that can be added up when asked for.
+//!
+//! Each change gives every reason why it cannot be made, and is made if there is none.
 
 use std::collections::BTreeMap;
 
 use crate::http::Code;
+use crate::stock::types::State;
 
-const READABLE_MS: u64 = 7 * 24 * 3_600_000;
+const KEPT_MS: u64 = 7 * 24 * 3_600_000;
+pub const KEEP_ORDERS_MS: u64 = 20 * 24 * 3_600_000;
+const DEFAULT_TTL_MS: u64 = 900_000;
 
 pub type Sku = &'static str;
-/// Empty for none.
-pub type Buyer = &'static str;
+pub type Buyer = Option<&'static str>;
+pub type Lines = BTreeMap<Sku, u64>;
+type Outcome = Result<(), Vec<Code>>;
+
+fn unless(objections: impl IntoIterator<Item = (Code, bool)>) -> Outcome {
+    let codes = Vec::from_iter(objections.into_iter().filter(|it| it.1).map(|it| it.0));
+    if codes.is_empty() { Ok(()) } else { Err(codes) }
+}
 
 #[derive(Debug, Default)]
 pub struct Item {
     pub quantity: u64,
-    pub cap: Option<Cap>,
-    /// Those from before a cap was lifted count against their buyer only once they are committed.
-    first_reservation: usize,
-}
-
-#[derive(Debug)]
-pub struct Cap {
-    pub units: u64,
+    /// 0 for none.
+    pub cap: u64,
     bought: BTreeMap<Buyer, u64>,
+    /// Lines from before this step count against their buyer only once they are committed.
+    lifted_at: u64,
+    counted_ms: u64,
+    /// When, and by how much, anything but a count changed the quantity.
+    changes: Vec<(u64, i64)>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Reservation {
-    pub lines: Vec<(Sku, u64)>,
-    buyer: Buyer,
+    pub lines: Lines,
+    pub refunded: Lines,
+    refunds: BTreeMap<&'static str, Option<Lines>>,
+    pub buyer: Buyer,
     pub deadline: u64,
     ttl: u64,
-    /// How and when.
-    settled: Option<(&'static str, u64)>,
+    written_at: u64,
+    is_cart: bool,
+    /// How, and until when it is kept.
+    settled: Option<(State, u64)>,
 }
 
 #[derive(Debug, Default)]
 pub struct Shop {
     pub now: u64,
+    pub step: u64,
     pub items: BTreeMap<Sku, Item>,
-    pub reservations: Vec<Reservation>,
+    deleted_ms: BTreeMap<Sku, u64>,
+    pub reservations: BTreeMap<String, Reservation>,
 }
 
 impl Shop {
-    pub fn state(&self, id: usize) -> Result<&'static str, Code> {
-        let reservation = self.reservations.get(id).ok_or(Code::UnknownReservation)?;
-        match reservation.settled.unwrap_or(("expired", reservation.deadline)) {
-            (_, end) if self.now < end => Ok("held"),
-            (state, end) if self.now <= end + READABLE_MS => Ok(state),
-            _ => Err(Code::UnknownReservation),
+    pub fn state(&self, id: &str) -> Result<State, Vec<Code>> {
+        let found = self.reservations.get(id).ok_or([Code::UnknownReservation])?;
+        match found.settled.unwrap_or((State::Expired, found.deadline + KEPT_MS)) {
+            (State::Expired, _) if self.now < found.deadline => Ok(State::Held),
+            (state, kept_until) if self.now <= kept_until => Ok(state),
+            _ => Err(vec![Code::UnknownReservation]),
         }
     }
 
-    fn held(&self, sku: Sku, counts: impl Fn(usize, &Reservation) -> bool) -> u64 {
-        let held = self
-            .reservations
-            .iter()
-            .enumerate()
-            .filter(|&(id, it)| self.state(id) == Ok("held") && counts(id, it));
-        held.flat_map(|(_, it)| &it.lines).filter(|line| line.0 == sku).map(|line| line.1).sum()
+    pub fn held(&self) -> impl Iterator<Item = (&String, &Reservation)> {
+        self.reservations.iter().filter(|(id, _)| self.state(id) == Ok(State::Held))
     }
 
     pub fn reserved(&self, sku: Sku) -> u64 {
-        self.held(sku, |_, _| true)
+        self.held().filter_map(|(_, it)| it.lines.get(sku)).sum()
     }
 
-    /// Every reason why these units cannot be taken.
-    fn objections(&self, (sku, amount): (Sku, u64), buyer: Buyer) -> Vec<Code> {
-        let Some(item) = self.items.get(sku) else { return vec![Code::UnknownSku] };
-        let passes_cap = |cap: &Cap| {
-            let reserved =
-                self.held(sku, |id, it| it.buyer == buyer && id >= item.first_reservation);
-            cap.bought.get(buyer).unwrap_or(&0) + reserved + amount > cap.units
+    /// Why `buyer` cannot have these units, in place of what the reservation `id` holds.
+    fn objections(&self, sku: Sku, amount: u64, buyer: Buyer, id: &str) -> Vec<(Code, bool)> {
+        let Some(item) = self.items.get(sku) else { return vec![(Code::UnknownSku, true)] };
+        let sum = |counts: &dyn Fn(bool, &Reservation) -> bool| -> u64 {
+            let counted = self.held().filter(|(its_id, it)| counts(*its_id == id, it));
+            counted.filter_map(|(_, it)| it.lines.get(sku)).sum()
         };
-        let reasons = [
-            (Code::InvalidRequest, item.cap.is_some() && buyer.is_empty()),
-            (Code::BuyerLimit, item.cap.as_ref().is_some_and(passes_cap)),
-            (Code::InsufficientStock, self.reserved(sku) + amount > item.quantity),
-        ];
-        reasons.into_iter().filter_map(|(code, applies)| applies.then_some(code)).collect()
+        let is_capped = item.cap > 0 && amount > sum(&|is_own, it| is_own && it.buyer == buyer);
+        let taken = item.bought.get(&buyer).unwrap_or(&0)
+            + sum(&|is_own, it| !is_own && it.buyer == buyer && it.written_at > item.lifted_at);
+        let is_short = sum(&|is_own, _| !is_own) + amount > item.quantity;
+        vec![
+            (Code::InvalidRequest, is_capped && buyer.is_none()),
+            (Code::BuyerLimit, is_capped && taken + amount > item.cap),
+            (Code::InsufficientStock, is_short && amount > sum(&|is_own, _| is_own)),
+        ]
     }
 
-    fn sell(&mut self, (sku, amount): (Sku, u64), buyer: Buyer) {
+    fn change(&mut self, sku: Sku, change: i64, buyer: Buyer) {
         let item = self.items.get_mut(sku).unwrap();
-        item.quantity -= amount;
-        if let Some(cap) = &mut item.cap {
-            *cap.bought.entry(buyer).or_default() += amount;
+        item.quantity = item.quantity.checked_add_signed(change).expect("it was oversold");
+        item.changes.push((self.now, change));
+        if item.cap > 0 && buyer.is_some() {
+            let bought = item.bought.entry(buyer).or_default();
+            *bought = bought.saturating_add_signed(-change);
         }
     }
 
-    pub fn decrement(&mut self, line: (Sku, u64), buyer: Buyer) -> Vec<Code> {
-        let objections = self.objections(line, buyer);
-        if objections.is_empty() {
-            self.sell(line, buyer);
+    pub fn sell(&mut self, sku: Sku, change: i64, buyer: Buyer) -> Outcome {
+        match change {
+            ..0 => unless(self.objections(sku, change.unsigned_abs(), buyer, ""))?,
+            _ => unless([(Code::UnknownSku, !self.items.contains_key(sku))])?,
         }
-        objections
-    }
-
-    pub fn increment(&mut self, (sku, amount): (Sku, u64), buyer: Buyer) -> Result<(), Code> {
-        let item = self.items.get_mut(sku).ok_or(Code::UnknownSku)?;
-        item.quantity += amount;
-        if let Some(bought) = item.cap.as_mut().and_then(|cap| cap.bought.get_mut(buyer)) {
-            *bought = bought.saturating_sub(amount);
-        }
+        self.change(sku, change, buyer);
         Ok(())
+    }
+
+    pub fn adjust(&mut self, changes: &[(Sku, i64)], allow_shortfall: bool) -> Outcome {
+        unless(changes.iter().map(|&(sku, change)| {
+            let Some(item) = self.items.get(sku) else { return (Code::UnknownSku, true) };
+            let least = if allow_shortfall { 0 } else { self.reserved(sku) as i64 };
+            (Code::InsufficientStock, change < 0 && item.quantity as i64 + change < least)
+        }))?;
+        changes.iter().for_each(|&(sku, change)| self.change(sku, change, None));
+        Ok(())
+    }
+
+    /// The quantity that a count gives now, and when it counts as taken. None if a later one stands.
+    fn count(&self, sku: Sku, quantity: u64, at_ms: Option<u64>) -> Option<(u64, u64)> {
+        match (self.items.get(sku), at_ms) {
+            (_, None) => Some((quantity, self.now)),
+            (None, Some(at)) if self.deleted_ms.get(sku) > Some(&at) => Some((0, self.now)),
+            (None, Some(at)) => Some((quantity, at)),
+            (Some(item), Some(at)) => (at >= item.counted_ms).then(|| {
+                let since = item.changes.iter().filter(|it| it.0 > at).map(|it| it.1).sum();
+                (quantity.saturating_add_signed(since), at)
+            }),
+        }
     }
 
     pub fn set(
         &mut self,
         settings: &[(Sku, Option<u64>, Option<u64>)],
+        at_ms: Option<u64>,
         allow_shortfall: bool,
-    ) -> Result<(), Code> {
-        for &(sku, quantity, _) in settings {
-            match quantity {
-                None if !self.items.contains_key(sku) => return Err(Code::InvalidRequest),
-                Some(low) if low < self.reserved(sku) && !allow_shortfall => {
-                    return Err(Code::BelowReserved);
-                }
-                _ => {}
-            }
-        }
-        for &(sku, quantity, per_buyer) in settings {
+    ) -> Outcome {
+        let count = |shop: &Self, sku, quantity: Option<u64>| shop.count(sku, quantity?, at_ms);
+        unless(settings.iter().map(|&(sku, quantity, _)| match count(self, sku, quantity) {
+            Some((low, _)) => (Code::BelowReserved, low < self.reserved(sku) && !allow_shortfall),
+            None => (Code::InvalidRequest, !self.items.contains_key(sku)),
+        }))?;
+        for &(sku, quantity, cap) in settings {
+            let counted = count(self, sku, quantity);
             let item = self.items.entry(sku).or_default();
-            item.quantity = quantity.unwrap_or(item.quantity);
-            match per_buyer {
-                Some(0) if item.cap.take().is_some() => {
-                    item.first_reservation = self.reservations.len()
-                }
-                Some(units @ 1..) => {
-                    item.cap.get_or_insert(Cap { units, bought: BTreeMap::new() }).units = units;
-                }
-                _ => {}
+            (item.quantity, item.counted_ms) = counted.unwrap_or((item.quantity, item.counted_ms));
+            if cap == Some(0) && item.cap > 0 {
+                (item.bought, item.lifted_at) = (BTreeMap::new(), self.step);
             }
+            item.cap = cap.unwrap_or(item.cap);
         }
         Ok(())
     }
 
-    pub fn remove(&mut self, sku: Sku) -> Result<(), Code> {
-        if self.reserved(sku) > 0 {
-            return Err(Code::BelowReserved);
-        }
-        self.items.remove(sku).map(drop).ok_or(Code::UnknownSku)
+    pub fn remove(&mut self, sku: Sku) -> Outcome {
+        unless([(Code::BelowReserved, self.reserved(sku) > 0)])?;
+        self.items.remove(sku).ok_or([Code::UnknownSku])?;
+        self.deleted_ms.insert(sku, self.now);
+        Ok(())
     }
 
     pub fn reserve(
         &mut self,
-        lines: &[(Sku, u64)],
-        buyer: Buyer,
-        ttl: u64,
-        commit: bool,
-    ) -> Vec<Code> {
-        let objections: Vec<_> =
-            lines.iter().flat_map(|&line| self.objections(line, buyer)).collect();
-        if objections.is_empty() {
-            let deadline = self.now + ttl;
-            self.reservations.push(Reservation {
-                lines: lines.to_vec(),
-                buyer,
-                deadline,
-                ttl,
-                settled: None,
-            });
-            if commit {
-                self.commit(self.reservations.len() - 1).unwrap();
-            }
-        }
-        objections
-    }
-
-    fn still_held(&mut self, id: usize) -> Result<&mut Reservation, Code> {
-        match self.state(id)? {
-            "held" => Ok(&mut self.reservations[id]),
-            "expired" => Err(Code::ReservationExpired),
-            _ => Err(Code::AlreadySettled),
-        }
-    }
-
-    pub fn commit(&mut self, id: usize) -> Result<(), Code> {
-        if self.state(id)? != "committed" {
-            let (lines, buyer) = self.still_held(id).map(|it| (it.lines.clone(), it.buyer))?;
-            if lines.iter().any(|(sku, amount)| self.items[sku].quantity < *amount) {
-                return Err(Code::InsufficientStock);
-            }
-            lines.into_iter().for_each(|line| self.sell(line, buyer));
-            self.reservations[id].settled = Some(("committed", self.now));
-        }
+        id: &str,
+        lines: Lines,
+        (buyer, ttl): (Buyer, Option<u64>),
+        is_cart: bool,
+    ) -> Outcome {
+        let state = self.state(id).ok();
+        unless([(
+            Code::AlreadySettled,
+            matches!(state, Some(State::Committed | State::Cancelled)),
+        )])?;
+        let before = state.map(|_| &self.reservations[id]);
+        let buyer = buyer.or(before.and_then(|it| it.buyer));
+        let ttl = ttl.or(before.map(|it| it.ttl)).unwrap_or(DEFAULT_TTL_MS);
+        unless(lines.iter().flat_map(|(sku, amount)| self.objections(sku, *amount, buyer, id)))?;
+        let (deadline, written_at) = (self.now + ttl, self.step);
+        let made =
+            Reservation { lines, buyer, deadline, ttl, written_at, is_cart, ..<_>::default() };
+        self.reservations.insert(id.into(), made);
         Ok(())
     }
 
-    pub fn cancel(&mut self, id: usize) -> Result<(), Code> {
-        if !matches!(self.state(id)?, "cancelled" | "expired") {
-            self.still_held(id)?.settled = Some(("cancelled", self.now));
+    pub fn commit(&mut self, id: &str, part: Option<Lines>, is_late: bool) -> Outcome {
+        let (state, found) = (self.state(id)?, self.reservations[id].clone());
+        let sold = part.unwrap_or(found.lines.clone());
+        match state {
+            State::Committed => return unless([(Code::AlreadySettled, sold != found.lines)]),
+            State::Cancelled => return Err(vec![Code::AlreadySettled]),
+            _ => unless([(Code::ReservationExpired, state == State::Expired && !is_late)])?,
         }
+        unless(sold.iter().flat_map(|(sku, &amount)| match self.items.get(sku) {
+            Some(item) if found.lines.get(sku) >= Some(&amount) => match state {
+                State::Held => vec![(Code::InsufficientStock, amount > item.quantity)],
+                _ => self.objections(sku, amount, found.buyer, id),
+            },
+            _ => vec![(Code::InsufficientStock, true)],
+        }))?;
+        sold.iter().for_each(|(sku, &amount)| self.change(sku, -(amount as i64), found.buyer));
+        let kept_ms = if found.is_cart { KEEP_ORDERS_MS } else { KEPT_MS };
+        let settled = Some((State::Committed, self.now + kept_ms));
+        self.reservations.insert(id.into(), Reservation { lines: sold, settled, ..found });
         Ok(())
     }
 
-    pub fn renew(&mut self, id: usize, ttl: Option<u64>) -> Result<(), Code> {
-        let now = self.now;
-        self.still_held(id).map(|it| it.deadline = it.deadline.max(now + ttl.unwrap_or(it.ttl)))
+    pub fn cancel(&mut self, id: &str) -> Outcome {
+        let state = self.state(id)?;
+        if state == State::Held {
+            let settled = Some((State::Cancelled, self.now + KEPT_MS));
+            self.reservations.get_mut(id).unwrap().settled = settled;
+        }
+        unless([(Code::AlreadySettled, state == State::Committed)])
+    }
+
+    pub fn renew(&mut self, id: &str, ttl: Option<u64>) -> Outcome {
+        let state = self.state(id)?;
+        unless([(Code::ReservationExpired, state == State::Expired)])?;
+        unless([(Code::AlreadySettled, state != State::Held)])?;
+        let found = self.reservations.get_mut(id).unwrap();
+        found.deadline = found.deadline.max(self.now + ttl.unwrap_or(found.ttl));
+        Ok(())
+    }
+
+    pub fn refund(&mut self, id: &str, refund: &'static str, part: Option<Lines>) -> Outcome {
+        unless([(Code::OverRefund, self.state(id)? != State::Committed)])?;
+        let mut order = self.reservations[id].clone();
+        if let Some(earlier) = order.refunds.insert(refund, part.clone()) {
+            return unless([(Code::IdempotencyMismatch, earlier != part)]);
+        }
+        let mut left = order.lines.clone();
+        left.iter_mut().for_each(|(sku, amount)| *amount -= order.refunded.get(sku).unwrap_or(&0));
+        left.retain(|_, amount| *amount > 0);
+        let back = part.unwrap_or(left.clone());
+        unless([(Code::OverRefund, back.is_empty())])?;
+        unless(back.iter().flat_map(|(sku, amount)| {
+            let is_deleted = !self.items.contains_key(sku);
+            [(Code::OverRefund, left.get(sku) < Some(amount)), (Code::UnknownSku, is_deleted)]
+        }))?;
+        for (sku, amount) in back {
+            *order.refunded.entry(sku).or_default() += amount;
+            self.change(sku, amount as i64, order.buyer);
+        }
+        self.reservations.insert(id.into(), order);
+        Ok(())
     }
 }

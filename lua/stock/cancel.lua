@@ -1,0 +1,32 @@
+#!lua flags=allow-oom
+-- Puts a reservation's units back on sale.
+--
+-- Arguments: id, prefixes, and those of a write
+-- Answers: ok = reservation, replayed = reservation, already_settled = state, unknown_reservation, forbidden
+
+local batch = require('runtime.batch')
+local ledger = require('stock.lib.ledger')
+local lines = require('stock.lib.lines')
+local reservations = require('stock.lib.reservations')
+local skus = require('stock.lib.skus')
+local write = require('stock.lib.write')
+
+local function cancel(call)
+  local reservation, refused = reservations.find(call)
+  if refused or reservation.state == 'committed' then
+    return refused or { already_settled = reservation.state }
+  elseif reservation.state ~= 'held' then
+    -- A repeat gets no idempotency record. This runs on a full Redis, which repeats must not grow.
+    return { ok = reservation }
+  end
+  for _, item in ipairs(reservation.items) do
+    local sku = skus.load(item.sku)
+    lines.remove(sku, reservation, item.amount)
+    ledger.move(sku, 'cancel', 0, -item.amount, call, reservation)
+  end
+  reservation.state, reservation.kept_until = 'cancelled', batch.now_ms + reservations.KEPT_MS
+  reservations.save(reservation)
+  return { ok = reservation }, ''
+end
+
+return write(cancel, reservations.replay)

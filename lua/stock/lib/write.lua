@@ -1,0 +1,47 @@
+-- The steps around every write to stock: its idempotency record, and the lock that may guard it.
+--
+-- Every write takes: ledger_size, actor, reference, reason, lock ({ name, fence }), idempotency
+-- and may answer: not_held = the lock's name, idempotency_mismatch
+--
+-- fence:LOCK  string  the highest fence that has written under this lock
+
+local batch = require('runtime.batch')
+local idempotency = require('runtime.idempotency')
+local ledger = require('stock.lib.ledger')
+
+-- A write comes within seconds of the check of its token, so no fence that this has forgotten can follow.
+local FENCE_KEPT_MS = 24 * 3600 * 1000
+
+local function fence_key(lock)
+  return batch.prefix .. 'fence:' .. lock.name
+end
+
+-- Rust has asked the lock for the token's fence, and sends none if the token does not hold it. The hold may
+-- have ended since, so a later holder's write must also turn this one away.
+local function is_held(lock)
+  return lock.fence and lock.fence >= tonumber(batch.read('GET', fence_key(lock)) or '0')
+end
+
+-- `change(call)` returns the answer and, if it made a change, the text for the idempotency record.
+-- `replay(text, call)` turns that text into the answer to a repeat.
+return function(change, replay)
+  return batch.serve(function(call)
+    local key, lock = call.idempotency, call.lock
+    -- This comes first: a repeat must hear that the write was applied, even if its lease has ended since.
+    local repeated = key and idempotency.check(key, function(text) return replay(text, call) end)
+    if repeated then
+      return repeated
+    elseif lock and not is_held(lock) then
+      return { not_held = lock.name }
+    end
+    ledger.size = call.ledger_size
+    local answer, text = change(call)
+    if text and key then
+      idempotency.save(key, text)
+    end
+    if text and lock then
+      batch.write('SET', fence_key(lock), batch.digits(lock.fence), 'PXAT', batch.digits(batch.now_ms + FENCE_KEPT_MS))
+    end
+    return answer
+  end)
+end

@@ -1,0 +1,62 @@
+#!lua flags=allow-oom
+-- Reads a page of the ledger, or as much of one as a few milliseconds find.
+--
+-- Arguments: sku, prefixes, after, limit, is_newest_first, before (to go on backwards),
+--   must_be_whole (refuse if a movement after `after` was dropped)
+-- Answers: ok = { found, last_id, resume_at }, movements_gone
+--   `last_id` is at or past the newest movement. `resume_at` is there if more may follow, and is
+--   the next call's `after`, or its `before`.
+
+local batch = require('runtime.batch')
+local chunks = require('stock.lib.chunks')
+local head = require('stock.lib.head')
+local ledger = require('stock.lib.ledger')
+local skus = require('stock.lib.skus')
+
+local CHUNKS_PER_CALL = 100
+
+-- Each movement names the one before it of its SKU, so a quiet SKU's reader is not turned away for
+-- what a busy SKU pushed out. That chain starts anew when a SKU is created, and is then no proof.
+local function has_missed(call)
+  if call.after >= head.dropped then
+    return false
+  elseif not call.sku then
+    return true
+  end
+  local first, sku = ledger.first_after(call.sku, call.after), skus.load(call.sku)
+  local previous = first and first.previous or sku and sku.last_movement or 0
+  return previous == 0 or previous > call.after
+end
+
+-- Adds a chunk's wanted movements to `found`, until the page is full.
+local function collect(found, record, call)
+  local rows = chunks.rows(record)
+  for at = 1, #rows do
+    local row = rows[call.is_newest_first and #rows + 1 - at or at]
+    local id, name = chunks.id_and_sku(row)
+    local is_wanted = name == call.sku or not call.sku and skus.is_allowed(name, call.prefixes)
+    if is_wanted and id > call.after and #found < call.limit then
+      local movement = chunks.movement(row)
+      movement.previous, movement.total_before = nil, nil
+      found[#found + 1] = movement
+    end
+  end
+end
+
+return batch.serve(function(call)
+  if call.must_be_whole and has_missed(call) then
+    return 'movements_gone'
+  end
+  local count = call.prefixes and CHUNKS_PER_CALL or math.min(call.limit + 1, CHUNKS_PER_CALL)
+  local list = call.is_newest_first and chunks.newest(call.sku, call.after, call.before, count)
+    or chunks.oldest(call.sku, call.after, count)
+  local page = { found = {}, last_id = head.version, resume_at = list[count] and chunks.id_and_count(list[count]) }
+  for _, record in ipairs(chunks.read(list)) do
+    collect(page.found, record, call)
+    if #page.found == call.limit then
+      page.resume_at = page.found[call.limit].id
+      break
+    end
+  end
+  return { ok = page }
+end)
