@@ -8,7 +8,7 @@ pub const NAME_RULE: &str = "1 to 256 bytes of UTF-8 without control characters,
 pub const INSTANT_RULE: &str = "a date and time with its time zone, as in RFC 3339: \
                                 2026-03-01T02:00:00Z or 2026-03-01T03:00:00+01:00";
 
-/// For a lock, a SKU or a latch.
+/// Whether `text` keeps [`NAME_RULE`].
 pub fn is_name(text: &str) -> bool {
     (1..=TEXT_BYTES).contains(&text.len())
         && !matches!(text, "." | "..")

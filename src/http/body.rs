@@ -7,6 +7,7 @@ use tokio::sync::Semaphore;
 use super::{Code, Problem};
 use crate::limits::{BODY_BYTES, BODY_BYTES_IN_FLIGHT, BODY_TIME, SMALL_BODY_BYTES};
 
+/// One permit for each byte of the large bodies that are being read.
 static BUDGET: Semaphore = Semaphore::const_new(BODY_BYTES_IN_FLIGHT);
 
 pub async fn read(body: Body) -> Result<Vec<u8>, Problem> {
@@ -35,7 +36,7 @@ async fn collect(mut body: Body) -> Result<Vec<u8>, Problem> {
         if length > BODY_BYTES {
             return Err(too_large());
         }
-        // Room is made and charged as bytes arrive: announcing a large body takes none.
+        // The buffer grows as bytes arrive, so a large Content-Length alone uses none of the budget.
         if length > bytes.capacity() {
             let room = length.max(2 * bytes.capacity()).min(most);
             if length > SMALL_BODY_BYTES {

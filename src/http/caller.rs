@@ -48,7 +48,7 @@ impl Caller {
         Self { name: None, role: Role::Admin, prefixes: None, policy: LockPolicy::default() }
     }
 
-    /// The name that events show and that scopes idempotency keys; empty for nobody.
+    /// The key's name, which events show and which scopes idempotency keys. Empty without a key.
     pub fn actor(&self) -> &str {
         self.name.as_deref().unwrap_or_default()
     }

@@ -33,8 +33,10 @@ impl<T> Input<T> {
         }
     }
 
-    /// `scope` is what the path names, and for locks the token. `meaning` is the fields with their
-    /// defaults filled in; records outlive a release, so its JSON form must never change.
+    /// What a script needs to recognise a repeat of this request, if it has an idempotency key.
+    ///
+    /// `scope` is the name in the path, and for locks the token. `meaning` is the fields with their
+    /// defaults filled in. Records are read after an upgrade, so its JSON form must never change.
     pub fn idempotency(
         &self,
         scope: [&str; 2],

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::{FromRequest, FromRequestParts, MatchedPath, RawPathParams, Request};
 use axum::http::request::Parts;
 
+use super::members::GIVEN_TWICE;
 use super::{Caller, Code, Fields, Name, Problem, body, fields, invalid_field};
 use crate::written::NAME_RULE;
 
@@ -15,7 +16,7 @@ pub struct Input<T> {
     pub(super) parts: Parts,
 }
 
-/// The input of a route whose path holds the name of a lock, SKU or latch.
+/// The input of a route that has a name in its path, such as a lock's or a SKU.
 pub struct Named<T>(pub Name, pub Input<T>);
 
 impl<T> Input<T> {
@@ -24,9 +25,7 @@ impl<T> Input<T> {
         let mut values = self.parts.headers.get_all(name).iter();
         let Some(value) = values.next() else { return Ok(None) };
         match str::from_utf8(value.as_bytes()) {
-            _ if values.next().is_some() => {
-                Err(invalid_field(name, "is given twice: give it once"))
-            }
+            _ if values.next().is_some() => Err(invalid_field(name, GIVEN_TWICE)),
             Ok("") => Err(invalid_field(name, "is empty (an unset variable?)")),
             Ok(text) => Ok(Some(text)),
             Err(_) => Err(invalid_field(name, "is not UTF-8")),

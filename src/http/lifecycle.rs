@@ -1,4 +1,4 @@
-//! Admission of waits and streams, and their part in shutdown.
+//! Limits how many waits and streams are open, and ends them at shutdown.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -75,15 +75,15 @@ impl Lifecycle {
 
     /// Runs `work` in the background; shutdown gives it time to finish.
     pub fn clean_up(&self, work: impl Future<Output: Send> + Send + 'static) {
-        // Futures dropped with the runtime itself have nowhere left to run.
+        // There is no runtime when this is called because the runtime itself is being dropped.
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             self.0.clean_ups.spawn_on(work, &runtime);
         }
     }
 
-    /// Runs `work` to its end even if the caller hangs up, which cancels the token it is given.
+    /// Runs `work` to its end even if the caller hangs up. Its `CancellationToken` tells it of that.
     ///
-    /// It is polled in place and becomes a task only when dropped, so most requests spawn nothing.
+    /// The work runs inside the request, and becomes a task of its own only after a hang-up.
     pub async fn run_to_completion<W>(&self, work: impl FnOnce(CancellationToken) -> W) -> W::Output
     where
         W: Future<Output: Send> + Send + 'static,
@@ -107,7 +107,7 @@ struct Unfinished<'a, W: Future<Output: Send> + Send + 'static> {
 
 impl<W: Future<Output: Send> + Send + 'static> Drop for Unfinished<'_, W> {
     fn drop(&mut self) {
-        // First, so that the work cannot resume and believe that its caller is still there.
+        // Signal the hang-up before the work resumes, or it could act for a caller that has gone.
         drop(self.hang_up.take());
         if let Some(work) = self.work.take()
             && !std::thread::panicking()

@@ -6,7 +6,7 @@ use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::fields::from_json;
+use super::members::Members;
 use super::{Name, Problem, invalid_field};
 use crate::written::NAME_RULE;
 
@@ -67,7 +67,7 @@ impl<'de, T: DeserializeOwned, const MAX: usize, const MIN: usize> Deserialize<'
             })?;
         let read = |(index, line): (usize, &RawValue)| {
             if line.get().starts_with('{') {
-                from_json(line.get(), &format!("items[{index}]."))
+                Members::of(line.get())?.read(format_args!("items[{index}]."))
             } else {
                 Err(invalid_field(&format!("items[{index}]"), "must be an object"))
             }

@@ -10,6 +10,7 @@ mod idempotency;
 mod input;
 mod lifecycle;
 mod lists;
+mod members;
 mod page;
 mod problem;
 mod stream;

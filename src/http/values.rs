@@ -29,7 +29,7 @@ fn read_scalar<T, E: Error>(
     let text = match json.as_bytes()[0] {
         b'[' | b'{' => Err("takes one value, given once:"),
         b'n' => Err("is required, and must be"),
-        // A failed lookup gives `false` in some languages. As a token, it would be shared by all of them.
+        // A failed lookup gives `false` in some languages, so many callers would share that token.
         b't' | b'f' => Err("is a boolean, but must be"),
         b'"' if json.len() == 2 => Err("is empty (an unset variable?). It must be"),
         b'"' if !json.contains('\\') => Ok(Cow::Borrowed(&json[1..json.len() - 1])),

@@ -1,4 +1,4 @@
-//! Who is calling, and whether they may use a route. Which names they may touch is checked where names are read.
+//! Who is calling, and which role a route needs. `http/input.rs` checks the names that they use.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::http::{Caller, Code, Problem, Role};
 
 /// The least role that a route needs, or `None` where it is open to all.
 ///
-/// A route that is not named here needs a key, so a new one is closed until someone decides otherwise.
+/// A route that is not named here needs a key, so a new route is never open by accident.
 pub fn role_needed(method: &Method, route: &str) -> Option<Role> {
     match route {
         "/" | "/assets/{file}" | "/docs" | "/docs/" | "/docs/{file}" | "/openapi.json"
@@ -29,7 +29,8 @@ pub fn role_needed(method: &Method, route: &str) -> Option<Role> {
 pub struct Access {
     keys: Option<Keys>,
     anonymous: Arc<Caller>,
-    /// Without a key, only the `Host` tells a local caller from a page whose domain was pointed at 127.0.0.1.
+    /// Set when there is no key. A hostile page can point its own domain at 127.0.0.1, and then
+    /// only the `Host` header tells its requests from a local caller's.
     local_hosts_only: bool,
     cors_origins: Vec<HeaderValue>,
 }
@@ -70,7 +71,7 @@ impl Access {
     }
 
     /// Keeps other sites' pages from driving the service through a visitor's browser.
-    pub fn check_site(&self, headers: &HeaderMap) -> Result<(), Problem> {
+    pub fn check_origin_and_host(&self, headers: &HeaderMap) -> Result<(), Problem> {
         let host = headers.get(HOST).map(|host| host.to_str().unwrap_or_default());
         if self.local_hosts_only && host.is_some_and(|host| !is_local(host)) {
             return Err(Problem::new(

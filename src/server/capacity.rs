@@ -1,14 +1,14 @@
 //! How many connections and waits this process can afford.
 //!
-//! Waits always stay below connections. Were it otherwise, waiters could shut out the release
-//! that they are waiting for.
+//! The limit on waits is always below the limit on connections. Otherwise waiters could take every
+//! connection, and the release that they wait for could not get in.
 
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use super::listener::REFUSAL_SLOTS;
+use super::listener::MAX_REFUSALS;
 use super::options::Options;
 
 const DEFAULT_CONNECTIONS: usize = 60_000;
@@ -61,7 +61,7 @@ struct System {
 
 impl System {
     fn fit(&self, connections: Option<usize>, waits: Option<usize>) -> anyhow::Result<Capacity> {
-        let by_files = self.files.saturating_sub(OWN_FILES + REFUSAL_SLOTS);
+        let by_files = self.files.saturating_sub(OWN_FILES + MAX_REFUSALS);
         let by_memory =
             self.bytes.saturating_sub(OWN_BYTES).max(self.bytes / 4) / self.connection_bytes;
         let file_limit = format!("the limit of {} open files (ulimit -n)", self.files);

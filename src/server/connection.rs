@@ -22,25 +22,25 @@ use tokio_util::sync::CancellationToken;
 use super::router::App;
 use super::socket::Socket;
 use super::tls::Tls;
-use super::unreadable::Explaining;
+use super::unreadable::ExplainBadHttp;
 use crate::http::{Code, Problem};
 use crate::limits::{HANDSHAKE_TIME, HEAD_BYTES, HEAD_TIME};
 use crate::metrics;
 
 /// How long a connection that is not wanted any more may take to say something, or to hear the last answer.
-const COURTESY: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_secs(1);
 
 trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
 /// What all connections share.
-pub struct Site {
+pub struct Server {
     app: App,
     tls: Option<Arc<Tls>>,
     http: http1::Builder,
 }
 
-impl Site {
+impl Server {
     pub fn new(app: App, tls: Option<Arc<Tls>>) -> Self {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
@@ -50,23 +50,23 @@ impl Site {
         Self { app, tls, http }
     }
 
-    /// Answers requests until the peer leaves, or until `retire` finds none in progress.
-    pub async fn serve(&self, stream: TcpStream, peer: SocketAddr, retire: CancellationToken) {
+    /// Answers requests until the peer leaves, or until `close` finds none in progress.
+    pub async fn serve(&self, stream: TcpStream, peer: SocketAddr, close: CancellationToken) {
         let opened = Instant::now();
         let used = AtomicBool::new(false);
-        let mut retired = pin!(async {
-            retire.cancelled().await;
+        let mut closing = pin!(async {
+            close.cancelled().await;
             // The first request of a new connection may be on its way.
             if !used.load(Relaxed) {
-                sleep_until(opened + COURTESY).await;
+                sleep_until(opened + GRACE).await;
             }
         });
         let mut io = tokio::select! {
             io = self.open(stream) => match io {
-                Ok(io) => Explaining::new(io),
+                Ok(io) => ExplainBadHttp::new(io),
                 Err(error) => return tracing::debug!(%peer, "no handshake: {error}"),
             },
-            () = &mut retired => return,
+            () = &mut closing => return,
         };
 
         let service = service_fn(|request| {
@@ -78,7 +78,7 @@ impl Site {
             tokio::select! {
                 biased;
                 ended = &mut http => ended,
-                () = &mut retired => {
+                () = &mut closing => {
                     if used.load(Relaxed) {
                         http.as_mut().graceful_shutdown();
                         let _ = http.await;
@@ -103,7 +103,7 @@ impl Site {
             let detail = "This instance has as many connections as it allows (--max-connections). Try again shortly.";
             Ok::<_, Infallible>(Problem::new(Code::Overloaded, detail).into_response())
         });
-        let _ = timeout(COURTESY, async {
+        let _ = timeout(GRACE, async {
             let mut io = self.open(stream).await.ok()?;
             self.http
                 .clone()
@@ -131,5 +131,5 @@ async fn handshake(tls: &Tls, socket: Socket) -> std::io::Result<Box<dyn Io>> {
 
 /// Closing on unread input resets the connection, which can cost the peer the refusal that it was sent.
 async fn linger(mut io: impl Io) {
-    let _ = timeout(COURTESY, tokio::io::copy(&mut io, &mut tokio::io::sink())).await;
+    let _ = timeout(GRACE, tokio::io::copy(&mut io, &mut tokio::io::sink())).await;
 }

@@ -10,11 +10,11 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::connection::Site;
+use super::connection::Server;
 use crate::metrics;
 
 /// Connections past the limit that are being told so. Further ones wait in the kernel's backlog.
-pub const REFUSAL_SLOTS: usize = 64;
+pub const MAX_REFUSALS: usize = 64;
 /// The kernel lowers this to its own maximum.
 const BACKLOG: u32 = 65_535;
 /// Accepting fails when the system is out of descriptors or memory; trying again at once would spin.
@@ -29,7 +29,7 @@ pub struct Listener {
 pub struct Connections {
     tasks: TaskTracker,
     /// Asks each to close as soon as it has no request in progress.
-    retire: CancellationToken,
+    close: CancellationToken,
 }
 
 impl Listener {
@@ -51,19 +51,19 @@ impl Listener {
     }
 
     /// Serves until `stop`, then closes the port and hands over the connections that remain.
-    pub async fn accept_until(self, stop: impl Future<Output = ()>, site: Site) -> Connections {
+    pub async fn accept_until(self, stop: impl Future<Output = ()>, server: Server) -> Connections {
         let mut connections =
-            Connections { tasks: TaskTracker::new(), retire: CancellationToken::new() };
+            Connections { tasks: TaskTracker::new(), close: CancellationToken::new() };
         tokio::select! {
-            () = self.accept(Arc::new(site), &mut connections) => {}
+            () = self.accept(Arc::new(server), &mut connections) => {}
             () = stop => {}
         }
         connections
     }
 
-    async fn accept(&self, site: Arc<Site>, connections: &mut Connections) {
+    async fn accept(&self, server: Arc<Server>, connections: &mut Connections) {
         let room = Arc::new(Semaphore::new(self.max_connections));
-        let refusals = Arc::new(Semaphore::new(REFUSAL_SLOTS));
+        let refusals = Arc::new(Semaphore::new(MAX_REFUSALS));
         loop {
             let (stream, peer) = match self.socket.accept().await {
                 Ok(accepted) => accepted,
@@ -75,24 +75,24 @@ impl Listener {
             };
             if room.available_permits() == 0 {
                 // Idle and dawdling connections make way, so that the refused caller's next try gets in.
-                std::mem::take(&mut connections.retire).cancel();
+                std::mem::take(&mut connections.close).cancel();
             }
-            let site = site.clone();
+            let server = server.clone();
             tokio::select! {
                 biased;
-                Ok(place) = room.clone().acquire_owned() => {
-                    let retire = connections.retire.child_token();
+                Ok(permit) = room.clone().acquire_owned() => {
+                    let close = connections.close.child_token();
                     connections.tasks.spawn(async move {
                         metrics::connections_changed(1);
-                        site.serve(stream, peer, retire).await;
+                        server.serve(stream, peer, close).await;
                         metrics::connections_changed(-1);
-                        drop(place);
+                        drop(permit);
                     });
                 }
-                Ok(slot) = refusals.clone().acquire_owned() => {
+                Ok(permit) = refusals.clone().acquire_owned() => {
                     tokio::spawn(async move {
-                        site.refuse(stream).await;
-                        drop(slot);
+                        server.refuse(stream).await;
+                        drop(permit);
                     });
                 }
             }
@@ -103,7 +103,7 @@ impl Listener {
 impl Connections {
     /// Lets every request in progress finish, and closes each connection after it.
     pub async fn close(self) {
-        self.retire.cancel();
+        self.close.cancel();
         self.tasks.close();
         self.tasks.wait().await;
     }

@@ -1,7 +1,7 @@
 //! `lockstock serve` and `lockstock keys`: everything between a socket and a feature's routes.
 //!
-//! A request passes `listener` (is there room?), `connection` (HTTP/1 and its time limits), then
-//! `gate`, the one middleware, which asks `access` who is calling and records the answer.
+//! `listener` accepts a connection if there is room, and `connection` speaks HTTP/1 on it. `router`
+//! sends each request through `gate`, which asks `access` who is calling and writes `request_log`.
 
 mod access;
 mod capacity;
@@ -13,6 +13,7 @@ mod logs;
 mod openapi;
 mod options;
 mod pages;
+mod request_log;
 mod router;
 mod socket;
 mod status;
@@ -30,14 +31,14 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::access::Access;
 use self::capacity::Capacity;
-use self::connection::Site;
+use self::connection::Server;
 use self::listener::Listener;
 use self::options::Options;
 use self::tls::Tls;
 use crate::http::Lifecycle;
 use crate::store;
 
-/// Outlasts one store call, and still ends the process within 5 s of the signal.
+/// Long enough for one store call, and short enough to exit within 5 s of the signal.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(4);
 
 #[derive(clap::Subcommand)]
@@ -75,14 +76,14 @@ fn run_service(options: &Options) -> anyhow::Result<()> {
     outcome
 }
 
-/// One thread that read every ready request before it sent any on would take turns with the store,
-/// each idle while the other works.
+/// After reading this many sockets, a single thread sends their calls to the store. The store then
+/// works while the thread reads more, where otherwise each would wait for the other.
 const SOCKETS_PER_TICK: usize = 24;
 
 fn runtime(threads: Option<u16>) -> std::io::Result<Runtime> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     match threads.map_or(cores - 1, usize::from) {
-        // With nobody to share work with, this scheduler costs less and fills batches better.
+        // For one thread this scheduler costs less, and sends larger batches to the store.
         ..=1 => Builder::new_current_thread()
             .max_io_events_per_tick(SOCKETS_PER_TICK)
             .enable_all()
@@ -121,7 +122,7 @@ async fn serve(options: &Options) -> anyhow::Result<()> {
         stores.description()
     );
 
-    let connections = listener.accept_until(stop, Site::new(app, tls)).await;
+    let connections = listener.accept_until(stop, Server::new(app, tls)).await;
     tracing::info!("shutting down: waiters are sent away, holds stay");
     lifecycle.close();
     let drained = async {

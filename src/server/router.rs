@@ -18,8 +18,9 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, Any, Cors, CorsLayer};
 use utoipa_axum::router::OpenApiRouter;
 
 use super::access::Access;
-use super::gate::{Gate, Peer};
+use super::gate::Gate;
 use super::options::Options;
+use super::request_log::Peer;
 use super::{openapi, pages, status};
 use crate::http::{Code, Lifecycle, Problem};
 use crate::store::Stores;

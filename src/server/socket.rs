@@ -31,8 +31,9 @@ impl Socket {
         options.set_tcp_keepalive(&PROBES)?;
         #[cfg(target_os = "linux")]
         {
-            // Probes pause while data is unacknowledged, as it is on a stream. Without the low-water mark
-            // the kernel would keep megabytes for each slow reader. Some sandboxes lack these options.
+            // The kernel sends no probes while data is unacknowledged, so a stream needs the timeout
+            // too. The low-water mark stops it from buffering megabytes for each slow reader.
+            // Errors are ignored, because some sandboxes lack these options.
             let _ = options.set_tcp_user_timeout(Some(Duration::from_secs(30)));
             let _ = options.set_tcp_notsent_lowat(32 << 10);
         }

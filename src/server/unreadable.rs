@@ -14,12 +14,12 @@ use crate::http::{Code, Problem};
 use crate::limits::HEAD_BYTES;
 use crate::metrics;
 
-pub struct Explaining<Io> {
+pub struct ExplainBadHttp<Io> {
     io: Io,
     held_back: bool,
 }
 
-impl<Io: AsyncWrite + Unpin> Explaining<Io> {
+impl<Io: AsyncWrite + Unpin> ExplainBadHttp<Io> {
     pub fn new(io: Io) -> Self {
         Self { io, held_back: false }
     }
@@ -55,13 +55,14 @@ impl<Io: AsyncWrite + Unpin> Explaining<Io> {
     }
 }
 
-/// Every 4xx of the service's own has a body, and no body holds a raw line end.
+/// Recognises hyper's own refusal. It is the only 4xx without a body, and no JSON body can hold
+/// these bytes, because JSON escapes line ends.
 fn is_bare_refusal(bytes: &[u8]) -> bool {
     const NO_BODY: &[u8] = b"\r\ncontent-length: 0\r\n";
     bytes.starts_with(b"HTTP/1.1 4") && bytes.windows(NO_BODY.len()).any(|line| line == NO_BODY)
 }
 
-impl<Io: AsyncRead + Unpin> AsyncRead for Explaining<Io> {
+impl<Io: AsyncRead + Unpin> AsyncRead for ExplainBadHttp<Io> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -71,7 +72,7 @@ impl<Io: AsyncRead + Unpin> AsyncRead for Explaining<Io> {
     }
 }
 
-impl<Io: AsyncWrite + Unpin> AsyncWrite for Explaining<Io> {
+impl<Io: AsyncWrite + Unpin> AsyncWrite for ExplainBadHttp<Io> {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,

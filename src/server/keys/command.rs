@@ -3,8 +3,9 @@
 use std::io::Write;
 
 use anyhow::Context;
+use serde::Serialize;
 
-use super::file::{File, Written};
+use super::file::check_entry;
 use crate::http::Role;
 
 const EXAMPLES: &str = "\
@@ -28,21 +29,30 @@ pub enum Command {
     },
 }
 
+/// An entry as the keys file spells it.
+#[derive(Serialize)]
+struct NewEntry {
+    name: String,
+    sha256: String,
+    role: &'static str,
+    prefixes: Option<Vec<String>>,
+}
+
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         let Self::New { name, role, prefix } = self;
-        // The mark lets secret scanners, and people, tell a key from its digest.
+        // The prefix lets secret scanners, and people, tell a key from its digest.
         let secret = format!("lsk_{}", const_hex::encode(rand::random::<[u8; 24]>()));
-        let written = Written {
+        let entry = NewEntry {
             name,
             sha256: const_hex::encode(super::digest(&secret)),
-            role: role.as_str().into(),
+            role: role.as_str(),
             prefixes: prefix,
         };
-        written.check()?;
-        let entry = toml::to_string(&File { keys: Some(vec![written]) })?;
+        let fields = toml::to_string(&entry)?;
+        check_entry(&fields)?;
         eprintln!("The key, which is shown only now: {secret}");
-        // The empty line keeps the entry apart from a last line that lacks its end.
-        write!(std::io::stdout(), "\n{entry}").context("cannot write the entry")
+        // The file that this is appended to may not end with a line break.
+        write!(std::io::stdout(), "\n[[keys]]\n{fields}").context("cannot write the entry")
     }
 }

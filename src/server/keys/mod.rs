@@ -20,7 +20,7 @@ pub struct Key {
     entry: Entry,
     pub caller: Arc<Caller>,
     /// Fires when a reload removes or changes this key.
-    pub revoked: CancellationToken,
+    revoked: CancellationToken,
 }
 
 impl Key {
@@ -33,6 +33,11 @@ impl Key {
         };
         Arc::new(Self { entry, caller: Arc::new(caller), revoked: CancellationToken::new() })
     }
+
+    /// Completes when this key stops being valid.
+    pub async fn ended(&self) {
+        self.revoked.cancelled().await;
+    }
 }
 
 pub struct Keys {
@@ -42,7 +47,7 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// `None` where no key is configured. A reload never leads back to that state.
+    /// `None` where no key is configured. A reload cannot give that, so it never opens the service.
     pub fn load(api_key: Option<&str>, file: Option<PathBuf>) -> anyhow::Result<Option<Self>> {
         if api_key.is_none() && file.is_none() {
             return Ok(None);
@@ -71,7 +76,7 @@ impl Keys {
         Ok(current.len())
     }
 
-    /// Compares with every key, in constant time, so that timing tells nothing of any.
+    /// Compares with every key in constant time, so that the timing reveals nothing about them.
     pub fn find(&self, secret: &str) -> Option<Arc<Key>> {
         let digest = digest(secret);
         self.current.read().iter().fold(None, |found, key| {
@@ -81,7 +86,7 @@ impl Keys {
 }
 
 fn admin(secret: &str) -> anyhow::Result<Entry> {
-    // A secret that comes from a file often brings its line end along.
+    // A secret that was read from a file often ends with a line break.
     let secret = secret.trim();
     ensure!(!secret.is_empty(), "--api-key (LOCKSTOCK_API_KEY) is empty: set a key, or unset it");
     ensure!(
