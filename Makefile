@@ -1,8 +1,8 @@
 # `make run` needs Rust and a C compiler; `make test` also installs Redis and PostgreSQL if they are missing.
 # `.ci/run` shows what the other checks need.
 
-.PHONY: run test test-api test-command test-clock test-memory test-openapi test-browser test-install
 .PHONY: chaos chaos-quick bench openapi screenshot debug redis postgres
+.PHONY: run test test-api test-command test-deploy test-clock test-memory test-openapi test-browser test-install
 .PHONY: test-clients lint-clients clients
 .PHONY: lint lint-rust lint-lua lint-shell lint-web lint-python lint-recipes
 
@@ -27,6 +27,10 @@ test-api: redis postgres
 # `lockstock run` on a terminal, the recipes and the manual's sessions. Needs tmux, curl, jq and sqlite3.
 test-command: redis
 	cargo test --locked --test it cli:: -- --ignored
+
+# The files under deploy/. Needs nginx and promtool.
+test-deploy: redis
+	cargo test --locked --test it operate::deploy -- --ignored
 
 # A RedLock node with a fast clock. Needs Linux and libfaketime.
 test-clock: redis

@@ -8,7 +8,7 @@ const DAY_MS: u64 = 24 * 60 * MINUTE_MS;
 
 /// The request line and all headers together. Every connection may buffer this much.
 pub const HEAD_BYTES: usize = 16 << 10;
-/// The time to send them. It also ends a connection that is idle between requests.
+/// The time in which a new connection must send them. Later requests have `--idle-timeout`.
 pub const HEAD_TIME: Duration = Duration::from_secs(20);
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// A peer that takes none of its answer for this long is dropped.

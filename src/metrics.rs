@@ -5,7 +5,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use prometheus_client::encoding::{EncodeLabelSet, text};
+use prometheus_client::encoding::{EncodeLabelSet, prometheus_text, text};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -116,9 +116,16 @@ impl Metrics {
     }
 }
 
-pub fn render() -> String {
+pub fn open_metrics() -> String {
     let mut page = String::new();
     text::encode(&mut page, &METRICS.registry).expect("a String takes any text");
+    page
+}
+
+/// The same series in Prometheus's older format, where a counter is declared with its `_total`.
+pub fn plain_text() -> String {
+    let mut page = String::new();
+    prometheus_text::encode(&mut page, &METRICS.registry).expect("a String takes any text");
     page
 }
 

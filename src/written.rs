@@ -85,12 +85,34 @@ pub fn duration(
         Ok(bare) if bare > 0.0 && bare.is_finite() => {
             return Err(format!("needs a unit: write {bare}s or {bare}ms"));
         }
-        _ => humantime::parse_duration(&text).ok(),
+        _ => sum_of_spans(&text),
     };
     duration.filter(|duration| allowed.contains(duration)).ok_or_else(|| {
         let [min, max] = [*allowed.start(), *allowed.end()].map(humantime::format_duration);
         format!("must be a duration from {min} to {max}, with a unit, such as 500ms, 30s or 1h30m")
     })
+}
+
+/// Adds up spans such as `1h 30.5m`. Programs print a float with any number of digits, or as
+/// `5e-05`, and humantime refuses those, so it reads only the units.
+fn sum_of_spans(mut text: &str) -> Option<Duration> {
+    let mut nanos = 0.0;
+    loop {
+        // No unit starts with an e, so that letter belongs to the number.
+        let unit_at = text.find(|c: char| c.is_alphabetic() && c != 'e')?;
+        let (number, rest) = text.split_at(unit_at);
+        let (unit, rest) =
+            rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()));
+        let number: f64 = number.replace(char::is_whitespace, "").parse().ok()?;
+        if number.is_sign_negative() {
+            return None;
+        }
+        nanos += number * humantime::parse_duration(&format!("1{unit}")).ok()?.as_nanos() as f64;
+        if rest.is_empty() {
+            return (nanos < u64::MAX as f64).then(|| Duration::from_nanos(nanos.round() as u64));
+        }
+        text = rest;
+    }
 }
 
 #[cfg(test)]

@@ -17,11 +17,14 @@ return batch.serve(function(call)
   if latch and (latch.remaining == 0 or latch.count ~= call.count) then
     return 'exists'
   elseif latch then
+    -- Format 1 had no list, so its latches join when they are next written to.
+    latches.list(latch)
     return latches.succeed(call.idempotency, latch, false)
   end
   latch = {
     name = call.name, id = call.id, remaining = call.count, count = call.count, deadline = batch.now_ms + call.ttl_ms,
   }
   latches.save('latch', latch)
+  latches.list(latch)
   return latches.succeed(call.idempotency, latch, true)
 end)

@@ -21,6 +21,7 @@ return batch.serve(function(call)
     return repeated
   elseif latch then
     batch.write('UNLINK', batch.prefix .. 'latch:' .. call.name)
+    latches.unlist(call.name)
     if latch.remaining == 0 then
       latch.deadline = batch.now_ms + OPENED_MS
       latches.save('opened', latch)

@@ -1,6 +1,8 @@
 //! Reads a request body within the limits of size, time and memory.
 
 use axum::body::{Body, HttpBody};
+use axum::http::HeaderMap;
+use axum::http::header::CONTENT_ENCODING;
 use http_body_util::BodyExt;
 use tokio::sync::Semaphore;
 
@@ -17,6 +19,21 @@ pub async fn read(body: Body) -> Result<Vec<u8>, Problem> {
     tokio::time::timeout(BODY_TIME, collect(body)).await.unwrap_or_else(|_| {
         let detail = format!("The body did not arrive within {} s.", BODY_TIME.as_secs());
         Err(Problem::new(Code::RequestTimeout, detail))
+    })
+}
+
+/// The body as text, or why it is not.
+pub fn text<'a>(body: &'a [u8], headers: &HeaderMap) -> Result<&'a str, Problem> {
+    str::from_utf8(body).map_err(|_| {
+        let is_encoded = headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity");
+        Problem::invalid(if is_encoded || body.starts_with(b"\x1f\x8b") {
+            "The body is compressed, with gzip or the like. Send it uncompressed, without a \
+             Content-Encoding."
+        } else if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = body {
+            "The body is UTF-16. Send it as UTF-8."
+        } else {
+            "The body is not UTF-8."
+        })
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Code, Problem, Ttl};
+use super::{Code, Problem, Timestamp, Ttl};
 
 /// Each role includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
@@ -40,12 +40,19 @@ pub struct Caller {
     /// None allows every name.
     pub prefixes: Option<Vec<String>>,
     pub policy: LockPolicy,
+    pub expires_at: Option<Timestamp>,
 }
 
 impl Caller {
     /// The caller of a service that has no keys.
     pub fn anonymous() -> Self {
-        Self { name: None, role: Role::Admin, prefixes: None, policy: LockPolicy::default() }
+        Self {
+            name: None,
+            role: Role::Admin,
+            prefixes: None,
+            policy: LockPolicy::default(),
+            expires_at: None,
+        }
     }
 
     /// The key's name, which events show and which scopes idempotency keys. Empty without a key.

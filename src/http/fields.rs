@@ -33,14 +33,19 @@ pub fn invalid_field(field: &str, fault: impl Display) -> Problem {
     Problem::invalid(format!("`{field}` {fault}.")).with("field", field)
 }
 
-pub fn parse<T: DeserializeOwned>(query: &str, body: &[u8]) -> Result<T, Problem> {
-    let body = str::from_utf8(body).map_err(|_| Problem::invalid("The body is not UTF-8."))?;
+pub fn parse<T: DeserializeOwned>(query: &str, body: &str) -> Result<T, Problem> {
     let body = body.trim_start().trim_start_matches('\u{feff}').trim_ascii();
     let mut form = Map::new();
     add_form(&mut form, query)?;
     let json = match body.as_bytes() {
         [b'{', ..] => Some(body),
         [] => None,
+        _ if is_table(body) => {
+            return Err(Problem::invalid(
+                "The body looks like CSV, but must be a JSON object or a form. To set stock from \
+                 a file, run `lockstock stock import FILE`.",
+            ));
+        }
         b"null" | [b'[' | b'"' | b'\'', ..] | [b'-', b'-', ..] => {
             return Err(Problem::invalid(
                 "The body must be a JSON object, starting with {, or a form such as a=1&b=2. \
@@ -64,6 +69,13 @@ pub fn parse<T: DeserializeOwned>(query: &str, body: &[u8]) -> Result<T, Problem
     let mut members = json.map(Members::of).transpose()?.unwrap_or_default();
     members.0.splice(..0, form.iter().map(|(name, value)| (Cow::from(*name), &**value)));
     members.read("")
+}
+
+/// Whether `body` has several lines with separators, and does not start as JSON or a form does.
+fn is_table(body: &str) -> bool {
+    body.split_once(['\r', '\n']).is_some_and(|(first, rest)| {
+        !first.starts_with('[') && !first.contains('=') && rest.contains([',', ';', '\t'])
+    })
 }
 
 /// A field that a form repeats becomes a list.

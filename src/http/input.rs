@@ -46,7 +46,8 @@ impl<T: Fields, S: Sync> FromRequest<S> for Input<T> {
             Problem::new(Code::Unauthenticated, "This route needs an authenticated caller.")
         })?;
         let body = body::read(body).await?;
-        let fields: T = fields::parse(parts.uri.query().unwrap_or_default(), &body)?;
+        let body = body::text(&body, &parts.headers)?;
+        let fields: T = fields::parse(parts.uri.query().unwrap_or_default(), body)?;
         fields.names().try_for_each(|name| caller.admit(name))?;
         Ok(Self { fields, caller, parts })
     }

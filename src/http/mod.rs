@@ -19,6 +19,8 @@ mod values;
 mod warnings;
 
 pub use caller::{Caller, LockPolicy, Role};
+#[cfg(test)]
+pub use fields::parse as parse_fields;
 pub use fields::{Fields, NoFields, invalid_field};
 pub use holders::Holders;
 pub use idempotency::{KeyHeader, idempotency_mismatch};

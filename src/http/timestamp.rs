@@ -1,20 +1,37 @@
 //! Instants in fields and answers.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::fmt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::scalar;
 use crate::written;
 
-/// A moment on the store's clock in Unix milliseconds, which is written as RFC 3339.
+/// A moment in Unix milliseconds, which is written as RFC 3339.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timestamp(pub u64);
 
+impl Timestamp {
+    /// The time until then on this machine's clock, or `None` once it has come.
+    pub fn time_left(self) -> Option<Duration> {
+        self.system_time().duration_since(SystemTime::now()).ok()
+    }
+
+    fn system_time(self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_millis(self.0)
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_rfc3339_millis(self.system_time()).fmt(formatter)
+    }
+}
+
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let time = UNIX_EPOCH + Duration::from_millis(self.0);
-        serializer.collect_str(&humantime::format_rfc3339_millis(time))
+        serializer.collect_str(self)
     }
 }
 

@@ -2,12 +2,14 @@
 
 mod routes;
 mod service;
+mod sweeper;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use utoipa_axum::router::OpenApiRouter;
 
+use self::sweeper::Sweeper;
 use crate::http::Lifecycle;
 use crate::store::{Store, Stores, Watchers};
 
@@ -15,6 +17,7 @@ struct Latches {
     store: Store,
     lifecycle: Lifecycle,
     watchers: Arc<Watchers<service::Reading>>,
+    sweeper: Arc<Sweeper>,
     idempotency_window: Duration,
 }
 
@@ -27,6 +30,7 @@ pub fn routes(
         store: stores.main.clone(),
         lifecycle: lifecycle.clone(),
         watchers: Watchers::new([&stores.main], "latch"),
+        sweeper: Sweeper::start(stores.main.clone()),
         idempotency_window,
     }))
 }

@@ -14,8 +14,8 @@ use utoipa_axum::routes;
 use super::Latches;
 use super::service::{Latch, LatchError};
 use crate::http::{
-    Code, Fields, Integer, KeyHeader, Named, NoFields, Problem, Text, Ttl, Wait, Warned,
-    idempotency_mismatch,
+    Code, Fields, Input, Integer, KeyHeader, Named, NoFields, Page, PageFields, Problem, Text, Ttl,
+    Wait, Warned, idempotency_mismatch,
 };
 use crate::limits::{DEFAULT_TIMEOUT_MS, MAX_LATCH_COUNT};
 use crate::store::Success;
@@ -25,6 +25,7 @@ const DEFAULT_TTL_MS: u64 = 60 * 60 * 1000;
 pub fn routes() -> OpenApiRouter<Arc<Latches>> {
     OpenApiRouter::new()
         .routes(routes!(create_latch, get_latch, delete_latch))
+        .routes(routes!(list_latches))
         .routes(routes!(count_down_latch))
         .routes(routes!(wait_for_latch))
 }
@@ -38,7 +39,8 @@ struct LatchView {
     ttl_ms: u64,
 }
 
-fn view(name: &str, Latch { remaining, ttl_ms, .. }: Latch) -> Json<LatchView> {
+fn view(name: &str, latch: Latch) -> Json<LatchView> {
+    let (remaining, ttl_ms) = (latch.remaining, latch.ttl_ms());
     Json(LatchView { name: name.into(), remaining, open: remaining == 0, ttl_ms })
 }
 
@@ -47,7 +49,10 @@ fn problem(name: &str) -> impl Fn(LatchError) -> Problem {
     move |error| match error {
         LatchError::UnknownLatch => Problem::new(
             Code::UnknownLatch,
-            format!("There is no latch {name:?}: it was never made, was deleted, or ran out."),
+            format!(
+                "There is no latch {name:?}: it was never made, was deleted, or ran out. Create \
+                 it with PUT /latches/{{name}}."
+            ),
         ),
         LatchError::Exists => Problem::new(
             Code::LatchExists,
@@ -151,6 +156,30 @@ async fn get_latch(
     Named(name, _): Named<NoFields>,
 ) -> Result<Json<LatchView>, Problem> {
     Ok(view(&name, latches.get(&name).await.map_err(problem(&name))?))
+}
+
+#[derive(Serialize, ToSchema)]
+struct LatchList {
+    items: Vec<LatchView>,
+    /// Null on the last page.
+    #[schema(required)]
+    next_cursor: Option<String>,
+}
+
+/// List latches
+#[utoipa::path(
+    get, path = "/latches", tag = "Latches", params(PageFields),
+    responses((status = 200, description = "Open and closed latches, by name.", body = LatchList))
+)]
+async fn list_latches(
+    State(latches): State<Arc<Latches>>,
+    input: Input<PageFields>,
+) -> Result<Json<LatchList>, Problem> {
+    let page = Page::new(&input.fields, &input.caller);
+    let mut listed = latches.list(&page.range()).await?;
+    let next_cursor = page.cut(&mut listed, |entry| &entry.name);
+    let items = listed.into_iter().filter_map(|entry| Some(view(&entry.name, entry.latch?).0));
+    Ok(Json(LatchList { items: items.collect(), next_cursor }))
 }
 
 #[derive(Deserialize, IntoParams)]

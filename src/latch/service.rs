@@ -3,26 +3,51 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
 
 use super::Latches;
 use crate::ids::random_id;
-use crate::store::{Idempotency, Script, Shard, StoreError, Success};
+use crate::store::{Idempotency, Range, Script, Shard, StoreError, StoreTime, Success};
 
 static CREATE: Script = Script::new("latch/create").change();
 static COUNT_DOWN: Script = Script::new("latch/count_down").change();
 static REMOVE: Script = Script::new("latch/remove").change();
 static READ: Script = Script::new("latch/read");
+static LIST: Script = Script::new("latch/list");
 
 #[derive(Clone, Deserialize)]
 pub struct Latch {
     /// Tells this latch from an earlier or later one of the same name.
     id: String,
     pub remaining: u64,
-    pub ttl_ms: u64,
+    /// When it disappears, on the store's clock.
+    deadline_ms: u64,
+    /// The same on this machine's clock. [`Latch::seen_at`] sets it.
+    #[serde(skip, default = "Instant::now")]
+    ends_at: Instant,
     /// Whether this call created it.
     #[serde(default)]
     pub is_new: bool,
+}
+
+impl Latch {
+    fn seen_at(self, time: StoreTime) -> Self {
+        Self { ends_at: time.instant_of(self.deadline_ms), ..self }
+    }
+
+    /// The time from now until it disappears.
+    pub fn ttl_ms(&self) -> u64 {
+        self.ends_at.saturating_duration_since(Instant::now()).as_millis() as u64
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Listed {
+    pub name: String,
+    /// `None` if it has run out since the last sweep.
+    pub latch: Option<Latch>,
 }
 
 #[derive(Default, Deserialize)]
@@ -73,7 +98,7 @@ impl Latches {
     ) -> Result<Success<Latch>, LatchError> {
         let (count, ttl_ms, id) = (Some(count), Some(ttl_ms), Some(random_id()));
         let arguments = Arguments { name, count, ttl_ms, id, idempotency, party: None };
-        self.store.run(CREATE.call(Shard::of(name), &arguments)).await?.outcome()?
+        self.write(&CREATE, &arguments).await
     }
 
     pub async fn count_down(
@@ -83,7 +108,7 @@ impl Latches {
         idempotency: Option<Idempotency>,
     ) -> Result<Success<Latch>, LatchError> {
         let arguments = Arguments { name, party, idempotency, ..Arguments::default() };
-        self.store.run(COUNT_DOWN.call(Shard::of(name), &arguments)).await?.outcome()?
+        self.write(&COUNT_DOWN, &arguments).await
     }
 
     pub async fn remove(
@@ -99,6 +124,19 @@ impl Latches {
         self.read(name).await?.present.ok_or(LatchError::UnknownLatch)
     }
 
+    /// The first names of `range` from every shard, sorted.
+    pub async fn list(&self, range: &Range) -> Result<Vec<Listed>, StoreError> {
+        let calls = Shard::hashed().map(|shard| self.store.run(LIST.call(shard, range)));
+        let mut all = Vec::new();
+        for reply in try_join_all(calls).await? {
+            for Listed { name, latch } in reply.value::<Vec<Listed>>()? {
+                all.push(Listed { name, latch: latch.map(|latch| latch.seen_at(reply.time)) });
+            }
+        }
+        all.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(all)
+    }
+
     /// Waits for the latch that exists now, and not for a later one of the same name.
     pub async fn wait(self: Arc<Self>, name: &str, wait: Duration) -> Result<Latch, LatchError> {
         let (latches, watched) = (self.clone(), Arc::<str>::from(name));
@@ -106,7 +144,7 @@ impl Latches {
             let (latches, name) = (latches.clone(), watched.clone());
             async move {
                 let reading = latches.read(&name).await?;
-                let ends_in_ms = reading.present.as_ref().map(|latch| latch.ttl_ms);
+                let ends_in_ms = reading.present.as_ref().map(Latch::ttl_ms);
                 Ok((reading, ends_in_ms))
             }
         });
@@ -128,6 +166,22 @@ impl Latches {
 
     async fn read(&self, name: &str) -> Result<Reading, StoreError> {
         let arguments = Arguments { name, ..Arguments::default() };
-        self.store.run(READ.call(Shard::of(name), &arguments)).await?.value()
+        let reply = self.store.run(READ.call(Shard::of(name), &arguments)).await?;
+        let Reading { present, just_deleted } = reply.value()?;
+        let seen = |latch: Latch| latch.seen_at(reply.time);
+        Ok(Reading { present: present.map(seen), just_deleted: just_deleted.map(seen) })
+    }
+
+    /// Runs a script that may put the latch on the list, from which the sweeper must take it.
+    async fn write(
+        &self,
+        script: &'static Script,
+        arguments: &Arguments<'_>,
+    ) -> Result<Success<Latch>, LatchError> {
+        let shard = Shard::of(arguments.name);
+        let reply = self.store.run(script.call(shard, arguments)).await?;
+        let written = reply.outcome::<Latch, LatchError>()??.map(|latch| latch.seen_at(reply.time));
+        self.sweeper.sweep_by(shard, written.value.ends_at);
+        Ok(written)
     }
 }

@@ -17,8 +17,8 @@ use crate::http::{Caller, Code, Problem, Role};
 /// A route that is not named here needs a key, so a new route is never open by accident.
 pub fn role_needed(method: &Method, route: &str) -> Option<Role> {
     match route {
-        "/" | "/assets/{file}" | "/docs" | "/docs/" | "/docs/{file}" | "/openapi.json"
-        | "/healthz" | "/readyz" => None,
+        "/" | "/assets/{file}" | "/assets/{*file}" | "/docs" | "/docs/" | "/docs/{file}"
+        | "/openapi.json" | "/healthz" | "/readyz" => None,
         "/locks/{name}/evict" => Some(Role::Admin),
         _ if method.is_safe() => Some(Role::Read),
         "/locks/{name}/sequence" | "/freezes/{prefix}" => Some(Role::Admin),
@@ -102,7 +102,7 @@ impl Access {
         let secret = bearer(headers).ok_or_else(|| {
             Problem::new(
                 Code::Unauthenticated,
-                "Send an API key, as the header `Authorization: Bearer <key>`.",
+                "Send an API key, as the header `Authorization: Bearer <key>`. In Swagger UI, press Authorize.",
             )
         })?;
         let key = keys.find(secret).ok_or_else(|| {
@@ -111,6 +111,10 @@ impl Access {
                 "This API key is not known. It may be mistyped, or have been removed.",
             )
         })?;
+        if let Some(expired) = key.caller.expires_at.filter(|at| at.time_left().is_none()) {
+            let detail = format!("The API key {:?} expired at {expired}.", key.caller.actor());
+            return Err(Problem::new(Code::Unauthenticated, detail));
+        }
         Ok((key.caller.clone(), Some(key)))
     }
 }

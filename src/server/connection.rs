@@ -11,14 +11,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::response::IntoResponse;
+use futures_util::TryFutureExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until, timeout};
-use tokio_util::sync::CancellationToken;
 
+use super::idle::Activity;
 use super::router::App;
 use super::socket::Socket;
 use super::tls::Tls;
@@ -27,7 +28,7 @@ use crate::http::{Code, Problem};
 use crate::limits::{HANDSHAKE_TIME, HEAD_BYTES, HEAD_TIME};
 use crate::metrics;
 
-/// How long a connection that is not wanted any more may take to say something, or to hear the last answer.
+/// The time that a closing connection gets to send its first request, or to read its last answer.
 const GRACE: Duration = Duration::from_secs(1);
 
 trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -41,24 +42,28 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(app: App, tls: Option<Arc<Tls>>) -> Self {
+    pub fn new(app: App, tls: Option<Arc<Tls>>, idle_timeout: Duration) -> Self {
         let mut http = http1::Builder::new();
+        // hyper starts this timer when the last answer ends, so it covers the idle time.
         http.timer(TokioTimer::new())
-            .header_read_timeout(HEAD_TIME)
+            .header_read_timeout(idle_timeout)
             .max_header_size(HEAD_BYTES)
             .max_buf_size(HEAD_BYTES);
         Self { app, tls, http }
     }
 
-    /// Answers requests until the peer leaves, or until `close` finds none in progress.
-    pub async fn serve(&self, stream: TcpStream, peer: SocketAddr, close: CancellationToken) {
+    /// Answers requests until the peer leaves, or until the connection is told to close.
+    pub async fn serve(&self, stream: TcpStream, peer: SocketAddr, activity: Arc<Activity>) {
         let opened = Instant::now();
         let used = AtomicBool::new(false);
         let mut closing = pin!(async {
-            close.cancelled().await;
-            // The first request of a new connection may be on its way.
+            let told = activity.close.cancelled();
+            let is_told = timeout(HEAD_TIME, told).await.is_ok();
             if !used.load(Relaxed) {
+                // The first request of a new connection may be on its way.
                 sleep_until(opened + GRACE).await;
+            } else if !is_told {
+                activity.close.cancelled().await;
             }
         });
         let mut io = tokio::select! {
@@ -71,7 +76,8 @@ impl Server {
 
         let service = service_fn(|request| {
             used.store(true, Relaxed);
-            self.app.answer(request, peer)
+            activity.become_busy();
+            self.app.answer(request, peer).map_ok(|response| activity.clone().answer(response))
         });
         let ended = {
             let mut http = pin!(self.http.serve_connection(TokioIo::new(&mut io), service));

@@ -7,6 +7,7 @@ mod access;
 mod capacity;
 mod connection;
 mod gate;
+mod idle;
 mod keys;
 mod listener;
 mod logs;
@@ -122,7 +123,8 @@ async fn serve(options: &Options) -> anyhow::Result<()> {
         stores.description()
     );
 
-    let connections = listener.accept_until(stop, Server::new(app, tls)).await;
+    let connections =
+        listener.accept_until(stop, Server::new(app, tls, options.idle_timeout)).await;
     tracing::info!("shutting down: waiters are sent away, holds stay");
     lifecycle.close();
     let drained = async {

@@ -87,6 +87,10 @@ pub struct Options {
     #[arg(long, env = "LOCKSTOCK_MAX_WAITS", value_name = "N", help_heading = "Limits")]
     pub max_waits: Option<NonZeroUsize>,
 
+    /// Close a connection after so long without a request. Keep it above your load balancer's own
+    #[arg(long, env = "LOCKSTOCK_IDLE_TIMEOUT", value_name = "DURATION", default_value = "620s", value_parser = idle_timeout, help_heading = "Limits")]
+    pub idle_timeout: Duration,
+
     /// Waiters in the queue of one lock, over all instances
     #[arg(
         long,
@@ -158,6 +162,10 @@ fn window(text: &str) -> Result<Duration, String> {
 
 fn keep_orders(text: &str) -> Result<Duration, String> {
     written::duration(text, Duration::from_millis(100)..=Duration::from_hours(3650 * 24))
+}
+
+fn idle_timeout(text: &str) -> Result<Duration, String> {
+    written::duration(text, Duration::from_millis(100)..=Duration::from_hours(24))
 }
 
 /// Spells an origin as browsers send it: in lower case, without a default port or a final slash.

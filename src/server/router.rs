@@ -87,16 +87,22 @@ impl App {
 }
 
 async fn no_route(uri: Uri) -> Problem {
-    let takes_name =
-        ["/locks/", "/stock/", "/latches/"].iter().find_map(|start| uri.path().strip_prefix(start));
-    let advice = match takes_name {
-        Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-            "The name in it is empty: is a variable unset?"
-        }
-        Some(_) => "If a name contains `/`, write it as `%2F`. The routes are listed at /docs.",
-        None => "The routes are listed at /docs.",
+    const TAKE_A_NAME: [&str; 6] =
+        ["locks", "stock", "latches", "pools", "freezes", "reservations"];
+    let path = uri.path();
+    let after_kind = path.strip_prefix('/').and_then(|path| path.split_once('/'));
+    let name = after_kind.filter(|(kind, _)| TAKE_A_NAME.contains(kind)).map(|(_, rest)| rest);
+    let advice = match name {
+        _ if path.starts_with("//") => "It starts with `//`: does the base URL end with a `/`? ",
+        Some("") => "The name in it is empty: is a variable unset? For a list, drop the last `/`. ",
+        Some(name) if name.starts_with('/') => "The name in it is empty: is a variable unset? ",
+        _ if path.ends_with('/') => "It ends with a `/`: drop that, or is a variable unset? ",
+        _ if path.contains("//") => "It has two `/` in a row: drop one, or is a variable unset? ",
+        Some(_) => "Check its last part, and if a name contains `/`, write that as `%2F`. ",
+        None => "",
     };
-    Problem::new(Code::NotFound, format!("No route has the path {}. {advice}", uri.path()))
+    let detail = format!("No route has the path {path}. {advice}The routes are listed at /docs.");
+    Problem::new(Code::NotFound, detail)
 }
 
 async fn wrong_method(method: Method, uri: Uri) -> Problem {

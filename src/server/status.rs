@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::http::{Caller, Code, Lifecycle, Problem};
+use crate::http::{Caller, Code, Lifecycle, Problem, Timestamp};
 use crate::metrics;
 use crate::store::Stores;
 
@@ -37,7 +37,7 @@ async fn get_health() -> Json<Health> {
     Json(Health { status: "ok" })
 }
 
-/// Check that the store answers
+/// Check that the store can be used
 #[utoipa::path(get, path = "/readyz", tag = "Service", responses(
     (status = 200, description = "Ready for requests", body = Health),
     (status = 503, description = "`store_unavailable` or `shutting_down`"),
@@ -70,14 +70,13 @@ async fn get_readiness(
     )),
 ))]
 async fn get_metrics(headers: HeaderMap) -> impl IntoResponse {
-    // OpenMetrics also reads as the older text format, which browsers show and every scraper takes.
-    let kind = match headers.get(ACCEPT).and_then(|accepted| accepted.to_str().ok()) {
+    let (kind, page) = match headers.get(ACCEPT).and_then(|accepted| accepted.to_str().ok()) {
         Some(accepted) if accepted.contains("application/openmetrics-text") => {
-            "application/openmetrics-text; version=1.0.0; charset=utf-8"
+            ("application/openmetrics-text; version=1.0.0; charset=utf-8", metrics::open_metrics())
         }
-        _ => "text/plain; version=0.0.4; charset=utf-8",
+        _ => ("text/plain; version=0.0.4; charset=utf-8", metrics::plain_text()),
     };
-    ([(CONTENT_TYPE, kind)], metrics::render())
+    ([(CONTENT_TYPE, kind)], page)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -91,6 +90,15 @@ struct Identity {
     /// The key may touch the names and SKUs that start with one of these. Null means all.
     #[schema(example = json!(["ci:"]))]
     prefixes: Option<Vec<String>>,
+    /// When the key stops working. Null means never.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    expires_at: Option<Timestamp>,
+    /// The longest lease that it may ask for.
+    max_ttl_ms: Option<u64>,
+    /// The highest priority that it may ask for.
+    max_priority: Option<i64>,
+    /// The events of the locks that it acquires are kept at least so long.
+    history_ms: Option<u64>,
 }
 
 /// See what your API key may do
@@ -100,5 +108,9 @@ async fn get_identity(Extension(caller): Extension<Arc<Caller>>) -> Json<Identit
         name: caller.name.clone(),
         role: caller.role.as_str(),
         prefixes: caller.prefixes.clone(),
+        expires_at: caller.expires_at,
+        max_ttl_ms: caller.policy.max_ttl_ms,
+        max_priority: caller.policy.max_priority,
+        history_ms: caller.policy.history_ms,
     })
 }

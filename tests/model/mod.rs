@@ -3,4 +3,5 @@
 //! They need the crate's private types, so `src/lib.rs` includes them. Run them with `cargo test --lib`.
 
 mod commands;
+mod fields;
 pub mod seeded;

@@ -5,15 +5,20 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::ValueEnum;
 use toml::de::{DeTable, DeValue};
 
-use crate::http::Role;
+use crate::http::{LockPolicy, Role, Timestamp};
+use crate::limits::{MAX_TTL_MS, MIN_TTL_MS};
+use crate::written;
 
 const MAX_NAME_BYTES: usize = 64;
-const FIELDS: [&str; 4] = ["name", "sha256", "role", "prefixes"];
+const HOUR_MS: u64 = 3_600_000;
+const FIELDS: [&str; 8] =
+    ["name", "sha256", "role", "prefixes", "expires", "max_ttl", "max_priority", "history"];
 
 #[derive(Clone, PartialEq)]
 pub struct Entry {
@@ -21,6 +26,8 @@ pub struct Entry {
     pub sha256: [u8; 32],
     pub role: Role,
     pub prefixes: Option<Vec<String>>,
+    pub expires_at: Option<Timestamp>,
+    pub policy: LockPolicy,
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Vec<Entry>> {
@@ -86,15 +93,72 @@ fn read_entry(table: &DeTable) -> anyhow::Result<Entry> {
     let Ok(role) = Role::from_str(text("role"), true) else {
         bail!("the role of {name:?} must be read, write or admin");
     };
-    let prefixes = value("prefixes").map(|list| {
-        prefixes(list).with_context(|| {
-            format!(
-                "the prefixes of {name:?} must be a list such as [\"ci:\"], not empty and without \
-                 an empty prefix: leave it out to allow every name"
-            )
-        })
-    });
-    Ok(Entry { name: name.to_owned(), sha256, role, prefixes: prefixes.transpose()? })
+    let optional = Optional { table, name };
+    let rule = "a list such as [\"ci:\"] that is not empty and has no empty prefix: leave it out to \
+                allow every name";
+    let prefixes = optional.read("prefixes", rule, prefixes)?;
+    let rule = "a date such as 2027-03-01, or an instant such as 2027-03-01T18:00:00Z";
+    let expires_at = optional.read("expires", rule, expiry)?;
+    let policy = LockPolicy {
+        max_ttl_ms: optional.read(
+            "max_ttl",
+            "from \"100ms\" to \"30d\", with a unit",
+            |value| duration_ms(value).filter(|ms| (MIN_TTL_MS..=MAX_TTL_MS).contains(ms)),
+        )?,
+        max_priority: optional.read(
+            "max_priority",
+            "a whole number from -100 to 100",
+            |value| {
+                written::signed_number(&scalar(value)?, false)
+                    .filter(|priority| priority.abs() <= 100)
+            },
+        )?,
+        history_ms: optional.read("history", "0, or from \"1h\" to \"400d\"", |value| {
+            duration_ms(value).filter(|&ms| ms == 0 || (HOUR_MS..=400 * 24 * HOUR_MS).contains(&ms))
+        })?,
+    };
+    Ok(Entry { name: name.to_owned(), sha256, role, prefixes, expires_at, policy })
+}
+
+/// The fields that the entry of the key `name` may leave out.
+struct Optional<'a> {
+    table: &'a DeTable<'a>,
+    name: &'a str,
+}
+
+impl Optional<'_> {
+    fn read<T>(
+        &self,
+        field: &str,
+        rule: &str,
+        parse: impl FnOnce(&DeValue) -> Option<T>,
+    ) -> anyhow::Result<Option<T>> {
+        let Some(value) = self.table.get(field) else { return Ok(None) };
+        let fault = || format!("the {field} of {:?} must be {rule}", self.name);
+        parse(value.get_ref()).with_context(fault).map(Some)
+    }
+}
+
+/// The text of a value, which may be written with or without quotes.
+fn scalar(value: &DeValue) -> Option<String> {
+    match value {
+        DeValue::String(text) => Some(text.trim().to_owned()),
+        DeValue::Integer(number) => Some(number.to_string()),
+        DeValue::Datetime(instant) => Some(instant.to_string()),
+        _ => None,
+    }
+}
+
+fn duration_ms(value: &DeValue) -> Option<u64> {
+    let duration = written::duration(&scalar(value)?, Duration::ZERO..=Duration::MAX).ok()?;
+    Some(duration.as_millis() as u64)
+}
+
+/// A date alone is its first instant in UTC, so that a key never lasts longer than was meant.
+fn expiry(value: &DeValue) -> Option<Timestamp> {
+    let text = scalar(value)?;
+    let start_of_day = || written::instant_ms(&format!("{text}T00:00:00Z"));
+    written::instant_ms(&text).or_else(start_of_day).map(Timestamp)
 }
 
 fn prefixes(list: &DeValue) -> Option<Vec<String>> {

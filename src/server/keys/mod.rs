@@ -5,6 +5,7 @@ mod file;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use parking_lot::RwLock;
@@ -15,6 +16,9 @@ use tokio_util::sync::CancellationToken;
 pub use self::command::Command;
 use self::file::Entry;
 use crate::http::{Caller, LockPolicy, Role};
+
+/// Timers do not follow a change of the date, so a long wait for an expiry reads the clock again.
+const READ_CLOCK_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Key {
     entry: Entry,
@@ -29,14 +33,21 @@ impl Key {
             name: Some(entry.name.clone()),
             role: entry.role,
             prefixes: entry.prefixes.clone(),
-            policy: LockPolicy::default(),
+            policy: entry.policy,
+            expires_at: entry.expires_at,
         };
         Arc::new(Self { entry, caller: Arc::new(caller), revoked: CancellationToken::new() })
     }
 
-    /// Completes when this key stops being valid.
+    /// Completes when this key expires or is revoked.
     pub async fn ended(&self) {
-        self.revoked.cancelled().await;
+        let Some(expires_at) = self.entry.expires_at else { return self.revoked.cancelled().await };
+        let expired = async {
+            while let Some(left) = expires_at.time_left() {
+                tokio::time::sleep(left.min(READ_CLOCK_EVERY)).await;
+            }
+        };
+        self.revoked.run_until_cancelled(expired).await;
     }
 }
 
@@ -98,6 +109,8 @@ fn admin(secret: &str) -> anyhow::Result<Entry> {
         sha256: digest(secret),
         role: Role::Admin,
         prefixes: None,
+        expires_at: None,
+        policy: LockPolicy::default(),
     })
 }
 

@@ -11,6 +11,8 @@ on_both_stores!(
     words_and_booleans_take_any_case,
     text_may_be_a_number_but_not_a_boolean,
     durations_carry_a_unit,
+    a_duration_may_be_any_float,
+    a_body_of_another_kind_is_named,
     bounds_are_exact,
     a_list_of_names_repeats_its_field,
     a_malformed_body_is_refused,
@@ -161,6 +163,27 @@ async fn durations_carry_a_unit(d: &Deployment) {
     }
     acquire().token("t").form("wait=0").await.ok();
     acquire().token("t").json(json!({"wait": 0})).await.ok();
+}
+
+async fn a_duration_may_be_any_float(d: &Deployment) {
+    for (ttl, ms) in
+        [("19.998875842000075s", 19_998), ("0.3333333333333333h", 1_200_000), ("2e1s", 20_000)]
+    {
+        assert_lease(&Lock::new(d, ttl).hold("t", &format!("ttl={ttl}")).await, ms);
+    }
+    Lock::new(d, "a").hold("t", "wait=5.1e-05s").await;
+    for ttl in ["1h-30m", "nans", "infs", "1e999s", "18446744073709551615s1000ms"] {
+        d.a.post("/locks/b").form(format!("ttl={ttl}")).await.invalid(&["ttl"]);
+    }
+}
+
+async fn a_body_of_another_kind_is_named(d: &Deployment) {
+    let send = |body: &[u8]| d.a.put("/stock").body(body);
+    send(b"\x1f\x8b\x08\0\0\0\0\0").await.invalid(&["compressed"]);
+    send(b"\x78\x9c\xab\xae").header("content-encoding", "deflate").await.invalid(&["compressed"]);
+    send(b"\xff\xfe{\0}\0").await.invalid(&["UTF-16"]);
+    send(b"sku,quantity\nmug,3\n").await.invalid(&["CSV", "stock import"]);
+    send(b"\"sku\";\"quantity\"\r\n\"mug\";3").await.invalid(&["CSV", "stock import"]);
 }
 
 async fn bounds_are_exact(d: &Deployment) {

@@ -10,6 +10,8 @@ on_both_stores!(
     a_wait_ends_when_the_latch_goes,
     an_absent_latch_is_unknown,
     bad_latch_fields_are_refused,
+    latches_are_listed_until_they_go,
+    a_replay_gives_the_time_that_is_left_now,
     likely_mistakes_earn_a_warning,
     a_missing_value_is_no_idempotency_key,
 );
@@ -120,4 +122,45 @@ async fn a_missing_value_is_no_idempotency_key(d: &Deployment) {
         count_down(&d.a, "").header("Idempotency-Key", word).await.invalid(&["missing value"]);
     }
     d.a.get("/latches/a").await.ok().has(json!({"remaining": 9}));
+}
+
+async fn latches_are_listed_until_they_go(d: &Deployment) {
+    for name in ["ci:3", "a", "ci:1", "ci:2", "gone"] {
+        d.a.put(format!("/latches/{name}")).form("count=1").await.expect(201);
+    }
+    d.a.put("/latches/brief").form("count=1&ttl=100ms").await.expect(201);
+    count_down(&d.a, "").await.ok();
+    d.a.delete("/latches/gone").await.expect(204);
+    d.b.get("/latches/brief/wait").await.problem(404, "unknown_latch");
+
+    let all = d.b.get("/latches").await.ok().has(json!({"next_cursor": null}));
+    assert_eq!(all.each("items", "name"), ["a", "ci:1", "ci:2", "ci:3"]);
+    assert_eq!(all.each("items", "open"), [true, false, false, false]);
+    let first = d.b.get("/latches?prefix=ci:&limit=2").await.ok();
+    assert_eq!(first.each("items", "name"), ["ci:1", "ci:2"]);
+    let rest = d.a.get(format!("/latches?prefix=ci:&cursor={}", first.str("next_cursor"))).await;
+    rest.ok().has(json!({"items": [{"name": "ci:3", "remaining": 1}], "next_cursor": null}));
+}
+
+async fn a_replay_gives_the_time_that_is_left_now(d: &Deployment) {
+    let put = || d.a.put("/latches/a").form("count=1&ttl=1m").idempotency_key("k");
+    put().await.expect(201);
+    sleep_ms(300).await;
+    assert_lease(&put().await.expect(201), 59_700);
+}
+
+#[tokio::test]
+async fn latches_that_ran_out_leave_nothing_behind_even_if_their_instance_died() {
+    let redis = Redis::start().await;
+    let mut service = Service::on(&redis).await;
+    // More in one shard than one run of the sweep may take.
+    let names = (0..).map(|n| format!("n{n}"));
+    let in_shard =
+        |name: &String| crc16::State::<crc16::XMODEM>::calculate(name.as_bytes()) % 16 == 0;
+    for name in names.filter(in_shard).take(450) {
+        service.put(format!("/latches/{name}")).form("count=1&ttl=2s").await.expect(201);
+    }
+    service.restart().await;
+    let latch_keys = async || redis.query::<Vec<String>>(&["KEYS", "*latch*"]).await;
+    eventually("no key is left", async || latch_keys().await.is_empty()).await;
 }

@@ -105,6 +105,12 @@ async fn a_doubtful_file_stops_the_start_and_shows_no_key() {
         (good.clone() + &good.replace("\"ci\"", "\"twin\""), ["line 5", "same sha256"]),
         (pasted(&format!("\"{}\"", digest(""))), ["line 1", "empty key"]),
         (pasted("\"lsk_pasted\""), ["line 1", "64 hex digits"]),
+        (good.clone() + "expires = \"lsk_pasted\"\n", ["line 1", "expires"]),
+        (good.clone() + "expires = 2027-03-01T18:00:00\n", ["line 1", "18:00:00Z"]),
+        (good.clone() + "max_ttl = 30\n", ["max_ttl", "unit"]),
+        (good.clone() + "max_priority = 101\n", ["max_priority", "100"]),
+        (good.clone() + "history = \"5m\"\n", ["history", "1h"]),
+        (good.clone() + "lsk_pasted = 1\n", ["line 5", "unknown field"]),
         (pasted("lsk_pasted"), ["line 3", "--keys-file"]),
         ("keys = [\"lsk_pasted\"]".to_owned(), ["line 1", "--keys-file"]),
     ] {
@@ -137,4 +143,48 @@ async fn a_bad_file_keeps_the_old_keys_and_no_file_opens_the_service() {
     keyed.reload("keys = []", "reloaded the keys").await;
     keyed.service.get("/locks").await.problem(401, "unauthenticated");
     keyed.client("old").get("/locks").await.problem(401, "unauthenticated");
+}
+
+#[tokio::test]
+async fn a_key_and_its_streams_end_when_it_expires() {
+    let expiring = |name, when: &str| format!("{}expires = {when}\n", entry(name, "write"));
+    let lasting =
+        expiring("past", "2020-01-01") + &expiring("later", "\"2999-01-01T01:00:00+01:00\"");
+    let mut keyed = Keyed::start(&lasting).await;
+    let refusal = keyed.client("past").get("/locks").await.problem(401, "unauthenticated");
+    assert!(refusal.str("detail").contains("expired at 2020-01-01T00:00:00.000Z"), "{refusal:?}");
+    let later = keyed.client("later");
+    later.get("/whoami").await.ok().has(json!({"expires_at": "2999-01-01T00:00:00.000Z"}));
+
+    let soon = std::time::SystemTime::now() + std::time::Duration::from_secs(4);
+    let brief = expiring("brief", &humantime::format_rfc3339_millis(soon).to_string());
+    keyed.reload(&(lasting + &brief), "reloaded the keys").await;
+    let mut ending = keyed.client("brief").get("/events").events().await;
+    let mut kept = later.get("/events").events().await;
+    assert!(ending.next().await.is_none());
+    keyed.client("brief").get("/locks").await.problem(401, "unauthenticated");
+    later.post("/locks/a").await.ok();
+    assert_eq!(kept.next().await.unwrap().data["actor"], "later");
+}
+
+#[tokio::test]
+async fn a_new_key_takes_an_expiry_and_caps() {
+    let flags = "keys new ci --expires 90d --max-ttl 10s --max-priority -5 --history 30d";
+    let output = lockstock_command().args(flags.split(' ')).output().unwrap();
+    let keyed = Keyed::start(str::from_utf8(&output.stdout).unwrap()).await;
+    let key = str::from_utf8(&output.stderr).unwrap().split_whitespace().last().unwrap();
+    let client = keyed.service.with_api_key(key);
+    let caps = json!({"max_ttl_ms": 10_000, "max_priority": -5, "history_ms": 2_592_000_000_u64});
+    let identity = client.get("/whoami").await.ok().has(caps);
+    let expires_at = humantime::parse_rfc3339(identity.str("expires_at")).unwrap();
+    let hours_left =
+        expires_at.duration_since(std::time::SystemTime::now()).unwrap().as_secs() / 3600;
+    assert_eq!(hours_left, 90 * 24 - 1);
+
+    client.post("/locks/a?ttl=11s").await.problem(403, "forbidden");
+    assert!(client.post("/locks/a").token("t").await.ok().int("ttl_ms") <= 10_000);
+    client.post("/locks/a/renew?ttl=11s").token("t").await.problem(403, "forbidden");
+    let mistyped =
+        lockstock_command().args(["keys", "new", "--expires", "1/3/2027"]).output().unwrap();
+    assert!(!mistyped.status.success() && mistyped.stdout.is_empty());
 }

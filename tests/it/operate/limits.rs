@@ -4,8 +4,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpSocket;
 
 use super::metrics::reaches;
-use super::queued;
 use super::wire::Wire;
+use super::{logged, queued};
 use crate::support::*;
 
 #[tokio::test]
@@ -69,25 +69,63 @@ async fn a_full_queue_refuses_only_its_own_lock(d: &Deployment) {
 
 on_both_stores!(flags = ["--max-waiters-per-lock", "2"]; a_full_queue_refuses_only_its_own_lock);
 
+async fn is_served(wire: &mut Wire) -> bool {
+    wire.more("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").await;
+    wire.answer().await.is_some_and(|(status, _)| status == 200)
+}
+
 #[tokio::test]
-async fn at_the_connection_limit_a_caller_is_refused_and_idlers_make_way() {
-    let service = Service::launch().args(["--max-connections", "4"]).unready().start().await;
+async fn at_the_connection_limit_only_the_longest_idle_makes_way() {
+    let service = Service::launch().args(["--max-connections", "6"]).unready().start().await;
     let address = service.address();
-    let mut idle = Wire::request(address, "POST /locks/a?ttl=10m&token=t").await;
-    idle.answer().await.unwrap();
-    let mut waiter = Wire::request(address, "POST /locks/a?wait=10m").await;
-    let mut silent = Wire::send(address, "").await;
+    let _stream = service.get("/events").events().await;
     let mut dawdler = Wire::send(address, "GET /healthz HTTP/1.1\r\nHo").await;
+    let mut idle = Vec::new();
+    for _ in 0..4 {
+        idle.push(Wire::send(address, "").await);
+        assert!(is_served(idle.last_mut().unwrap()).await);
+    }
+    // Only a connection that has been idle for a second makes way.
+    sleep_ms(1100).await;
+
+    let mut newcomers = Vec::new();
+    for _ in 0..2 {
+        newcomers.push(Wire::send(address, "").await);
+        assert!(is_served(newcomers.last_mut().unwrap()).await);
+    }
+    assert_eq!(dawdler.answer().await, None);
+    assert_eq!(idle[0].answer().await, None);
+    for wire in &mut idle[1..] {
+        assert!(is_served(wire).await);
+    }
+    logged(&service, "--max-connections").await;
+}
+
+#[tokio::test]
+async fn while_every_connection_is_busy_a_caller_is_refused_and_the_next_answer_makes_way() {
+    let service = Service::launch().args(["--max-connections", "2"]).unready().start().await;
+    let address = service.address();
+    let _stream = service.get("/events").events().await;
+    let head = "POST /locks/a HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n";
+    let mut busy = Wire::send(address, head).await;
     let mut late = Wire::request(address, "GET /healthz").await;
     assert!(late.problem(429, "overloaded").await.contains("--max-connections"));
 
-    let made_way = async {
-        for wire in [&mut idle, &mut silent, &mut dawdler] {
-            assert_eq!(wire.answer().await, None);
-        }
-    };
-    // Half of the time after which they would have been closed anyway.
-    tokio::time::timeout(std::time::Duration::from_secs(10), made_way).await.unwrap();
+    busy.more("{}").await;
+    assert_eq!(busy.answer().await.unwrap().0, 200);
+    assert_eq!(busy.answer().await, None);
+    eventually("there is room", async || is_served(&mut Wire::send(address, "").await).await).await;
+}
+
+#[tokio::test]
+async fn the_idle_timeout_ends_an_idle_connection_and_no_wait() {
+    let service = Service::launch().args(["--idle-timeout", "3s"]).start().await;
+    let mut idle = Wire::request(service.address(), "POST /locks/a?ttl=10m&token=t").await;
+    idle.answer().await.unwrap();
+    let mut waiter = Wire::request(service.address(), "POST /locks/a?wait=10m").await;
+    queued(&service, "a", 1).await;
+    assert!(is_served(&mut idle).await);
+    assert_eq!(idle.answer().await, None);
     service.delete("/locks/a").token("t").await.ok();
     assert_eq!(waiter.answer().await.unwrap().0, 200);
 }
@@ -119,6 +157,8 @@ async fn slow_senders_are_cut_off_but_a_longer_wait_is_not() {
     service.post("/locks/a").form("ttl=10m").token("t").await.ok();
     let waiter = service.post("/locks/a").form("wait=10m").spawn();
     queued(&service, "a", 1).await;
+    let mut idle = Wire::send(service.address(), "").await;
+    assert!(is_served(&mut idle).await);
     let head = "POST /locks/b HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n";
     let mut slow_head = Wire::send(service.address(), head).await;
     let mut slow_body = Wire::send(service.address(), format!("{head}\r\nttl=1m")).await;
@@ -126,6 +166,7 @@ async fn slow_senders_are_cut_off_but_a_longer_wait_is_not() {
     slow_body.problem(408, "request_timeout").await;
     slow_head.more("X-Still-Here: yes\r\n").await;
     assert_eq!(slow_head.answer().await, None);
+    assert!(is_served(&mut idle).await, "a load balancer's idle connection was closed");
     service.get("/locks/b").await.has(json!({"locked": false}));
     service.delete("/locks/a").token("t").await.ok();
     waiter.await.ok();

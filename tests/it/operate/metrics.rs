@@ -49,6 +49,18 @@ async fn they_follow_a_lock_through_waiting_release_and_expiry() {
 }
 
 #[tokio::test]
+async fn each_format_declares_counters_in_its_own_way() {
+    let service = Service::embedded().await;
+    for (accept, declared) in [
+        ("*/*", "# TYPE lockstock_lock_expiries_total counter"),
+        ("application/openmetrics-text", "# TYPE lockstock_lock_expiries counter"),
+    ] {
+        let page = service.get("/metrics").header("accept", accept).await.ok().text;
+        assert!(page.contains(declared) && page.contains("\nlockstock_lock_expiries_total 0\n"));
+    }
+}
+
+#[tokio::test]
 async fn no_label_holds_what_a_caller_chose() {
     let service = Service::embedded().await;
     service.post("/locks/private").form("owner=private").await.ok();

@@ -1,6 +1,7 @@
 //! Running the service for others: access, limits, shutdown, and what it tells about itself.
 
 mod access;
+mod deploy;
 mod document;
 mod events;
 mod keys;
