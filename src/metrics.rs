@@ -2,6 +2,7 @@
 //!
 //! Every label comes from a fixed set. None holds a lock name, a SKU or anything else that a caller chose.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -48,6 +49,9 @@ struct Metrics {
     expiries: Counter,
     damage: Counter,
     waiters: Gauge,
+    held: Gauge,
+    oldest_hold: Gauge<f64, AtomicU64>,
+    oldest_wait: Gauge<f64, AtomicU64>,
     store_time: Histogram,
     store_errors: Family<OneLabel, Counter>,
     store_rollbacks: Counter,
@@ -96,6 +100,19 @@ impl Metrics {
                 all,
                 "lock_waiters",
                 "Requests that wait for a lock on this instance",
+                Gauge::default(),
+            ),
+            held: add(all, "locks_held", "Locks in the store that have a holder", Gauge::default()),
+            oldest_hold: add(
+                all,
+                "oldest_hold_seconds",
+                "The age of the oldest hold in the store",
+                Gauge::default(),
+            ),
+            oldest_wait: add(
+                all,
+                "oldest_wait_seconds",
+                "The longest time that a waiter has been in its queue",
                 Gauge::default(),
             ),
             store_time: add(
@@ -160,6 +177,12 @@ pub fn lock_damaged() {
 
 pub fn waiters_changed(by: i64) {
     METRICS.waiters.inc_by(by);
+}
+
+pub fn locks_counted(held: u64, oldest_hold: Duration, oldest_wait: Duration) {
+    METRICS.held.set(held as i64);
+    METRICS.oldest_hold.set(oldest_hold.as_secs_f64());
+    METRICS.oldest_wait.set(oldest_wait.as_secs_f64());
 }
 
 pub fn store_answered(took: Duration) {

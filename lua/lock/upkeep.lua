@@ -8,6 +8,7 @@
 
 local batch = require('runtime.batch')
 local freezes = require('lock.lib.freezes')
+local history = require('lock.lib.history')
 local instances = require('lock.lib.instances')
 local queue = require('lock.lib.queue')
 local state = require('lock.lib.state')
@@ -91,6 +92,7 @@ return batch.serve(function(call)
   visit_frozen_locks()
   if call.duty == 'sweep' then
     visit_due_locks('due')
+    history.sweep()
   end
   report.has_more = batch.budget <= 0
   return { ok = report }

@@ -47,7 +47,7 @@ impl App {
             .merge(lock::routes(locks.clone()))
             .merge(stock::routes(stores, lifecycle, locks.clone(), options.retention()))
             .merge(latch::routes(stores, lifecycle, window))
-            .merge(status::routes(stores, lifecycle))
+            .merge(status::routes(stores, lifecycle, locks))
             .split_for_parts();
 
         let gate =

@@ -13,14 +13,15 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::http::{Caller, Code, Lifecycle, Problem, Timestamp};
+use crate::lock::Locks;
 use crate::metrics;
 use crate::store::Stores;
 
-pub fn routes(stores: &Stores, lifecycle: &Lifecycle) -> OpenApiRouter {
+pub fn routes(stores: &Stores, lifecycle: &Lifecycle, locks: Arc<Locks>) -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(get_health))
         .routes(routes!(get_readiness))
-        .routes(routes!(get_metrics))
+        .merge(OpenApiRouter::new().routes(routes!(get_metrics)).with_state(locks))
         .routes(routes!(get_identity))
         .with_state((stores.clone(), lifecycle.clone()))
 }
@@ -69,7 +70,8 @@ async fn get_readiness(
         (String = "text/plain"), (String = "application/openmetrics-text"),
     )),
 ))]
-async fn get_metrics(headers: HeaderMap) -> impl IntoResponse {
+async fn get_metrics(State(locks): State<Arc<Locks>>, headers: HeaderMap) -> impl IntoResponse {
+    locks.update_gauges().await;
     let (kind, page) = match headers.get(ACCEPT).and_then(|accepted| accepted.to_str().ok()) {
         Some(accepted) if accepted.contains("application/openmetrics-text") => {
             ("application/openmetrics-text; version=1.0.0; charset=utf-8", metrics::open_metrics())

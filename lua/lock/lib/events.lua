@@ -1,67 +1,54 @@
--- A shard's events, in a ring, and the counter that stamps them. The stamp of a grant is its fence.
+-- Records what happens to locks. Each event has a stamp from its shard's counter, and a grant's stamp is its fence.
 --
--- history  hash  'head' -> 'stamp count'; count % RING -> 'stamp type mode fence\nname\nactor\nowner'
+-- Every event goes into the shard's ring, where newer ones push it out. If its name keeps a history, it goes there too.
 
 local batch = require('runtime.batch')
+local ring = require('lock.lib.ring')
 
-local digits = batch.digits
-local RING = 1024
-local events = { RING = RING }
--- The head of each shard, which is read once in a run.
-local stamps, counts = {}, {}
+local events = {}
 
--- Returns the last stamp, which no fence so far is above, and the count of all events.
+-- No fence so far is above this.
 function events.last_fence()
-  local shard = batch.shard
-  if not stamps[shard] then
-    local stamp, count = string.match(batch.read('HGET', batch.prefix .. 'history', 'head') or '0 0', '^(%d+) (%d+)$')
-    stamps[shard], counts[shard] = stamp + 0, count + 0
-  end
-  return stamps[shard], counts[shard]
+  return ring.head().stamp
 end
 
 -- Counting from the clock keeps fences rising even after the counter itself is lost.
 function events.next_fence()
-  return math.max(batch.now_us, events.last_fence() + 1)
+  return math.max(batch.now_us, ring.head().stamp + 1)
 end
 
 -- Makes every later fence greater than this one, and returns it.
 function events.raise_fence(fence)
-  local last, count = events.last_fence()
-  if fence > last then
-    stamps[batch.shard] = fence
-    batch.write('HSET', batch.prefix .. 'history', 'head', string.format('%d %d', fence, count))
+  local head = ring.head()
+  if fence > head.stamp then
+    head.stamp = fence
+    ring.save()
   end
   return fence
 end
 
--- `event` is { type, name, mode, fence, actor, owner }, of which the last three may be nil. Returns its fence:
--- a new one if it had none. A fence that RedLock chose raises the counter.
+-- From now on, the events of this name are kept for at least `keep_ms`.
+function events.keep_history(name, keep_ms)
+  require('lock.lib.history').keep(name, keep_ms)
+end
+
+-- `event` is { type, name, mode }, with any of the other fields of `Details` in `src/lock/events/event.rs`.
+-- Returns its fence, which is new for a grant that has none. A fence that RedLock chose raises the counter.
 function events.record(event)
-  if event.type == 'queued' or event.type == 'left' then
+  local history = ring.head().histories > 0 and require('lock.lib.history')
+  local settings = history and history.find(event.name)
+  if not settings and (event.type == 'queued' or event.type == 'left') and event.reason ~= 'evicted' then
+    -- A crowd of waiters would otherwise push everything else out of the ring.
     return nil
   end
   local stamp = math.max(events.next_fence(), event.fence or 0)
-  local fence, count = event.fence or stamp, counts[batch.shard]
-  stamps[batch.shard], counts[batch.shard] = stamp, count + 1
-  local record = string.format('%d %s %s %d\n', stamp, event.type, event.mode, fence)
-    .. event.name .. '\n' .. (event.actor or '') .. '\n' .. (event.owner or '')
-  batch.write('HSET', batch.prefix .. 'history', 'head', string.format('%d %d', stamp, count + 1),
-    digits(count % RING), record)
-  return fence
-end
-
--- Takes a name, and how long its events are to be kept. The ring does not use it.
-function events.keep_history()
-end
-
-function events.read(record)
-  local stamp, type, mode, fence, name, actor, owner =
-    string.match(record, '^(%d+) (%S+) (%S+) (%d+)\n(.-)\n(.-)\n(.*)$')
-  return {
-    stamp = stamp + 0, type = type, mode = mode, fence = fence + 0, name = name,
-    actor = actor ~= '' and actor or nil, owner = owner ~= '' and owner or nil,
-  }
+  event.stamp, event.fence = stamp, event.fence or event.type == 'granted' and stamp or nil
+  local record = cmsgpack.pack(event)
+  ring.append(stamp, record)
+  if settings then
+    history.append(event.name, settings, stamp, record)
+  end
+  return event.fence
 end
 
 return events

@@ -80,16 +80,34 @@ function order.take_turn(lock, place)
   order.insert(lock, place, order.position(place, arrival, true))
 end
 
--- The ids of the first `most` waiters.
-function order.list(lock, most)
-  local last, ids, at_queue, at_named = digits(most - 1), {}, 1, 1
-  local queue = read('ZRANGE', state.set(lock, 'queue'), '0', last, 'WITHSCORES')
-  local named = #queue / 2 < lock.waiters and read('ZRANGE', state.set(lock, 'named'), '0', last, 'WITHSCORES') or {}
+local function range(lock, kind, most, after)
+  return read('ZRANGEBYSCORE', state.set(lock, kind), after and '(' .. digits(after) or '-inf', '+inf',
+    'WITHSCORES', 'LIMIT', '0', digits(most))
+end
+
+-- The ids and the positions of the first `most` waiters, or of those that follow the position `after`.
+function order.list(lock, most, after)
+  local ids, positions, at_queue, at_named = {}, {}, 1, 1
+  local queue = range(lock, 'queue', most, after)
+  local named = #queue / 2 < lock.waiters and range(lock, 'named', most, after) or {}
   for index = 1, math.min(most, (#queue + #named) / 2) do
     if tonumber(queue[at_queue + 1] or math.huge) < tonumber(named[at_named + 1] or math.huge) then
-      ids[index], at_queue = queue[at_queue], at_queue + 2
+      ids[index], positions[index], at_queue = queue[at_queue], queue[at_queue + 1] + 0, at_queue + 2
     else
-      ids[index], at_named = named[at_named], at_named + 2
+      ids[index], positions[index], at_named = named[at_named], named[at_named + 1] + 0, at_named + 2
+    end
+  end
+  return ids, positions
+end
+
+-- The ids of the first waiter at each level of priority. One of them has waited longest.
+function order.first_of_each_priority(lock)
+  local ids = {}
+  for _, kind in ipairs({ 'queue', 'named' }) do
+    local id, position = order.first(lock, kind, -2 * TURN)
+    while id do
+      ids[#ids + 1] = id
+      id, position = order.first(lock, kind, position - position % STEP + STEP)
     end
   end
   return ids

@@ -61,6 +61,14 @@ function view.lock(lock, own_id)
   return shown
 end
 
+function view.waiters(lock, ids, own_id)
+  local shown = { waiters = {} }
+  if ids[1] then
+    add(shown, lock, ids, own_id)
+  end
+  return shown.waiters
+end
+
 -- Nothing is known of a damaged lock, but that nobody can take it.
 function view.damaged(name)
   return { name = name, locked = true, holder_count = 0, waiter_count = 0, holders = {}, waiters = {}, damaged = true }

@@ -1,23 +1,32 @@
-//! `/events`: recent, or live.
+//! `/events`: a page of the past, or a live stream.
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
-use futures_util::stream::{self, StreamExt};
-use serde::{Deserialize, Serialize};
+use futures_util::stream::{self, Stream, StreamExt};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::http::{Caller, Fields, Input, Limit, Name, Problem, Text, event_stream, invalid_field};
-use crate::limits::DEFAULT_PAGE;
-use crate::lock::events::{LockEvent, RING};
+use crate::http::{
+    Fields, Input, Limit, Name, NameList, Problem, Text, invalid_field, scalar, stream_message,
+};
+use crate::limits::{DEFAULT_PAGE, MAX_VERSION};
+use crate::lock::events::{EventId, EventPage, Filter, LockEvent, Subscription, Window};
 use crate::lock::service::Locks;
-use crate::store::Shard;
+use crate::store::read_in_time;
+use crate::written;
+
+const TYPES: [&str; 6] = ["granted", "released", "expired", "evicted", "queued", "left"];
+/// A stream starts with at most this many past events, which is all that one name keeps.
+const MOST_REPLAYED: usize = 10_000;
+const MAX_AGE: Duration = Duration::from_hours(24 * 3650);
 
 pub fn routes() -> OpenApiRouter<Arc<Locks>> {
     OpenApiRouter::new().routes(routes!(list_events))
@@ -33,9 +42,19 @@ struct EventFields {
     /// Only locks whose names start with this.
     #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
     prefix: Option<Text>,
-    /// 100 if omitted. A live stream starts with this many recent events, or with none.
+    /// Only these: `granted`, `released`, `expired`, `evicted`, `queued` or `left`.
+    #[serde(rename = "type")]
+    #[param(value_type = Option<Vec<String>>, max_items = 6)]
+    types: Option<NameList<6>>,
+    /// Only events since then: a duration such as `7d`, or an RFC 3339 instant. A stream starts with them.
+    #[param(value_type = Option<String>)]
+    since: Option<Since>,
+    /// 100 if omitted. A stream starts with this many recent events, or with none.
     #[param(value_type = Option<u32>, minimum = 1, maximum = 1000)]
     limit: Option<Limit>,
+    /// The `next_cursor` of the page before.
+    #[param(value_type = Option<String>)]
+    cursor: Option<Cursor>,
 }
 
 impl Fields for EventFields {
@@ -44,42 +63,69 @@ impl Fields for EventFields {
     }
 }
 
+struct Since(Window);
+
+impl<'de> Deserialize<'de> for Since {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let accepted =
+            || format!("a duration with a unit, such as 7d, or {}", written::INSTANT_RULE);
+        scalar(deserializer, accepted, |text| {
+            let age = written::duration(text, Duration::ZERO..=MAX_AGE).ok();
+            let stamp = written::instant_ms(text).map(|ms| (ms * 1000).clamp(1, MAX_VERSION) - 1);
+            let (max_age_ms, after) =
+                (age.map(|age| age.as_millis() as u64), stamp.map(EventId::last_at));
+            (age.is_some() || stamp.is_some()).then_some(Self(Window {
+                before: None,
+                after,
+                max_age_ms,
+            }))
+        })
+    }
+}
+
+struct Cursor(EventId);
+
+impl<'de> Deserialize<'de> for Cursor {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        scalar(
+            deserializer,
+            || "the next_cursor of an earlier page".into(),
+            |text| text.parse().ok().map(Self),
+        )
+    }
+}
+
 #[derive(Serialize, ToSchema)]
 struct EventList {
     /// Newest first.
     items: Vec<LockEvent>,
-    /// Always null: history has one page.
-    #[schema(required)]
-    next_cursor: Option<String>,
+    /// Null on the last page.
+    #[schema(value_type = Option<String>, required)]
+    next_cursor: Option<EventId>,
 }
 
-struct Filter {
-    fields: EventFields,
-    caller: Arc<Caller>,
-}
-
-impl Filter {
-    fn passes(&self, event: &LockEvent) -> bool {
-        self.caller.sees(&event.name)
-            && event.name.starts_with(Text::or_empty(&self.fields.prefix))
-            && self.fields.name.as_deref().is_none_or(|name| name == event.name)
+fn filter(input: &Input<EventFields>) -> Result<Filter, Problem> {
+    let EventFields { name, prefix, types, .. } = &input.fields;
+    if name.is_some() && prefix.is_some() {
+        return Err(invalid_field("prefix", "cannot go with `name`: give one of the two"));
     }
-
-    async fn recent(&self, locks: &Locks, limit: u64) -> Result<Vec<LockEvent>, Problem> {
-        let EventFields { name, prefix, .. } = &self.fields;
-        let shards =
-            name.as_deref().map_or_else(|| Shard::hashed().collect(), |it| vec![Shard::of(it)]);
-        let passes_all = name.is_none() && prefix.is_none() && self.caller.prefixes.is_none();
-        let events =
-            locks.backend.recent_events(shards, if passes_all { limit } else { RING }).await?;
-        Ok(events.into_iter().filter(|event| self.passes(event)).take(limit as usize).collect())
+    let types: Vec<_> =
+        types.iter().flat_map(|all| all.iter()).map(|it| it.trim().to_ascii_lowercase()).collect();
+    if !types.iter().all(|kind| TYPES.contains(&kind.as_str())) {
+        return Err(invalid_field(
+            "type",
+            format!("must be one of {}; repeat it for several", TYPES.join(", ")),
+        ));
     }
+    let prefixes = input.caller.narrow(Text::or_empty(prefix));
+    Ok(Filter { name: name.as_deref().map(str::to_owned), prefixes, types })
 }
 
 /// Lock history
 ///
-/// Recent events, newest first. With `Accept: text/event-stream` it streams them as they happen,
-/// one JSON message each; an event named `gap` says that some came too fast and were missed.
+/// Events, newest first. A name that was acquired with `history` keeps its own; others' are pushed out by newer ones.
+/// With `Accept: text/event-stream` it streams them as they happen, one JSON message each, and resumes from
+/// `Last-Event-ID`. An event named `gap` says that some may have been missed.
 #[utoipa::path(
     get, path = "/events", tag = "Events", params(EventFields),
     responses((status = 200, description = "Events, in exact order for each name.", content(
@@ -90,40 +136,73 @@ async fn list_events(
     State(locks): State<Arc<Locks>>,
     input: Input<EventFields>,
 ) -> Result<Response, Problem> {
-    if input.fields.name.is_some() && input.fields.prefix.is_some() {
-        return Err(invalid_field("prefix", "cannot go with `name`: give one of the two"));
+    let (filter, fields) = (filter(&input)?, &input.fields);
+    let (since, limit) =
+        (fields.since.as_ref().map(|since| since.0), fields.limit.map(|limit| limit.0 as usize));
+    if !input.wants_event_stream() {
+        let window = Window {
+            before: fields.cursor.as_ref().map(|cursor| cursor.0),
+            ..since.unwrap_or_default()
+        };
+        let page = read_in_time(locks.backend.events(
+            &filter,
+            window,
+            limit.unwrap_or(DEFAULT_PAGE as usize),
+        ))
+        .await??;
+        return Ok(Json(EventList { items: page.events, next_cursor: page.next }).into_response());
     }
-    let (is_live, limit) = (input.wants_event_stream(), input.fields.limit.map(|limit| limit.0));
-    let filter = Filter { fields: input.fields, caller: input.caller };
-    if !is_live {
-        let items = filter.recent(&locks, limit.unwrap_or(DEFAULT_PAGE)).await?;
-        return Ok(Json(EventList { items, next_cursor: None }).into_response());
+    if fields.cursor.is_some() {
+        return Err(invalid_field(
+            "cursor",
+            "is for pages: a stream resumes from the header Last-Event-ID",
+        ));
     }
 
+    let resumed = input.last_event_id()?.map(|id| Window { after: Some(id), ..Window::default() });
     let permit = locks.lifecycle.admit_wait()?;
+    // It subscribes before it reads the past, so that no event falls between the two.
     let subscription = locks.feed.subscribe().await?;
-    let recent = match limit {
-        Some(limit) => filter.recent(&locks, limit).await?,
-        None => Vec::new(),
+    let read =
+        async |window, limit| read_in_time(locks.backend.events(&filter, window, limit)).await?;
+    let past = match (resumed, since, limit) {
+        (None, None, None) => EventPage::default(),
+        (None, _, Some(limit)) => {
+            EventPage { has_gap: false, ..read(since.unwrap_or_default(), limit).await? }
+        }
+        (Some(window), ..) | (None, Some(window), None) => {
+            let page = read(window, MOST_REPLAYED).await?;
+            EventPage { has_gap: page.next.is_some() || page.has_gap && resumed.is_some(), ..page }
+        }
     };
-    let first: Vec<_> = [Event::default().comment("live")]
-        .into_iter()
-        .chain(recent.iter().rev().map(message))
-        .collect();
-    let sent: HashSet<_> = recent.into_iter().map(|event| event.id).collect();
-    // Lagging is an error too, so a slow reader's stream ends.
-    let news = stream::unfold((subscription, permit), |(mut subscription, permit)| async move {
-        Some((subscription.recv().await.ok()?, (subscription, permit)))
-    });
-    let live = news.flat_map(move |news| {
-        let gap = news.has_gap.then(|| Event::default().event("gap").data("{}"));
-        let wanted = news.events.iter().filter(|it| filter.passes(it) && !sent.contains(&it.id));
-        stream::iter(gap.into_iter().chain(wanted.map(message)).collect::<Vec<_>>())
-    });
-    let closing = async move { locks.lifecycle.closing().await };
-    Ok(event_stream(stream::iter(first).chain(live).take_until(closing)))
+    Ok(locks.lifecycle.live_stream(permit, messages(past, subscription, filter)))
 }
 
-fn message(event: &LockEvent) -> Event {
-    Event::default().id(&event.id).json_data(event).expect("an event is plain data")
+fn messages(
+    past: EventPage,
+    subscription: Subscription,
+    filter: Filter,
+) -> impl Stream<Item = Event> {
+    let gap = || Event::default().event("gap").data("{}");
+    let message = |event: &LockEvent| stream_message(event.id, event);
+    // An id with no data lets a stream resume that breaks off before its first event.
+    let start = past.events.is_empty().then(|| Event::default().id(subscription.start.to_string()));
+    let sent: HashSet<_> = past.events.iter().map(LockEvent::digest).collect();
+    let replayed = past.events.into_iter().rev().map(move |event| message(&event));
+    let first = past.has_gap.then(gap).into_iter().chain(start).chain(replayed);
+
+    let live = stream::unfold(
+        (subscription, filter, sent),
+        move |(mut subscription, filter, sent)| async move {
+            let news = subscription.next().await?;
+            let has_gap = filter.shards().any(|shard| news.gaps.contains(&shard));
+            let events = subscription
+                .events_of(&news)
+                .filter(|it| filter.passes(it) && !sent.contains(&it.digest()));
+            let messages: Vec<_> =
+                has_gap.then(gap).into_iter().chain(events.map(message)).collect();
+            Some((stream::iter(messages), (subscription, filter, sent)))
+        },
+    );
+    stream::iter(first).chain(live.flatten())
 }

@@ -1,9 +1,11 @@
 //! The HTTP API as a caller sees it, on both stores.
 
+mod search;
 mod steps;
 
 mod durability;
 mod errors;
+mod history;
 mod idempotency;
 mod input;
 mod latches;

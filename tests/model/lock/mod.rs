@@ -1,6 +1,7 @@
 //! The real scripts, on a virtual clock, must do step by step what the model in [`rules`] does.
 
 mod checks;
+mod history;
 mod queue;
 mod rules;
 

@@ -1,0 +1,114 @@
+-- The events of names that were acquired with `history`. No other name can push them out.
+--
+-- history-names   hash  name -> { keep_ms, count, complete_after }; no event after that stamp is missing
+-- history-events  hash  stamp -> the event
+-- history-stamps  zset  the stamps of all those events
+-- history:NAME    zset  the stamps of one name's
+-- history-due     zset  name -> when its oldest event is to go
+
+local batch = require('runtime.batch')
+local ring = require('lock.lib.ring')
+
+local digits, read, write = batch.digits, batch.read, batch.write
+local MOST_EVENTS = 10000
+local history = {}
+
+local function key(kind)
+  return batch.prefix .. 'history-' .. kind
+end
+
+-- The set of one name's stamps, or without `name` of the whole shard's.
+local function stamps_key(name)
+  return name and batch.prefix .. 'history:' .. name or key('stamps')
+end
+
+local function count_histories(change)
+  local head = ring.head()
+  head.histories = math.max(0, head.histories + change)
+  ring.save('histories', digits(head.histories))
+end
+
+local function save(name, settings)
+  write('HSET', key('names'), name, cmsgpack.pack(settings))
+end
+
+local function remove(name, settings, stamps)
+  write('ZREM', stamps_key(name), unpack(stamps))
+  write('ZREM', stamps_key(), unpack(stamps))
+  write('HDEL', key('events'), unpack(stamps))
+  settings.count, settings.complete_after = settings.count - #stamps, stamps[#stamps] + 0
+end
+
+function history.find(name)
+  local record = read('HGET', key('names'), name)
+  return record and cmsgpack.unpack(record)
+end
+
+-- It never shortens a history, so that a later caller cannot erase what an earlier one asked to keep.
+function history.keep(name, keep_ms)
+  local settings = history.find(name)
+  if not settings then
+    settings = { keep_ms = 0, count = 0, complete_after = ring.head().stamp }
+    write('ZADD', key('due'), digits(batch.now_ms + keep_ms), name)
+    count_histories(1)
+  end
+  if keep_ms > settings.keep_ms then
+    settings.keep_ms = keep_ms
+    save(name, settings)
+  end
+end
+
+function history.append(name, settings, stamp, record)
+  stamp = digits(stamp)
+  write('HSET', key('events'), stamp, record)
+  write('ZADD', stamps_key(name), stamp, stamp)
+  write('ZADD', stamps_key(), stamp, stamp)
+  settings.count = settings.count + 1
+  if settings.count > MOST_EVENTS then
+    remove(name, settings, read('ZRANGE', stamps_key(name), '0', '0'))
+  end
+  save(name, settings)
+end
+
+-- Reads up to `most` events between two stamps, newest first: those of `name`, or without it of the whole shard.
+function history.read(name, before, after, most)
+  local stamps = read('ZREVRANGEBYSCORE', stamps_key(name), '(' .. digits(before), '(' .. digits(after),
+    'LIMIT', '0', digits(most))
+  local events = #stamps > 0 and read('HMGET', key('events'), unpack(stamps)) or {}
+  for index, record in ipairs(events) do
+    events[index] = ring.decode(record)
+  end
+  return events
+end
+
+local function expire(name, settings)
+  local newest_to_go = digits((batch.now_ms - settings.keep_ms + 1) * 1000 - 1)
+  local old = read('ZRANGEBYSCORE', stamps_key(name), '0', newest_to_go, 'LIMIT', '0', digits(batch.budget))
+  batch.budget = batch.budget - #old - 4
+  if #old > 0 then
+    remove(name, settings, old)
+  end
+  local oldest = read('ZRANGE', stamps_key(name), '0', '0')[1]
+  -- While the lock is held or awaited, more events are to come.
+  if oldest or read('ZSCORE', batch.prefix .. 'names', name) then
+    write('ZADD', key('due'), digits((oldest and math.floor(oldest / 1000) or batch.now_ms) + settings.keep_ms), name)
+    return save(name, settings)
+  end
+  write('ZREM', key('due'), name)
+  write('HDEL', key('names'), name)
+  count_histories(-1)
+end
+
+-- Drops the events that have been kept for long enough, as far as the budget goes.
+function history.sweep()
+  if ring.head().histories == 0 then
+    return
+  end
+  for _, name in ipairs(read('ZRANGEBYSCORE', key('due'), '0', digits(batch.now_ms), 'LIMIT', '0', '100')) do
+    if batch.budget > 0 then
+      expire(name, history.find(name) or { keep_ms = 0, count = 0 })
+    end
+  end
+end
+
+return history

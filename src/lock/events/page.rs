@@ -1,0 +1,133 @@
+//! Reads past events, by merging pages from the shards.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::event::{Details, EventId, Filter, LockEvent, Votes};
+use crate::limits::{MAX_PAGE, MAX_VERSION};
+use crate::lock::backend::Backend;
+use crate::store::{Script, Shard, Store, StoreError};
+
+static EVENTS: Script = Script::new("lock/events").calls_per_run(2);
+
+/// A filter may pass few of many events. After this long a page is left short, with a cursor.
+const SEARCH_TIME: Duration = Duration::from_millis(1500);
+
+/// The stretch of time to read. Neither id is included.
+#[derive(Clone, Copy, Default)]
+pub struct Window {
+    pub before: Option<EventId>,
+    pub after: Option<EventId>,
+    /// By the store's clock.
+    pub max_age_ms: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct EventPage {
+    /// Newest first.
+    pub events: Vec<LockEvent>,
+    /// The `before` of the next page, if there is one.
+    pub next: Option<EventId>,
+    /// Whether events that followed `after` may have been dropped.
+    pub has_gap: bool,
+}
+
+/// What `lua/lock/events.lua` answers.
+#[derive(Deserialize)]
+struct ShardPage {
+    events: Vec<Details>,
+    stopped_at: Option<u64>,
+    complete_after: u64,
+}
+
+impl Backend {
+    pub async fn events(
+        &self,
+        filter: &Filter,
+        mut window: Window,
+        limit: usize,
+    ) -> Result<EventPage, StoreError> {
+        let (began, mut page, mut votes) =
+            (Instant::now(), EventPage::default(), Votes::new(self.stores().len()));
+        loop {
+            // One event more than the page holds shows that another page follows.
+            let wanted = (limit + 1 - page.events.len()).min(MAX_PAGE as usize);
+            let found = self.read_shards(filter, window, wanted).await?;
+            // Below the newest point at which a shard stopped, events of that shard may be missing.
+            page.next = found
+                .iter()
+                .filter_map(|(shard, it)| Some(EventId::new(it.stopped_at?, *shard)))
+                .max();
+            page.has_gap |= found
+                .iter()
+                .any(|(_, it)| window.after.is_some_and(|after| after.stamp < it.complete_after));
+
+            let mut events: Vec<_> = found
+                .into_iter()
+                .flat_map(|(shard, it)| {
+                    it.events.into_iter().map(move |event| LockEvent::new(shard, event))
+                })
+                .filter(|event| Some(event.id) >= page.next)
+                .collect();
+            events.sort_by_key(|event| std::cmp::Reverse(event.id));
+            page.events.extend(events.into_iter().filter(|event| votes.carries(event)));
+
+            if page.events.len() > limit {
+                page.events.truncate(limit);
+                page.next = page.events.last().map(|event| event.id);
+                return Ok(page);
+            }
+            if page.next.is_none() || began.elapsed() > SEARCH_TIME {
+                return Ok(page);
+            }
+            window.before = page.next;
+        }
+    }
+
+    async fn read_shards(
+        &self,
+        filter: &Filter,
+        window: Window,
+        limit: usize,
+    ) -> Result<Vec<(Shard, ShardPage)>, StoreError> {
+        let nodes = self.ask_majority(|node| {
+            let filter = filter.clone();
+            async move {
+                let reads = filter
+                    .shards()
+                    .map(|shard| read_shard(&node.store, shard, &filter, window, limit));
+                try_join_all(reads).await
+            }
+        });
+        Ok(nodes.await?.into_iter().flatten().collect())
+    }
+}
+
+async fn read_shard(
+    store: &Store,
+    shard: Shard,
+    filter: &Filter,
+    window: Window,
+    limit: usize,
+) -> Result<(Shard, ShardPage), StoreError> {
+    #[derive(Serialize)]
+    struct Arguments<'a> {
+        #[serde(flatten)]
+        filter: &'a Filter,
+        before: u64,
+        after: u64,
+        max_age_ms: Option<u64>,
+        limit: usize,
+    }
+    let arguments = Arguments {
+        filter,
+        before: window.before.map_or(MAX_VERSION, |id| id.upper_stamp(shard)),
+        after: window.after.map_or(0, |id| id.lower_stamp(shard)),
+        max_age_ms: window.max_age_ms,
+        limit,
+    };
+    Ok((shard, store.run(EVENTS.call(shard, &arguments)).await?.value()?))
+}
