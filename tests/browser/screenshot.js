@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { launchBrowser, serve, visit } from "./support.js";
+import { serve } from "./support.js";
 
 const SHELF = [
   { sku: "hoodie-m", quantity: 140, reserved: 22 },
@@ -57,13 +57,12 @@ const JOBS = [
 ];
 
 test("the busy dashboard", async (t) => {
-  const { url, call } = await serve(t);
+  const { call, open } = await serve(t);
   await fillShelf(call);
+  await call("PUT", "/freezes/deploy:payments", { reason: "Incident 212: card declines", ttl: "2h" });
   work(call, JOBS);
-  await sleep(57_000);
-  const browser = await launchBrowser();
-  const page = await visit(t, browser, url, { viewport: { width: 1320, height: 800 }, deviceScaleFactor: 1.5 });
-  t.after(() => browser.close());
+  await sleep(54_000);
+  const page = await open("/", { viewport: { width: 1320, height: 800 }, deviceScaleFactor: 1.5 });
   await page.getByText("Live").waitFor();
   await page.screenshot({ path: join(import.meta.dirname, "../../docs/dashboard.png"), fullPage: true });
 });

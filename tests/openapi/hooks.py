@@ -1,33 +1,57 @@
-"""Steers Schemathesis past what a schema cannot tell it."""
+"""Steers Schemathesis past what a schema cannot tell it.
+
+No failure is filtered out. A request is only changed before it is sent, and Schemathesis then judges it again, so
+one that has any other fault must still be refused.
+"""
 
 import schemathesis
-from schemathesis.core.failures import AcceptedNegativeData, Failure
 
 SHORT = "100ms"
-TEXT_FIELDS = {"sku", "buyer", "owner", "party", "token"}
+EXAMPLE_WAIT = "5s"
+TEXT_FIELDS = {
+    "buyer",
+    "lock",
+    "member",
+    "members",
+    "names",
+    "owner",
+    "party",
+    "reason",
+    "reference",
+    "refund",
+    "sku",
+    "token",
+}
 
 
 @schemathesis.hook
 def before_call(context: schemathesis.HookContext, case: schemathesis.Case, kwargs: dict) -> None:
-    """Keeps waits and streams short: their defaults are meant to outlast any test."""
-    if case.path.endswith("/wait") and isinstance(case.query or {}, dict):
-        case.query = {"timeout": SHORT, **(case.query or {})}
-    if case.path.endswith("/keepalive") and not (isinstance(case.body, dict) and case.body.get("max")):
-        case.query = {"max": SHORT, **(case.query or {})}
+    shorten_waits(case)
+    if (body := with_numbers_as_text(case.body)) != case.body:
+        case.body = body
 
 
-def has_number_as_text(value: object) -> bool:
+def shorten_waits(case: schemathesis.Case) -> None:
+    """The defaults are meant to outlast any test. Only a wait that is absent, or is the example's, is replaced."""
+    body = case.body if isinstance(case.body, dict) else {}
+    query = case.query or {}
+    if not isinstance(query, dict):
+        return
+    if body.get("wait") == EXAMPLE_WAIT:
+        case.body = {**body, "wait": SHORT}
+    if case.path.endswith("/wait") and query.get("timeout") in (None, EXAMPLE_WAIT):
+        case.query = {**query, "timeout": SHORT}
+    if case.path.endswith("/keepalive") and body.get("max") is None:
+        if body:
+            case.body = {**body, "max": SHORT}
+        else:
+            case.query = {**query, "max": SHORT}
+
+
+def with_numbers_as_text(value: object, is_text: bool = False) -> object:
+    """`"sku": 1042` is read as `"1042"` on purpose. The document says string, so that generated clients stay simple."""
     if isinstance(value, dict):
-        return any(
-            (field in TEXT_FIELDS and type(member) in (int, float)) or has_number_as_text(member)
-            for field, member in value.items()
-        )
-    return isinstance(value, list) and any(map(has_number_as_text, value))
-
-
-@schemathesis.hook
-def filter_failure(
-    context: schemathesis.HookContext, failure: Failure, case: schemathesis.Case, response: schemathesis.Response
-) -> bool:
-    """`"sku": 1042` is accepted on purpose. The document says string, so that generated clients stay simple."""
-    return not (isinstance(failure, AcceptedNegativeData) and has_number_as_text(case.body))
+        return {name: with_numbers_as_text(it, name in TEXT_FIELDS) for name, it in value.items()}
+    if isinstance(value, list):
+        return [with_numbers_as_text(item, is_text) for item in value]
+    return str(value) if is_text and type(value) in (int, float) else value

@@ -1,21 +1,19 @@
-// The service's API, and its clock as far as the answers reveal it.
+// Requests to the service. Paths are relative to the page, so that the service may sit under a proxy's sub-path.
 
-/**
- * @typedef {{id: string, owner: string | null, mode: string, count: number, slot: number | null, fence: number,
- *   ttl_ms: number, acquired_at: string, expires_at: string}} Holder
- * @typedef {{id: string, owner: string | null, mode: string, since: string}} Waiter
- * @typedef {{name: string, locked: boolean, mode: string | null, slots: number | null, holder_count: number,
- *   waiter_count: number, holders: Holder[], waiters: Waiter[]}} Lock
- * @typedef {{sku: string, quantity: number, reserved: number, available: number, per_buyer: number | null}} Stock
- * @typedef {{id: string, type: string, name: string, owner: string | null, fence: number | null,
- *   actor: string | null, at: string}} LockEvent
- * @typedef {{name: string | null, role: string, prefixes: string[] | null}} Identity
- */
-/** @template T @typedef {{items: T[], next_cursor?: string | null}} Page */
+import { setClock } from "./clock.js";
+
+/** @import {Listing} from "./types.js" */
+/** @typedef {Record<string, string | string[] | number | undefined>} Query Empty values are left out. */
 
 const KEY_ITEM = "lockstock-key";
-const TIMEOUT_MS = 8000;
+const TIMEOUT_MS = 10_000;
+/** The most that the service puts on one page of a list. */
+export const MAX_PAGE = 1000;
+/** A scan's answer is reused for this long, or for `SCAN_REST` times as long as it took if that is longer. */
+const SCAN_REUSE_MS = 3000;
+const SCAN_REST = 20;
 
+/** An answer that is not a success. */
 export class Refusal extends Error {
   /** @param {number} status @param {string} detail */
   constructor(status, detail) {
@@ -24,43 +22,104 @@ export class Refusal extends Error {
   }
 }
 
-export const hasKey = () => sessionStorage.getItem(KEY_ITEM) !== null;
-/** @param {string} key */
-export const setKey = (key) => sessionStorage.setItem(KEY_ITEM, key);
-export const forgetKey = () => sessionStorage.removeItem(KEY_ITEM);
+/** @param {unknown} error */
+export const explain = (error) => (error instanceof Refusal ? error.message : "The service does not answer.");
 
-/**
- * @template T
- * @param {string} path Relative to the page, so that the service may sit under a proxy's sub-path.
- * @param {object} [body] Makes it a POST.
- * @returns {Promise<T>}
- */
-export async function call(path, body) {
-  const response = await fetch(path, {
-    method: body ? "POST" : "GET",
-    body: JSON.stringify(body),
-    headers: hasKey() ? { Authorization: `Bearer ${sessionStorage.getItem(KEY_ITEM)}` } : {},
+/** @type {Map<string, {answer: Promise<any>, freshUntil: number}>} */
+const scans = new Map();
+
+export const hasKey = () => sessionStorage.getItem(KEY_ITEM) !== null;
+
+/** @param {string | null} key */
+export function setKey(key) {
+  if (key === null) sessionStorage.removeItem(KEY_ITEM);
+  else sessionStorage.setItem(KEY_ITEM, key);
+  scans.clear();
+}
+
+/** @param {string} kind Such as `locks`. @param {string} name */
+export const pathOf = (kind, name) => `${kind}/${encodeURIComponent(name)}`;
+
+/** @param {string} path @param {Query} query */
+export function withQuery(path, query) {
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values].flat().flatMap((value) => (value ? [[name, `${value}`]] : [])),
+  );
+  return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
+}
+
+/** @param {string} url @param {RequestInit} [request] @returns {Promise<any>} */
+async function send(url, request = {}) {
+  const headers = new Headers(request.headers);
+  if (hasKey()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(KEY_ITEM)}`);
+  const response = await fetch(url, {
+    ...request,
+    headers,
     cache: "no-store",
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });
-  if (response.ok) return response.json();
+  if (response.ok) return response.status === 204 ? null : response.json();
   const problem = await response.json().catch(() => ({}));
   throw new Refusal(response.status, problem.detail ?? `The answer was ${response.status}.`);
 }
 
-/** @param {unknown} error */
-export const explain = (error) => (error instanceof Refusal ? error.message : "The service does not answer.");
+/** @template T @param {string} path @param {Query} [query] @returns {Promise<T>} */
+export const read = (path, query = {}) => send(withQuery(path, query));
 
-let clockOffsetMs = 0;
+/**
+ * Like `read`, for totals and searches. They go through the whole store, so their answers are reused for a while.
+ * @template T @param {string} path @param {Query} [query] @returns {Promise<T>}
+ */
+export function scan(path, query = {}) {
+  const [url, started] = [withQuery(path, query), performance.now()];
+  for (const [known, { freshUntil }] of scans) if (freshUntil < started) scans.delete(known);
+  const known = scans.get(url);
+  if (known) return known.answer;
 
-/** The time on the store's clock, which this device's may be far from. */
-export const now = () => Date.now() + clockOffsetMs;
-
-/** @param {Lock[]} locks Just read. */
-export function setClock(locks) {
-  const holder = locks.flatMap((lock) => lock.holders)[0];
-  if (!holder) return;
-  const offsetMs = Date.parse(holder.expires_at) - holder.ttl_ms - Date.now();
-  // Following every wobble of the network would make the bars jitter.
-  if (Math.abs(offsetMs - clockOffsetMs) > 250) clockOffsetMs = offsetMs;
+  const entry = { answer: send(url), freshUntil: Infinity };
+  scans.set(url, entry);
+  entry.answer.then(
+    (answer) => {
+      if (answer.now) setClock(answer.now);
+      const tookMs = performance.now() - started;
+      entry.freshUntil = performance.now() + Math.max(SCAN_REUSE_MS, SCAN_REST * tookMs);
+    },
+    () => scans.delete(url),
+  );
+  return entry.answer;
 }
+
+/**
+ * The first `count` items of a list, from as many pages as that takes.
+ * @template T
+ * @param {string} path @param {number} count @param {Query} [query] @returns {Promise<Listing<T>>}
+ */
+export async function list(path, count, query = {}) {
+  const fetchPage = query.search || query.sort ? scan : read;
+  /** @type {T[]} */
+  const items = [];
+  /** @type {string | undefined} */
+  let cursor;
+  do {
+    /** @type {{items: T[], next_cursor?: string | null}} */
+    const page = await fetchPage(path, { ...query, limit: Math.min(MAX_PAGE, count - items.length), cursor });
+    items.push(...page.items);
+    cursor = page.next_cursor ?? undefined;
+  } while (cursor && items.length < count);
+  return { items, hasMore: cursor !== undefined };
+}
+
+/**
+ * Gives `fallback` in place of a refusal with this status.
+ * @template T, F @param {number} status @param {F} fallback @param {Promise<T>} answer @returns {Promise<T | F>}
+ */
+export const unless = (status, fallback, answer) =>
+  answer.catch((error) => (error instanceof Refusal && error.status === status ? fallback : Promise.reject(error)));
+
+/**
+ * @template T
+ * @param {"POST" | "PUT" | "DELETE"} method @param {string} path
+ * @param {object} [fields] @param {Record<string, string>} [headers] @returns {Promise<T>}
+ */
+export const change = (method, path, fields, headers) =>
+  send(path, { method, headers, body: JSON.stringify(fields) }).finally(() => scans.clear());

@@ -1,0 +1,82 @@
+// Freezes: what they cover, and setting and lifting them.
+
+import { MOST_ROWS } from "../address.js";
+import { change, list, pathOf, unless } from "../api.js";
+import { msSince } from "../clock.js";
+import { ask } from "../dialog.js";
+import { h } from "../dom.js";
+import { isAdmin } from "../session.js";
+import { duration } from "../words.js";
+import { badge, facts, name, summary, time } from "./frame.js";
+
+/** @import {Freeze, Listing} from "../types.js" */
+
+/** All of them. A store that cannot freeze has none. */
+export async function readFreezes() {
+  /** @type {Listing<Freeze> | null} */
+  const freezes = await unless(501, null, list("freezes", MOST_ROWS));
+  return freezes?.items ?? [];
+}
+
+/** @param {Freeze[]} freezes */
+export const freezeList = (freezes) => h("ul", { class: "rows" }, freezes.map(freezeRow));
+
+/** @param {Freeze[]} freezes */
+export const freezeBanner = (freezes) =>
+  freezes.length > 0 && h("section", { class: "panel frozen", "aria-label": "Freezes" }, freezeList(freezes));
+
+/** @param {Freeze} freeze */
+function freezeRow(freeze) {
+  const { prefix, reason, actor, expires_at } = freeze;
+  const lift = { class: "small", type: "button", "aria-label": `Lift ${prefix}`, onclick: () => askToLift(freeze) };
+  const about = facts(["until ", time(expires_at)], `${duration(-msSince(expires_at))} left`, actor && `by ${actor}`);
+  return h(
+    "li",
+    { class: "freeze", key: prefix },
+    h("div", { class: "who" }, h("h3", {}, name(prefix)), badge("bad", "frozen"), h("bdi", {}, reason), about),
+    isAdmin() && h("button", lift, "Lift"),
+  );
+}
+
+/** @param {string} prefix What the form starts with. */
+export const freezeButton = (prefix) =>
+  isAdmin() && h("button", { type: "button", onclick: () => askToFreeze(prefix) }, "Freeze…");
+
+/** @param {string} label @param {Record<string, string>} attributes */
+const field = (label, attributes) =>
+  h("label", { class: "field" }, label, h("input", { required: "", autocomplete: "off", ...attributes }));
+
+/** @param {string} prefix */
+function askToFreeze(prefix) {
+  ask({
+    title: "Freeze locks",
+    content: [
+      field("Names that start with", { name: "prefix", value: prefix, placeholder: "deploy:", autocapitalize: "off" }),
+      field("Reason", { name: "reason", placeholder: "Shown to everyone who is kept waiting" }),
+      field("For how long, such as 30m, 2h or 3d", { name: "ttl", value: "1h", autocapitalize: "off" }),
+      h("p", {}, "These locks get no new holder. Present holders go on, and waiters keep their order."),
+    ],
+    verb: "Freeze",
+    async act({ prefix, reason, ttl }) {
+      // A phone's keyboard adds a space after a word, and with it the prefix would freeze nothing.
+      await change("PUT", pathOf("freezes", prefix.trim()), { reason, ttl: ttl.trim() });
+      return { done: `Froze ${prefix.trim()}` };
+    },
+  });
+}
+
+/** @param {Freeze} freeze */
+function askToLift({ prefix, reason }) {
+  ask({
+    title: "Lift this freeze?",
+    content: [
+      summary({ Prefix: name(prefix), Reason: reason }),
+      h("p", {}, "Waiters are served at once, unless another freeze covers their lock."),
+    ],
+    verb: "Lift",
+    async act() {
+      await change("DELETE", pathOf("freezes", prefix));
+      return { done: `Lifted the freeze of ${prefix}` };
+    },
+  });
+}
