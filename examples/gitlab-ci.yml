@@ -1,21 +1,14 @@
-# Holds a lock for the whole of a job. The job's image needs `lockstock`.
+# One deploy at a time, and never an older pipeline after a newer one. The job's image needs `lockstock`.
 # Set LOCKSTOCK_URL, and LOCKSTOCK_API_KEY (masked), as CI/CD variables.
-.lockstock:
-  variables:
-    # Each job, parallel copy and retry has an id of its own, and after_script knows it too.
-    LOCKSTOCK_TOKEN: gitlab-$CI_SERVER_HOST-$CI_JOB_ID
-    LOCK_WAIT: 20m
-    # Nothing renews the lease, so it is longer than the job's timeout.
-    LOCK_TTL: 65m
-  timeout: 1h
-  before_script:
-    - lockstock acquire "$LOCK_NAME" --ttl "$LOCK_TTL" --wait "$LOCK_WAIT" > /dev/null
-  after_script:
-    - lockstock release "$LOCK_NAME"
-
+#
+# The lock is taken on the line that deploys. In an inherited before_script it would be lost, without a word, as soon
+# as a job had a before_script of its own. For several commands, use a script or `sh -ec '…'`.
 deploy:
-  extends: .lockstock
-  variables:
-    LOCK_NAME: deploy
   script:
-    - ./deploy.sh
+    - lockstock run deploy --wait 20m --history 30d --sequence "$CI_PIPELINE_IID" -- ./deploy.sh
+
+# Passes the queue and any freeze. LOCKSTOCK_ADMIN_KEY is a protected, masked variable.
+hotfix:
+  when: manual
+  script:
+    - LOCKSTOCK_API_KEY="$LOCKSTOCK_ADMIN_KEY" lockstock run deploy --priority 100 --override-freeze -- ./deploy.sh

@@ -7,6 +7,8 @@ pub const USAGE: u8 = 2;
 pub const UNAVAILABLE: u8 = 69;
 pub const LOST: u8 = 74;
 pub const BUSY: u8 = 75;
+/// A request with a higher sequence waits, or was granted.
+pub const OUTDATED: u8 = 76;
 
 #[derive(Debug)]
 pub struct Failure {

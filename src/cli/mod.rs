@@ -2,9 +2,12 @@
 
 mod client;
 mod failure;
+mod freeze;
+mod latch;
 mod lock_set;
 mod locks;
 mod output;
+mod pool;
 mod ready;
 mod run;
 mod signals;
@@ -13,6 +16,7 @@ mod values;
 
 use std::process::ExitCode;
 
+use client::block_on;
 use failure::Failure;
 
 #[derive(clap::Subcommand)]
@@ -24,6 +28,10 @@ pub enum Command {
     Status(locks::Status),
     Evict(locks::Evict),
     Events(locks::Events),
+    Pool(pool::Pool),
+    Freeze(freeze::Freeze),
+    ForgetSequence(locks::ForgetSequence),
+    Latch(latch::Latch),
     Stock(stock::Stock),
     Ready(ready::Ready),
     /// Print a completion script for a shell
@@ -49,6 +57,10 @@ impl Command {
             Self::Status(status) => block_on(status.execute()),
             Self::Evict(evict) => block_on(evict.execute()),
             Self::Events(events) => block_on(events.execute()),
+            Self::Pool(pool) => block_on(pool.execute()),
+            Self::Freeze(freeze) => block_on(freeze.execute()),
+            Self::ForgetSequence(forget) => block_on(forget.execute()),
+            Self::Latch(latch) => block_on(latch.execute()),
             Self::Stock(stock) => block_on(stock.execute()),
             Self::Ready(ready) => block_on(ready.execute()),
             Self::Completions { shell } => completions(shell, &whole()),
@@ -60,14 +72,6 @@ impl Command {
         }
         ExitCode::from(failure.status)
     }
-}
-
-fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(command);
-    // A name lookup that hangs must not keep the process alive.
-    runtime.shutdown_background();
-    outcome
 }
 
 fn completions(shell: clap_complete::Shell, whole: &clap::Command) -> Result<(), Failure> {

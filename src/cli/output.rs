@@ -123,6 +123,16 @@ pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// A list in an answer, as the text of a cell.
+pub fn joined(list: &Value) -> String {
+    items(list).iter().map(cell).collect::<Vec<_>>().join(", ")
+}
+
+/// Describes a freeze, or the problem `frozen`.
+pub fn frozen(freeze: &Value) -> String {
+    format!("frozen until {}: {}", cell(&freeze["expires_at"]), cell(&freeze["reason"]))
+}
+
 /// `1m 30s`: to the nearest second, unless that would be 0.
 pub fn rounded(duration: Duration) -> String {
     let ms = duration.as_millis() as u64;

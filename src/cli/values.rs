@@ -12,6 +12,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     written::duration(text, Duration::ZERO..=Duration::from_millis(MAX_TTL_MS))
 }
 
+/// How long events are kept. The service checks the exact range.
+pub fn history(text: &str) -> Result<Duration, String> {
+    written::duration(text, Duration::ZERO..=Duration::from_hours(400 * 24))
+}
+
 /// A lock name or SKU. Checked here because a URL cannot carry an empty segment, `.` or `..`.
 pub fn name(text: &str) -> Result<String, String> {
     written::is_name(text).then(|| text.into()).ok_or_else(|| format!("a name is {NAME_RULE}"))

@@ -4,7 +4,7 @@ import subprocess
 import threading
 
 from drivers import Driver
-from proxy import Exchange, Proxy, bad_gateway, cut_when_idle, delay_reply, lose_reply, swallow, withhold_reply
+from proxy import Exchange, Proxy, bad_gateway, cut_when_idle, delay_reply, lose_reply, relay, swallow, withhold_reply
 from servers import PATIENCE, Instance, Servers, paused, wait_until
 
 ACQUIRE, RENEW, RELEASE = "/locks/deploy", "/locks/deploy/renew", "/locks/deploy/release"
@@ -159,6 +159,28 @@ def test_an_outage_at_the_release_does_not_fail_the_work(client: Driver, service
     client.connect(proxy.url, retry_for_ms=200)
     with client.lock("deploy"):
         service.process.kill()
+
+
+def test_a_lease_that_runs_out_during_the_release_is_no_loss(client: Driver, service: Instance, proxy: Proxy) -> None:
+    def arrive_after_the_lease(exchange: Exchange) -> None:
+        service.take("deploy", wait="30s")
+        relay(exchange)
+
+    with client.lock("deploy", ttlMs=2000):
+        proxy.plan(RELEASE, arrive_after_the_lease)
+    assert service.view("deploy")["holders"][0]["owner"] == "rival"
+
+
+def test_a_guarded_sale_whose_reply_was_lost_is_not_denied(client: Driver, service: Instance, proxy: Proxy) -> None:
+    def lose_reply_and_lock(exchange: Exchange) -> None:
+        lose_reply(exchange)
+        service.evict("deploy")
+
+    service.stock(mug=5)
+    client.do("lock", names="deploy")
+    proxy.plan("/stock/mug/decrement", lose_reply_and_lock)
+    assert client.do("decrement", sku="mug", amount=1, guarded=True)["available"] == service.available("mug") == 4
+    client.fails("LockLost", "leave")
 
 
 def test_redlock_with_a_node_down(client: Driver, proxy: Proxy, servers: Servers, store_flag: str) -> None:

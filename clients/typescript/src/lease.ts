@@ -82,8 +82,12 @@ export class Lease {
       if (this.grant) await this.#release({ fence: this.grant.fence, all: true }, until);
       else if (this.#isAsking || this.#mayHavePlace) await this.#leaveQueue();
     } catch (error) {
-      if (error instanceof LockLost) this.#lose("it was gone at its release");
-      else console.warn(`lockstock: could not release ${JSON.stringify(this.name)}, which will run out: ${error}`);
+      if (!(error instanceof LockLost)) {
+        console.warn(`lockstock: could not release ${JSON.stringify(this.name)}, which will run out: ${error}`);
+      } else if (now() < this.#sureUntil) {
+        // A lease that ran out during a slow release had outlasted the work, and is no loss.
+        this.#lose("it was gone at its release");
+      }
     }
   }
 

@@ -56,7 +56,7 @@ export interface Hold {
 export type Work<T> = (hold: Hold) => T | PromiseLike<T>;
 
 export interface ChangeOptions extends Cancellable {
-  /** Such as an order number. All calls with one key have one effect, also from another process. */
+  /** Such as an order number. Calls with one key have one effect within the service's idempotency window. */
   key?: string;
   reference?: string;
   reason?: string;

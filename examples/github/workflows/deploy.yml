@@ -16,6 +16,8 @@ jobs:
           url: ${{ vars.LOCKSTOCK_URL }}
           api-key: ${{ secrets.LOCKSTOCK_API_KEY }}
           name: deploy
+          # An older run never deploys after a newer one.
+          sequence: ${{ github.run_number }}
 
       - run: ./deploy.sh
         env:

@@ -3,7 +3,7 @@
 use reqwest::StatusCode;
 use serde_json::Value;
 
-use crate::cli::failure::{BUSY, FAILED, Failure, LOST, UNAVAILABLE, USAGE};
+use crate::cli::failure::{BUSY, FAILED, Failure, LOST, OUTDATED, UNAVAILABLE, USAGE};
 
 #[derive(Debug)]
 pub struct Error {
@@ -37,6 +37,19 @@ impl Error {
         self.problem().is_some_and(|problem| problem["code"] == code)
     }
 
+    /// Whether a lock was refused only for now, so that a waiter asks again.
+    pub fn is_busy(&self) -> bool {
+        self.is("lock_busy") || self.is("frozen")
+    }
+
+    /// Whether the service lacks the route or a field, which means that it is an older release.
+    fn needs_upgrade(&self) -> bool {
+        // Release 1.0 has no code for an unknown field, but its wording can no longer change.
+        self.is("not_found")
+            || self.is("method_not_allowed")
+            || self.is("invalid_request") && self.detail.contains("is not a field here")
+    }
+
     pub fn may_have_arrived(&self) -> bool {
         !matches!(self.kind, Kind::NoConnection | Kind::Unsendable)
     }
@@ -56,9 +69,10 @@ impl Error {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let status = match &error.kind {
-            _ if error.is("lock_busy") => BUSY,
+            _ if error.is_busy() || error.is("latch_closed") => BUSY,
+            _ if error.is("outdated") => OUTDATED,
             _ if error.is("not_held") => LOST,
-            _ if error.is("not_found") => UNAVAILABLE,
+            _ if error.needs_upgrade() => UNAVAILABLE,
             Kind::Problem(status, _) => match status.as_u16() {
                 400 | 413 | 422 => USAGE,
                 404 | 409 | 410 | 412 => FAILED,
@@ -67,12 +81,15 @@ impl From<Error> for Failure {
             Kind::Unsendable => USAGE,
             Kind::NotLockstock(_) | Kind::NoConnection | Kind::NoAnswer => UNAVAILABLE,
         };
-        match error.is("unauthenticated") {
-            true => {
-                Failure::new(status, "the API key is missing or unknown: set LOCKSTOCK_API_KEY")
-            }
-            false => Failure::new(status, error.detail),
-        }
+        let message = if error.is("unauthenticated") {
+            "the API key is missing, unknown or expired: set LOCKSTOCK_API_KEY".into()
+        } else if error.needs_upgrade() {
+            let said = error.detail.split(". ").next().unwrap_or_default();
+            format!("the service is older than this command: upgrade it, or check --url ({said})")
+        } else {
+            error.detail
+        };
+        Failure::new(status, message)
     }
 }
 
@@ -86,4 +103,30 @@ pub(super) fn is_unknown_ca(error: &(dyn std::error::Error + 'static)) -> bool {
     let wrapped = error.downcast_ref().and_then(std::io::Error::get_ref).map(|inner| inner as _);
     error.downcast_ref() == Some(&rustls::Error::from(rustls::CertificateError::UnknownIssuer))
         || wrapped.or(error.source()).is_some_and(is_unknown_ca)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn failure(status: u16, code: &str, detail: &str) -> Failure {
+        let body = serde_json::json!({ "code": code });
+        let kind = Kind::Problem(StatusCode::from_u16(status).unwrap(), body);
+        Error { detail: detail.into(), kind }.into()
+    }
+
+    #[test]
+    fn the_refusals_of_release_1_0_ask_for_an_upgrade() {
+        for old in [
+            failure(400, "invalid_request", "`history` is not a field here. Accepted: `ttl`."),
+            failure(
+                404,
+                "not_found",
+                "No route has the path /pools. The routes are listed at /docs.",
+            ),
+        ] {
+            assert!(old.status == UNAVAILABLE && old.message.contains("upgrade it"), "{old:?}");
+        }
+        assert_eq!(failure(400, "invalid_request", "`history` must be a duration.").status, USAGE);
+    }
 }

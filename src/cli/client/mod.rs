@@ -1,6 +1,7 @@
 //! Sending requests to the service, with retries.
 
 mod error;
+mod retry;
 
 use std::path::PathBuf;
 use std::process;
@@ -9,19 +10,37 @@ use std::time::{Duration, Instant};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode};
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::Url;
 
 pub use error::Error;
+pub use retry::{Backoff, WaitLimit};
 
 use super::failure::{Failure, USAGE};
-use super::values;
+use super::{output, values};
 use crate::limits::MAX_PAGE;
 use error::{Kind, is_unknown_ca, root_cause};
 
 /// The service answers within 5 s of the end of a request's own wait.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+
+/// Runs a subcommand to its end.
+pub fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A name lookup that hangs must not keep the process alive.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// `fields` without those that are null, which stand for flags that were not given.
+pub fn given(mut fields: Value) -> Value {
+    if let Some(fields) = fields.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    fields
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Service")]
@@ -83,6 +102,13 @@ impl Service {
     }
 }
 
+#[derive(serde::Deserialize)]
+struct Page {
+    items: Vec<Value>,
+    #[serde(default)]
+    next_cursor: Value,
+}
+
 pub struct Client {
     http: reqwest::Client,
     base: Url,
@@ -118,15 +144,20 @@ impl Client {
         })
     }
 
-    /// Sends `request` once.
+    /// Sends `request` once, and prints the answer's warnings.
     pub async fn try_once(&self, request: RequestBuilder) -> Result<Value, Error> {
         let response = self.open(request).await?;
         let status = response.status();
+        if status == StatusCode::NO_CONTENT {
+            return Ok(json!({}));
+        }
         let body = response.bytes().await.map_err(|error| self.no_answer(&error))?;
-        serde_json::from_slice(&body)
-            .ok()
-            .filter(Value::is_object)
-            .ok_or_else(|| self.not_lockstock(status))
+        let answer = serde_json::from_slice(&body).ok().filter(Value::is_object);
+        let answer = answer.ok_or_else(|| self.not_lockstock(status))?;
+        for warning in output::items(&answer["warnings"]) {
+            output::say(&format!("warning: {}", output::cell(warning)));
+        }
+        Ok(answer)
     }
 
     /// Sends a request that is safe to repeat until it is answered, or `--retry-for` has passed.
@@ -159,28 +190,54 @@ impl Client {
         prefix: Option<&str>,
         mut each: impl FnMut(&[Value]) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let mut cursor = None;
+        let (filter, mut cursor) = (json!({ "prefix": prefix }), Value::Null);
         loop {
-            let request = self.request(Method::GET, &[path]).query(&[("limit", MAX_PAGE)]);
-            let query = [("prefix", prefix), ("cursor", cursor.as_deref())];
-            let page = self.send(request.query(&query)).await?;
-            each(page["items"].as_array().ok_or_else(|| self.not_lockstock(StatusCode::OK))?)?;
-            match page["next_cursor"].as_str() {
-                Some(next) => cursor = Some(next.to_owned()),
-                None => return Ok(()),
+            let page = self.page(&[path], &filter, &cursor, MAX_PAGE).await?;
+            each(&page.items)?;
+            cursor = page.next_cursor;
+            if cursor.is_null() {
+                return Ok(());
             }
         }
     }
 
     /// The whole list at `path`.
     pub async fn list(&self, path: &str, prefix: Option<&str>) -> Result<Value, Failure> {
-        let mut items = Vec::new();
-        self.pages(path, prefix, |page| {
-            items.extend_from_slice(page);
-            Ok(())
-        })
-        .await?;
-        Ok(serde_json::json!({ "items": items }))
+        let page = self.first(&[path], &json!({ "prefix": prefix }), None).await?;
+        Ok(json!({ "items": page["items"] }))
+    }
+
+    /// The first `limit` items of the list at `path`, or all of them, as one page.
+    pub async fn first(
+        &self,
+        path: &[&str],
+        filter: &Value,
+        limit: Option<u64>,
+    ) -> Result<Value, Failure> {
+        let (mut items, mut cursor) = (Vec::new(), Value::Null);
+        loop {
+            let left = limit.map_or(u64::MAX, |limit| limit.saturating_sub(items.len() as u64));
+            let mut page = self.page(path, filter, &cursor, left.min(MAX_PAGE)).await?;
+            cursor = page.next_cursor;
+            let is_last = cursor.is_null() || page.items.len() as u64 >= left;
+            items.append(&mut page.items);
+            if is_last {
+                return Ok(json!({ "items": items, "next_cursor": cursor }));
+            }
+        }
+    }
+
+    async fn page(
+        &self,
+        path: &[&str],
+        filter: &Value,
+        cursor: &Value,
+        limit: u64,
+    ) -> Result<Page, Error> {
+        let request = self.request(Method::GET, path).query(&given(filter.clone()));
+        let position = given(json!({ "cursor": cursor, "limit": limit }));
+        let page = self.send(request.query(&position)).await?;
+        serde_json::from_value(page).map_err(|_| self.not_lockstock(StatusCode::OK))
     }
 
     /// The address without any password in it.
@@ -202,20 +259,5 @@ impl Client {
     pub fn not_lockstock(&self, status: StatusCode) -> Error {
         let detail = format!("the answer from {} ({status}) is not Lockstock's", self.origin());
         Error { detail, kind: Kind::NotLockstock(status) }
-    }
-}
-
-/// Pauses that double up to a second, spread so that the clients of a restarted service do not
-/// all return at once.
-#[derive(Default)]
-pub struct Backoff {
-    last_ms: u64,
-}
-
-impl Backoff {
-    pub async fn wait(&mut self) {
-        self.last_ms = (self.last_ms * 2).clamp(50, 1000);
-        let ms = rand::random_range(self.last_ms / 2..=self.last_ms);
-        tokio::time::sleep(Duration::from_millis(ms)).await;
     }
 }

@@ -4,24 +4,16 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::{LocalBoxFuture, join_all};
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use reqwest::{Method, StatusCode};
-use serde_json::{Value, json};
+use reqwest::StatusCode;
+use serde_json::Value;
 
 use super::hold::Hold;
 use crate::cli::client::{Client, Error};
 use crate::cli::failure::Failure;
-use crate::cli::{output, values};
+use crate::cli::output;
 
 /// Even a long lease is renewed this often, because only a renewal notices an eviction.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
-
-/// What each renewal asks for.
-#[derive(Clone, Copy)]
-pub struct Renewal {
-    pub ttl: Duration,
-    /// The lease must last at least until this instant.
-    pub until: Option<Instant>,
-}
 
 /// A time for which the service has confirmed every hold.
 pub struct Lease {
@@ -37,13 +29,12 @@ impl Lease {
     }
 }
 
-pub async fn renew(client: &Client, holds: Vec<Hold>, renewal: Renewal) -> Result<Lease, Error> {
+/// Renews each hold for its `ttl`, or up to `until` if that is later.
+pub async fn renew(client: &Client, holds: Vec<Hold>, until: Instant) -> Result<Lease, Error> {
     let start = Instant::now();
-    let ttl = renewal.ttl.max(renewal.until.unwrap_or(start).saturating_duration_since(start));
-    let fields = json!({ "ttl": values::duration_field(ttl) });
-    let requests = holds.iter().map(|hold| hold.request(client, Method::POST, Some("renew")));
-    let mut answers =
-        join_all(requests.map(|request| client.try_once(request.json(&fields)))).await;
+    let at_least = until.saturating_duration_since(start);
+    let requests = holds.iter().map(|hold| hold.renew(client, Some(hold.ttl.max(at_least))));
+    let mut answers = join_all(requests.map(|request| client.try_once(request))).await;
 
     // Report a lost hold ahead of any other error.
     let is_lost =
@@ -65,7 +56,8 @@ pub async fn renew(client: &Client, holds: Vec<Hold>, renewal: Renewal) -> Resul
 pub struct Renewer<'a> {
     client: &'a Client,
     holds: Vec<Hold>,
-    renewal: Renewal,
+    until: Instant,
+    interval: Duration,
     due: Instant,
     /// Rounds of renewals run concurrently, so that a hung one does not delay the next.
     rounds: FuturesUnordered<LocalBoxFuture<'a, Result<Lease, Error>>>,
@@ -73,13 +65,10 @@ pub struct Renewer<'a> {
 }
 
 impl<'a> Renewer<'a> {
-    pub fn new(client: &'a Client, holds: Vec<Hold>, renewal: Renewal) -> Self {
-        let due = Instant::now() + Self::interval(renewal);
-        Self { client, holds, renewal, due, rounds: FuturesUnordered::new(), failing: false }
-    }
-
-    fn interval(renewal: Renewal) -> Duration {
-        (renewal.ttl / 5).min(LONGEST_INTERVAL)
+    pub fn new(client: &'a Client, holds: Vec<Hold>, until: Instant) -> Self {
+        let interval = holds.iter().map(|hold| hold.ttl / 5).fold(LONGEST_INTERVAL, Duration::min);
+        let (due, rounds) = (Instant::now() + interval, FuturesUnordered::new());
+        Self { client, holds, until, interval, due, rounds, failing: false }
     }
 
     /// The next confirmed lease. Fails only when the service says that a lock is lost.
@@ -88,12 +77,12 @@ impl<'a> Renewer<'a> {
         if self.holds.is_empty() {
             return std::future::pending().await;
         }
-        let interval = Self::interval(self.renewal);
+        let interval = self.interval;
         loop {
             let outcome = tokio::select! {
                 () = tokio::time::sleep_until(self.due.into()) => {
                     self.due = Instant::now() + interval;
-                    self.rounds.push(Box::pin(renew(self.client, self.holds.clone(), self.renewal)));
+                    self.rounds.push(Box::pin(renew(self.client, self.holds.clone(), self.until)));
                     continue;
                 }
                 Some(outcome) = self.rounds.next() => outcome,

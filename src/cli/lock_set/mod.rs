@@ -14,24 +14,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use reqwest::Method;
-use serde_json::{Value, json};
 
 pub use hold::{HELD_VARIABLE, Hold, enclosing_holds};
-pub use lease::{Lease, Renewal, Renewer};
+pub use lease::{Lease, Renewer};
 pub use options::LockOptions;
 
-use super::client::{Client, Error};
-use super::failure::{BUSY, Failure, LOST, UNAVAILABLE, USAGE};
+use super::client::{Client, Error, WaitLimit};
+use super::failure::{BUSY, Failure, LOST, OUTDATED, UNAVAILABLE, USAGE};
+use super::output;
 use super::signals::{Received, Signals};
-use super::{output, values};
-use queue::WaitLimit;
+use crate::limits::MIN_TTL_MS;
 
 pub const DEFAULT_TTL: Duration = Duration::from_secs(30);
 /// How often to start over after losing one lock before all were confirmed.
 const MAX_RESTARTS: usize = 5;
 /// How long a failing command tries to release. Its places and leases expire in any case.
-const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
+pub const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The tokens with which the locks are acquired.
 pub struct Tokens {
@@ -41,6 +39,9 @@ pub struct Tokens {
     pub earlier: BTreeMap<String, String>,
     /// Whether to add one to the count of a hold that exists already.
     pub reenter: bool,
+    /// Whether such a hold may get a longer lease than it was acquired with. A command that only
+    /// borrows a hold must not make it outlast its dead holder for longer.
+    pub may_lengthen: bool,
 }
 
 pub struct LockSet<'a> {
@@ -85,7 +86,7 @@ impl<'a> LockSet<'a> {
     }
 
     async fn acquire_with_restarts(&mut self, at_least: Duration) -> Result<Lease, Failure> {
-        if self.options.slots.is_some() && self.options.names.len() > 1 {
+        if self.options.slots.is_some() && self.options.names().len() > 1 {
             return Err(Failure::new(USAGE, "--slots takes one name"));
         }
         let limit = WaitLimit::new(self.options.wait, self.client.retry_for);
@@ -108,6 +109,7 @@ impl<'a> LockSet<'a> {
                         failure.message.clear();
                     }
                 }
+                OUTDATED => failure.status = self.options.outdated_exit,
                 LOST | USAGE => {}
                 _ => failure.status = UNAVAILABLE,
             }
@@ -120,9 +122,9 @@ impl<'a> LockSet<'a> {
         limit: &WaitLimit,
         at_least: Duration,
     ) -> Result<Lease, Failure> {
-        let (client, ttl) = (self.client, self.ttl);
-        for name in BTreeSet::from_iter(&self.options.names) {
-            let mut taken = Renewer::new(client, self.holds.clone(), Renewal { ttl, until: None });
+        let client = self.client;
+        for name in BTreeSet::from_iter(self.options.names()) {
+            let mut taken = Renewer::new(client, self.holds.clone(), Instant::now());
             let renew_acquired = async {
                 loop {
                     if let Err(lost) = taken.next().await {
@@ -135,69 +137,65 @@ impl<'a> LockSet<'a> {
                 lost = renew_acquired => return Err(lost),
             }
         }
-        let renewal = Renewal { ttl, until: Some(Instant::now() + at_least) };
-        limit.retry(|| lease::renew(client, self.holds.clone(), renewal)).await.map_err(Into::into)
+        let until = Instant::now() + at_least;
+        limit.retry(|| lease::renew(client, self.holds.clone(), until)).await.map_err(Into::into)
     }
 
     async fn acquire_one(&mut self, name: &str, limit: &WaitLimit) -> Result<(), Failure> {
-        let fields = json!({
-            "ttl": values::duration_field(self.ttl),
-            "owner": self.options.owner(),
-            "mode": self.options.mode(),
-            "slots": self.options.slots,
-        });
-        if let Some(token) = self.tokens.earlier.get(name) {
-            let hold = Hold { name: name.into(), token: token.clone(), must_release: false };
-            if let Some(hold) = self.reenter(hold, fields.clone(), limit).await? {
-                self.holds.push(hold);
-                return Ok(());
-            }
+        let hold = Hold {
+            name: name.into(),
+            token: self.tokens.token.clone(),
+            mode: self.options.mode(name).into(),
+            is_pool: self.options.is_pool(name),
+            ttl: self.ttl,
+            fence: None,
+            is_reentry: false,
+            must_release: true,
+        };
+        if let Some(token) = self.tokens.earlier.get(name).cloned()
+            && let Some(hold) = self.reenter(Hold { token, ..hold.clone() }, limit).await?
+        {
+            self.holds.push(hold);
+            return Ok(());
         }
-        let token = self.tokens.token.clone();
-        self.holds.push(Hold { name: name.into(), token, must_release: true });
+        self.holds.push(hold);
         let hold = self.holds.last_mut().expect("one was just pushed");
         // A dead waiter then blocks the queue for about as long as a dead holder would.
         let keep_place = self.ttl.clamp(Duration::from_secs(10), Duration::from_secs(60));
+        let fields = self.options.fields(name);
         queue::wait(self.client, hold, fields, keep_place, limit, self.options.quiet).await
     }
 
     /// Takes the lock again if the token holds it. Otherwise the caller queues like anybody else.
-    async fn reenter(
-        &self,
-        mut hold: Hold,
-        mut fields: Value,
-        limit: &WaitLimit,
-    ) -> Result<Option<Hold>, Failure> {
+    async fn reenter(&self, mut hold: Hold, limit: &WaitLimit) -> Result<Option<Hold>, Failure> {
         let client = self.client;
-        let renew = || client.try_once(hold.request(client, Method::POST, Some("renew")));
-        let grant = match limit.retry(renew).await {
+        let mut grant = match limit.retry(|| client.try_once(hold.renew(client, None))).await {
             Err(error) if error.is("not_held") => return Ok(None),
             answer => answer?,
         };
-        if grant["mode"] != "exclusive" && self.options.mode() == "exclusive" {
-            let message = format!("{} is held shared, and cannot be upgraded", hold.name);
-            return Err(Failure::new(UNAVAILABLE, message));
+        if let Some(conflict) = self.options.conflict(&hold.name, &grant) {
+            return Err(Failure::new(UNAVAILABLE, format!("{} {conflict}", hold.name)));
+        }
+        if !self.tokens.may_lengthen {
+            let lease_ms = grant["ttl_ms"].as_u64().unwrap_or(0).max(MIN_TTL_MS);
+            hold.ttl = hold.ttl.min(Duration::from_millis(lease_ms));
         }
         if self.tokens.reenter {
+            let mut fields = self.options.fields(&hold.name);
             fields["reenter"] = true.into();
-            match client.change(hold.request(client, Method::POST, None).json(&fields)).await {
-                Ok(_) => hold.must_release = true,
-                // RedLock has no re-entry, so use the earlier hold and do not release it.
-                Err(error) if error.is("unsupported") => {}
-                Err(error) => return Err(error.into()),
-            }
+            grant = client.change(hold.acquire(client, fields)).await?;
         }
-        Ok(Some(hold))
+        let (fence, must_release) = (grant["fence"].as_u64(), self.tokens.reenter);
+        Ok(Some(Hold { fence, is_reentry: true, must_release, ..hold }))
     }
 
     /// Releases what this set acquired, and returns the names for which that failed.
     pub async fn release(&mut self) -> Vec<(String, Error)> {
-        let (client, mode, own_token) = (self.client, self.options.mode(), &self.tokens.token);
+        let client = self.client;
         let ours = self.holds.drain(..).filter(|hold| hold.must_release);
         let releases = ours.map(|hold| async move {
-            let request = hold.request(client, Method::DELETE, None).query(&[("mode", mode)]);
-            let released = client.change(request).await;
-            if hold.token == *own_token && released.as_ref().is_ok_and(|left| left["count"] != 0) {
+            let released = hold.release(client).await;
+            if !hold.is_reentry && released.as_ref().is_ok_and(|left| left["count"] != 0) {
                 let name = &hold.name;
                 output::say(&format!("{name} stays held: a nested run has not released it"));
             }

@@ -2,13 +2,18 @@
 
 use std::{env, time::Duration};
 
-use crate::cli::{failure::BUSY, values};
+use serde_json::{Value, json};
+
+use crate::cli::client::given;
+use crate::cli::failure::{BUSY, OUTDATED};
+use crate::cli::{output, values};
 
 #[derive(clap::Args)]
 pub struct LockOptions {
     /// The locks to take: all of them, or none
-    #[arg(required = true, num_args = 1..=64, value_name = "NAME", value_parser = values::name)]
-    pub names: Vec<String>,
+    #[arg(required_unless_present = "pool", num_args = 1..=64)]
+    #[arg(value_name = "NAME", value_parser = values::name)]
+    names: Vec<String>,
     /// Give up after this long; 0 tries once [default: wait without end]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub wait: Option<Duration>,
@@ -30,15 +35,83 @@ pub struct LockOptions {
     /// Do not report on the wait
     #[arg(long, short)]
     pub quiet: bool,
+
+    /// Keep the lock's events this long: 1h to 400d, or 0 to ask for none
+    #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = values::history)]
+    #[arg(help_heading = "Deploys")]
+    history: Duration,
+    /// Wait ahead of those with a lower priority: -100 to 100 [default: 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = "Deploys")]
+    #[arg(value_parser = clap::value_parser!(i8).range(-100..=100))]
+    priority: Option<i8>,
+    /// A rising number, such as the pipeline's. Give up if a higher one waits or was granted
+    #[arg(long, value_name = "N", help_heading = "Deploys")]
+    sequence: Option<u64>,
+    /// The exit status when there is a higher --sequence
+    #[arg(long, value_name = "STATUS", default_value_t = OUTDATED, help_heading = "Deploys")]
+    pub outdated_exit: u8,
+    /// Take the lock despite a freeze, on the record (needs an admin key)
+    #[arg(long, help_heading = "Deploys")]
+    override_freeze: bool,
+
+    /// Take a member of this pool
+    #[arg(long, value_name = "NAME", value_parser = values::name, help_heading = "Pools")]
+    #[arg(conflicts_with_all = ["shared", "slots"])]
+    pool: Option<String>,
+    /// Take this many members, all together [default: 1]
+    #[arg(long, value_name = "N", requires = "pool", help_heading = "Pools")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1000))]
+    permits: Option<u16>,
+    /// Take this very member
+    #[arg(long, value_name = "NAME", value_parser = values::name, help_heading = "Pools")]
+    #[arg(requires = "pool", conflicts_with = "permits")]
+    member: Option<String>,
 }
 
 impl LockOptions {
-    pub fn mode(&self) -> &'static str {
-        if self.shared || self.slots.is_some() { "shared" } else { "exclusive" }
+    /// The locks in the order given, and then the pool, which is a lock too.
+    pub fn names(&self) -> Vec<&str> {
+        self.names.iter().chain(&self.pool).map(String::as_str).collect()
     }
 
-    pub fn owner(&self) -> String {
-        self.owner.clone().filter(|owner| !owner.is_empty()).unwrap_or_else(default_owner)
+    pub fn is_pool(&self, name: &str) -> bool {
+        self.pool.as_deref() == Some(name)
+    }
+
+    pub fn mode(&self, name: &str) -> &'static str {
+        let is_shared = self.shared || self.slots.is_some() || self.is_pool(name);
+        if is_shared { "shared" } else { "exclusive" }
+    }
+
+    /// The fields of an acquire of `name`, apart from those for the lease and the wait.
+    pub fn fields(&self, name: &str) -> Value {
+        let owner = self.owner.clone().filter(|owner| !owner.is_empty());
+        let is_pool = self.is_pool(name);
+        given(json!({
+            "owner": owner.unwrap_or_else(default_owner),
+            "mode": (!is_pool).then(|| self.mode(name)),
+            "slots": self.slots,
+            "history": values::duration_field(self.history),
+            "priority": self.priority,
+            "sequence": self.sequence,
+            "override_freeze": self.override_freeze.then_some(true),
+            "permits": self.permits.filter(|_| is_pool),
+            "member": self.member.as_ref().filter(|_| is_pool),
+        }))
+    }
+
+    /// Why the existing hold of `name` that `grant` shows cannot serve this command.
+    pub fn conflict(&self, name: &str, grant: &Value) -> Option<&'static str> {
+        let members = output::items(&grant["members"]);
+        let has_members = members.len() >= self.permits.unwrap_or(1).into()
+            && self.member.iter().all(|asked| members.iter().any(|member| member == asked));
+        if self.is_pool(name) && !has_members {
+            Some("is held already, without the members that are asked for")
+        } else if self.mode(name) == "exclusive" && grant["mode"] != "exclusive" {
+            Some("is held shared, and cannot be upgraded")
+        } else {
+            None
+        }
     }
 }
 

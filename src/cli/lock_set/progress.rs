@@ -3,11 +3,10 @@
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use reqwest::Method;
 use serde_json::Value;
 
 use super::hold::Hold;
-use crate::cli::client::Client;
+use crate::cli::client::{Client, Error};
 use crate::cli::output::{self, LiveLine};
 
 const LIVE_INTERVAL: Duration = Duration::from_secs(1);
@@ -53,7 +52,7 @@ impl<'a> Progress<'a> {
         while self.shown.is_some() {
             let look = async {
                 tokio::time::sleep(self.due_in()).await;
-                self.client.try_once(self.hold.request(self.client, Method::GET, None)).await
+                self.client.try_once(self.hold.view(self.client)).await
             };
             tokio::select! {
                 answer = &mut request => return answer,
@@ -71,6 +70,15 @@ impl<'a> Progress<'a> {
     }
 }
 
+/// Describes a `lock_busy` or a `frozen`, and the lock in it with `describe_lock`.
+pub fn refusal(error: &Error, describe_lock: fn(&Value) -> String) -> String {
+    match error.problem() {
+        Some(problem) if error.is("frozen") => output::frozen(problem),
+        Some(problem) => describe_lock(&problem["lock"]),
+        None => error.detail.clone(),
+    }
+}
+
 /// `held by job 41 and 2 more`
 pub fn holders(view: &Value) -> String {
     let holder = view["holders"][0]["owner"].as_str().unwrap_or("an unnamed holder");
@@ -83,7 +91,12 @@ pub fn holders(view: &Value) -> String {
 
 /// `held by job 41; 3 waiting, 1 ahead of this one`
 pub fn describe(view: &Value) -> String {
-    let (held, waiting) = (holders(view), &view["waiter_count"]);
+    let held = match &view["freeze"] {
+        Value::Null => holders(view),
+        freeze if view["holder_count"] == 0 => output::frozen(freeze),
+        freeze => format!("{}; {}", holders(view), output::frozen(freeze)),
+    };
+    let waiting = &view["waiter_count"];
     match output::items(&view["waiters"]).iter().position(|waiter| waiter["mine"] == true) {
         Some(0) => format!("{held}; {waiting} waiting, this one is next"),
         Some(ahead) => format!("{held}; {waiting} waiting, {ahead} ahead of this one"),

@@ -14,20 +14,17 @@ use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
+use futures_util::future::join_all;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
 use super::messages::{Ending, Instruction, Report, receive, send};
-use super::tree::{self, Scope, Tree};
+use super::supervisor::{Event, Supervisor};
+use super::tree::Tree;
+use crate::cli::client::{Service, block_on};
 use crate::cli::failure::Failure;
+use crate::cli::lock_set::{CLEANUP_TIMEOUT, Hold};
 use crate::cli::{signals::LATE_SIGNALS, values};
-
-enum Event {
-    Instruction(Instruction),
-    RunIsGone,
-    /// Perhaps a child has ended.
-    Wake,
-}
 
 /// Used by `run`; not for people
 #[derive(clap::Args)]
@@ -38,6 +35,8 @@ pub struct Guard {
     kill_after: Duration,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
+    #[command(flatten)]
+    service: Service,
 }
 
 impl Guard {
@@ -60,16 +59,27 @@ impl Guard {
 
         send(&mut reports, &Report::Ready);
         let ending = match self.start(tree, &events) {
-            Ok(supervisor) => {
+            Ok(mut supervisor) => {
                 // Neither can fail here; and if one did, the command must still be watched.
                 let _ = nix::unistd::setsid();
                 let _ =
                     LATE_SIGNALS.iter().try_for_each(|&signal| handle.add_signal(signal as i32));
-                supervisor.until_ended(&events)
+                match supervisor.until_ended(&events) {
+                    Some(ending) => ending,
+                    None => return block_on(self.release(&supervisor.kill())),
+                }
             }
             Err(ending) => ending,
         };
         send(&mut reports, &Report::Ended(ending));
+        Ok(())
+    }
+
+    /// What cannot be released quickly ends with the lease.
+    async fn release(&self, holds: &[Hold]) -> Result<(), Failure> {
+        let client = self.service.client()?;
+        let releases = join_all(holds.iter().map(|hold| hold.release(&client)));
+        let _ = tokio::time::timeout(CLEANUP_TIMEOUT, releases).await;
         Ok(())
     }
 
@@ -100,8 +110,7 @@ impl Guard {
             reason: format!("cannot run {}: {error}", self.command[0].display()),
         })?;
         tree.follow(Pid::from_raw(child.id() as i32));
-        let kill_after = self.kill_after;
-        Ok(Supervisor { tree, kill_after, term_at, kill_at, interrupted: false, ending: None })
+        Ok(Supervisor::new(tree, self.kill_after, term_at, kill_at))
     }
 }
 
@@ -121,84 +130,5 @@ fn die_with_parent(command: &mut Command) {
     // system call, and neither allocates nor takes a lock.
     unsafe {
         command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?));
-    }
-}
-
-struct Supervisor {
-    tree: Tree,
-    kill_after: Duration,
-    term_at: Instant,
-    kill_at: Instant,
-    /// Somebody asked the command to end.
-    interrupted: bool,
-    /// Who must end, and when they get SIGKILL.
-    ending: Option<(Scope, Instant)>,
-}
-
-impl Supervisor {
-    fn until_ended(mut self, events: &Receiver<Event>) -> Ending {
-        loop {
-            if Instant::now() >= self.term_at {
-                self.stop();
-            }
-            self.tree.reap();
-            if let (Some(exit), None) = (self.tree.exit(), self.ending) {
-                // A command that ends by itself may leave background processes running. One that was
-                // interrupted may leave workers in mid-job, so the lock is held until they end.
-                if !self.interrupted && !exit.by_signal {
-                    return Ending::Exited { status: exit.status };
-                }
-                self.ending = Some((Scope::Session, Instant::now() + self.kill_after));
-            }
-            let mut wake_at = self.term_at;
-            if let Some((scope, kill_at)) = self.ending {
-                if Instant::now() >= kill_at || self.tree.members(scope).is_empty() {
-                    let survivors = self.tree.kill(scope);
-                    return match (scope, self.tree.exit()) {
-                        (Scope::Session, Some(exit)) => Ending::Exited { status: exit.status },
-                        _ => Ending::Stopped { survivors },
-                    };
-                }
-                // SIGTERM comes only halfway, since they may be cleaning up after the same signal.
-                if scope == Scope::Session && Instant::now() + self.kill_after / 2 >= kill_at {
-                    self.tree.terminate(scope);
-                }
-                wake_at = kill_at.min(Instant::now() + tree::POLL_INTERVAL);
-            }
-            match events.recv_timeout(wake_at.saturating_duration_since(Instant::now())) {
-                Ok(Event::Instruction(instruction)) => self.apply(instruction),
-                Ok(Event::RunIsGone) => {
-                    return Ending::Stopped { survivors: self.tree.kill(Scope::All) };
-                }
-                Ok(Event::Wake) | Err(_) => {}
-            }
-        }
-    }
-
-    fn apply(&mut self, instruction: Instruction) {
-        match instruction {
-            // A lease that arrives after `term_at` may have been delayed, so it is not trusted.
-            Instruction::Lease { term_in, kill_in } if Instant::now() < self.term_at => {
-                (self.term_at, self.kill_at) = (Instant::now() + term_in, Instant::now() + kill_in);
-            }
-            Instruction::Lease { .. } | Instruction::Stop => self.stop(),
-            Instruction::Signal { number, delivered } => {
-                let Ok(signal) = Signal::try_from(number) else { return };
-                let interrupts =
-                    matches!(signal, Signal::SIGINT | Signal::SIGTERM | Signal::SIGQUIT);
-                self.interrupted |= interrupts;
-                if !delivered {
-                    self.tree
-                        .signal(if interrupts { Scope::Session } else { Scope::Command }, signal);
-                }
-            }
-        }
-    }
-
-    fn stop(&mut self) {
-        if !matches!(self.ending, Some((Scope::All, _))) {
-            self.tree.terminate(Scope::All);
-            self.ending = Some((Scope::All, self.kill_at.min(Instant::now() + self.kill_after)));
-        }
     }
 }

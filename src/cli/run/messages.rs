@@ -5,8 +5,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use crate::cli::lock_set::Hold;
+
 #[derive(Serialize, Deserialize)]
 pub enum Instruction {
+    /// The holds that `run` has re-entered. If `run` is killed, the guard releases them, since
+    /// their counts would keep the lock held after the enclosing holder has released it.
+    Reentries(Vec<Hold>),
     /// When to end the command, unless another lease comes first. The first one starts it.
     Lease { term_in: Duration, kill_in: Duration },
     /// `run` got this signal. With `delivered`, the terminal sent it to the command too.

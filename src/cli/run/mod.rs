@@ -11,6 +11,7 @@
 mod guard;
 mod job;
 mod messages;
+mod supervisor;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -21,7 +22,7 @@ pub use guard::Guard;
 
 use super::client::Service;
 use super::failure::{Failure, LOST};
-use super::lock_set::{self, Lease, LockOptions, LockSet, Renewal, Renewer, Tokens};
+use super::lock_set::{self, Hold, Lease, LockOptions, LockSet, Renewer, Tokens};
 use super::signals::{LATE_SIGNALS, Received, Signals};
 use super::{output, values};
 use job::Job;
@@ -31,17 +32,19 @@ use messages::{Ending, Instruction, Report};
 ///
 /// Waits for the lock, renews it while the command runs, releases it, and exits with the command's
 /// status. If the lock is lost or cannot be renewed, the command and its children get SIGTERM, then
-/// SIGKILL. The command sees LOCKSTOCK_FENCE, LOCKSTOCK_TOKEN and, with --slots, LOCKSTOCK_SLOT.
+/// SIGKILL. The command sees LOCKSTOCK_FENCE, LOCKSTOCK_TOKEN, and LOCKSTOCK_SLOT or LOCKSTOCK_MEMBER
+/// with --slots or --pool.
 #[derive(clap::Args)]
-#[command(override_usage = "lockstock run [OPTIONS] <NAME>... -- <COMMAND>...")]
+#[command(override_usage = "lockstock run [OPTIONS] <NAME>... -- <COMMAND>...
+       lockstock run [OPTIONS] --pool <NAME> -- <COMMAND>...")]
 #[command(after_help = "Examples:
-  lockstock run deploy --wait 20m -- ./deploy.sh
+  lockstock run deploy --wait 20m --sequence \"$CI_PIPELINE_IID\" -- ./deploy.sh
   lockstock run db cache -- ./migrate.sh
-  lockstock run staging --slots 3 -- sh -c './test.sh staging-$LOCKSTOCK_SLOT'
+  lockstock run --pool staging -- sh -c './test.sh \"$LOCKSTOCK_MEMBER\"'
   lockstock run nightly --wait 0 --hold-at-least 5m --busy-exit 0 -- ./report.sh
 
-Exit status: the command's own, or 75 not granted in time, 74 lock lost, 69 service unreachable or \
-refusing, 2 usage.")]
+Exit status: the command's own, or 75 not granted in time, 76 outdated, 74 lock lost, 69 service \
+unreachable or refusing, 2 usage.")]
 pub struct Run {
     #[command(flatten)]
     options: LockOptions,
@@ -78,25 +81,36 @@ impl Run {
             // Nothing shortens a lease, so the default must not outlast a short hold.
             at_least.clamp(Duration::from_secs(1), lock_set::DEFAULT_TTL)
         });
-        let tokens = Tokens {
-            token: crate::ids::random_id(),
-            earlier: lock_set::enclosing_holds(),
-            reenter: true,
-        };
-        let mut lock_set = LockSet::new(&client, &self.options, tokens, ttl);
+        let mut lock_set = LockSet::new(&client, &self.options, self.tokens(), ttl);
         let lease = lock_set.acquire(at_least, &mut signals).await?;
 
         let hold_until = lease.start + at_least;
-        let renewal = Renewal { ttl, until: Some(hold_until) };
-        let renewer = Renewer::new(&client, lock_set.holds().to_vec(), renewal);
+        let renewer = Renewer::new(&client, lock_set.holds().to_vec(), hold_until);
+        // With --hold-at-least, even a killed run keeps its count until the lease ends.
+        let reentries =
+            lock_set.holds().iter().filter(|hold| hold.is_reentry && at_least.is_zero());
+        let reentries = reentries.cloned().collect();
         let outcome = match self.start(&lock_set, &lease, &signals) {
-            Ok(job) => self.supervise(job, lease, renewer, &mut signals).await,
+            Ok(job) => self.supervise(job, lease, renewer, reentries, &mut signals).await,
             Err(error) => {
                 lock_set.abandon().await;
                 return Err(Failure::new(126, format!("cannot start the command: {error}")));
             }
         };
         self.conclude(outcome, lock_set, hold_until).await
+    }
+
+    /// A run re-enters what an enclosing run holds, and what `acquire` took with LOCKSTOCK_TOKEN.
+    /// It takes any other name with a new token, so that two runs always exclude each other there.
+    fn tokens(&self) -> Tokens {
+        let mut earlier = lock_set::enclosing_holds();
+        let own = std::env::var("LOCKSTOCK_TOKEN").ok().filter(|token| !token.is_empty());
+        if let Some(own) = own.filter(|own| !earlier.values().any(|token| token == own)) {
+            for name in self.options.names() {
+                earlier.entry(name.into()).or_insert_with(|| own.clone());
+            }
+        }
+        Tokens { token: crate::ids::random_id(), earlier, reenter: true, may_lengthen: false }
     }
 
     fn start(&self, lock_set: &LockSet, lease: &Lease, signals: &Signals) -> std::io::Result<Job> {
@@ -106,7 +120,11 @@ impl Run {
         for (hold, grant) in lock_set.holds().iter().zip(&lease.grants) {
             held.insert(hold.name.clone(), hold.token.clone());
             fences.insert(&hold.name, &grant["fence"]);
-            if hold.name == self.options.names[0] {
+            if hold.is_pool {
+                variables.push(("LOCKSTOCK_MEMBER", output::cell(&grant["members"][0])));
+                variables.push(("LOCKSTOCK_MEMBERS", grant["members"].to_string()));
+            }
+            if hold.name == self.options.names()[0] {
                 variables.push(("LOCKSTOCK_TOKEN", hold.token.clone()));
                 variables.push(("LOCKSTOCK_FENCE", grant["fence"].to_string()));
                 let slot = grant["slot"].as_u64();
@@ -129,6 +147,7 @@ impl Run {
         mut job: Job,
         mut lease: Lease,
         mut renewer: Renewer<'_>,
+        reentries: Vec<Hold>,
         signals: &mut Signals,
     ) -> Outcome {
         let (mut lost, mut last_signal, mut ready) = (None, None, false);
@@ -144,6 +163,7 @@ impl Run {
                     Report::Ready => {
                         ready = true;
                         job.send(&self.deadlines(&lease));
+                        job.send(&Instruction::Reentries(reentries.clone()));
                     }
                     Report::Ended(ending) => break ending,
                 },
@@ -190,7 +210,7 @@ impl Run {
             }
             Ending::Stopped { survivors } => {
                 let why = outcome.lost.map_or_else(
-                    || format!("{} could not be renewed in time", self.options.names.join(", ")),
+                    || format!("{} could not be renewed in time", self.options.names().join(", ")),
                     |lost| lost.message,
                 );
                 if survivors > 0 {

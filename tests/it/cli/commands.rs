@@ -175,6 +175,17 @@ async fn a_key_and_a_private_ca_reach_the_service_and_nested_commands() {
 }
 
 #[tokio::test]
+async fn warnings_are_printed_once() {
+    let (shell, _service) = Shell::start().await;
+    for line in ["run ' a' -- true", "acquire undefined", "stock set null 1", "latch create nil 1"]
+    {
+        let stderr = shell.run(&format!("lockstock {line}")).await.exits(0).stderr;
+        assert_eq!(stderr.matches("lockstock: warning: ").count(), 1, "{line}: {stderr}");
+    }
+    assert_eq!(shell.run("lockstock run a -- true").await.exits(0).stderr, "");
+}
+
+#[tokio::test]
 async fn ready_fails_while_the_store_is_away() {
     let nobody = Port::claim();
     let service =
@@ -189,6 +200,7 @@ async fn help_has_examples_and_no_secrets() {
         .map(|action| format!("stock {action}"));
     let others =
         ["run", "acquire", "renew", "release", "status", "evict", "events", "ready", "completions"];
+    let others = others.into_iter().chain(["pool", "freeze", "latch", "forget-sequence"]);
     for command in stock.iter().map(String::as_str).chain(others) {
         let line =
             format!("LOCKSTOCK_API_KEY=SECRET LOCKSTOCK_TOKEN=SECRET lockstock {command} --help");

@@ -1,6 +1,7 @@
-//! The curl sessions of the manual: each page's `console` blocks, run as written.
+//! The shell sessions of the manual: each page's `console` blocks, run as written.
 
 use super::shell::*;
+use crate::support::*;
 
 const SEPARATOR: &str = "<<next command>>";
 /// These differ from one run to the next.
@@ -46,23 +47,27 @@ fn keeps(output: &str, promise: &str) -> bool {
         || [',', '}'].iter().any(|end| output.contains(&format!("{promise}{end}")))
 }
 
-#[tokio::test]
-#[ignore = "needs curl and jq"]
-async fn each_session_gives_what_it_shows() {
-    for page in ["README.md", "docs/locks.md", "docs/stock.md"] {
-        check(page).await;
+ignored_on_every_store!(each_session_gives_what_it_shows);
+
+async fn each_session_gives_what_it_shows(start: impl AsyncFn() -> Deployment) {
+    let docs = std::fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|file| file.unwrap().path());
+    let pages = docs.chain([format!("{ROOT}/README.md").into()]);
+    let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md"));
+    let sessions = pages.map(|page| session(&std::fs::read_to_string(page).unwrap()));
+    let sessions: Vec<_> = sessions.filter(|steps| !steps.is_empty()).collect();
+    assert!(sessions.len() >= 4, "{sessions:?}");
+    for steps in sessions {
+        check(&steps, &start().await.services[0]).await;
     }
 }
 
-async fn check(page: &str) {
-    let (shell, service) = Shell::start().await;
-    let steps = session(&std::fs::read_to_string(format!("{ROOT}/{page}")).unwrap());
-    assert!(steps.len() >= 3, "{steps:?}");
+async fn check(steps: &[(String, String)], service: &Service) {
+    let shell = Shell::new(service.url());
     let script: String =
         steps.iter().map(|(command, _)| format!("{command}\necho '{SEPARATOR}'\n")).collect();
     let script = script.replace("localhost:5625", &service.address().to_string());
     assert!(!script.contains(":5625"), "this would reach a service that the test did not start");
-    let outputs = shell.run(&format!("set -e\n{script}")).await.ok();
+    let outputs = shell.run(&format!("set -e; exec 2>&1\n{script}")).await.ok();
 
     for ((command, shown), output) in steps.iter().zip(outputs.split(SEPARATOR)) {
         let context = format!("$ {command}\nshows {shown}\ngave {output}");
@@ -72,8 +77,10 @@ async fn check(page: &str) {
                 assert!(keeps(output, &promise), "{promise} is missing:\n{context}");
             }
         } else {
-            let output: String = output.lines().map(str::trim).collect();
-            assert!(shown.split('…').all(|part| output.contains(part)), "{context}");
+            // The width of a table's columns depends on what is in them.
+            let packed = |text: &str| text.split_whitespace().collect::<String>();
+            let output = packed(output);
+            assert!(packed(shown).split('…').all(|part| output.contains(part)), "{context}");
         }
     }
 }

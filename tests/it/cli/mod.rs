@@ -2,10 +2,17 @@
 //!
 //! Tests that need tmux, curl, jq or sqlite3 are ignored by default: `make test-command` runs them.
 
+mod ci;
 mod commands;
+mod deploys;
+mod events;
+mod fences;
 mod import;
+mod latches;
 mod manual;
+mod pools;
 mod recipes;
+mod recipes_deploy;
 mod run;
 mod run_faults;
 mod run_nested;

@@ -91,3 +91,47 @@ async fn losing_the_outer_lock_ends_the_inner_command() {
     ended(run).await.exits(74);
     assert!(!is_running(job));
 }
+
+#[tokio::test]
+async fn an_inner_command_does_not_lengthen_the_lease() {
+    let (shell, service) = Shell::start().await;
+    let inner = "lockstock acquire a --ttl 1h && lockstock run a --ttl 1h -- ./job j";
+    let run = shell.spawn(&format!("lockstock run a --ttl 10s -- sh -c '{inner}'"));
+    shell.started("j").await;
+    let holder = view(&service, "a").await["holders"][0].clone();
+    assert!(holder["count"] == 2 && holder["ttl_ms"].as_u64().unwrap() <= 10_000, "{holder}");
+    shell.finish("j");
+    ended(run).await.ok();
+}
+
+#[tokio::test]
+async fn a_killed_inner_run_gives_its_count_back() {
+    let (shell, service) = Shell::start().await;
+    let inner = "lockstock run a -- ./job inner & echo $! > run.pid; ./job outer";
+    let run = shell.spawn(&format!("lockstock run a --ttl 10m -- sh -c '{inner}'"));
+    let job = shell.started("inner").await;
+    nix::sys::signal::kill(shell.started("run").await, Signal::SIGKILL).unwrap();
+    let count = async || view(&service, "a").await["holders"][0]["count"].clone();
+    eventually("the count is back", async || count().await == 1).await;
+    assert!(!is_running(job));
+    shell.finish("outer");
+    ended(run).await.ok();
+    assert!(!is_locked(&service, "a").await);
+}
+
+#[tokio::test]
+async fn a_run_reenters_what_acquire_took_with_its_token() {
+    let (shell, service) = Shell::start().await;
+    let run = async |line| shell.run(&format!("export LOCKSTOCK_TOKEN=job-1; {line}")).await;
+    let fence = run("lockstock acquire a --ttl 10m --json").await.json()["fence"].clone();
+    assert_eq!(run("lockstock run a b --wait 0 -- printenv LOCKSTOCK_FENCE").await.json(), fence);
+    view(&service, "a").await.has(json!({ "holders": [{ "count": 1, "fence": fence }] }));
+    assert!(!is_locked(&service, "b").await);
+
+    // A name that the token does not hold is not taken with it, so two runs exclude each other.
+    let first = shell.spawn("env LOCKSTOCK_TOKEN=job-1 lockstock run b -- ./job j");
+    shell.started("j").await;
+    run("lockstock run b --wait 0 -- true").await.exits(75);
+    shell.finish("j");
+    ended(first).await.ok();
+}

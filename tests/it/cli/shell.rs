@@ -15,6 +15,23 @@ pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// `./job NAME` records its pid in `NAME.pid`, and ends when the file `NAME.go` appears.
 const JOB: &str = "#!/bin/sh\necho $$ > $1.pid\nuntil [ -e $1.go ]; do sleep 0.05; done\n";
 
+/// Makes a test for each store from `async fn NAME(start)`, where `start()` gives a fresh deployment.
+macro_rules! ignored_on_every_store {
+    ($name:ident) => {
+        mod $name {
+            super::ignored_on_every_store!($name: embedded, redis, postgres);
+        }
+    };
+    ($name:ident: $($store:ident),+) => {$(
+        #[tokio::test]
+        #[ignore = "needs curl and jq"]
+        async fn $store() {
+            super::$name(async || $crate::support::Deployment::$store(&[]).await).await;
+        }
+    )+};
+}
+pub(super) use ignored_on_every_store;
+
 pub struct Shell {
     folder: TempDir,
     url: String,

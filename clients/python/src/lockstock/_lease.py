@@ -76,7 +76,9 @@ class Lease:
             elif self._is_asking or self._may_have_place:
                 yield from self._leave_queue()
         except LockLost:
-            self._lose()
+            # A lease that ran out during a slow release had outlasted the work.
+            if monotonic() < self._sure_until:
+                self._lose()
         except LockstockError as error:
             log.warning("Could not release %r, which will run out by itself: %s", self.name, error)
 

@@ -12,7 +12,7 @@ from ._views import Json, Movement, Reservation, Stock
 
 class Change(TypedDict, total=False):
     key: str | None
-    """Such as an order number. All calls with one key have one effect, also from another process."""
+    """Such as an order number. Calls with one key have one effect within the service's idempotency window."""
     reference: str | None
     reason: str | None
 

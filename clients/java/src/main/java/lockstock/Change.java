@@ -18,7 +18,7 @@ public final class Change {
         this.headers = headers;
     }
 
-    /** Such as an order number. All calls with one key have one effect, also from another process. */
+    /** Such as an order number. Calls with one key have one effect within the service's idempotency window. */
     public Change key(String key) {
         return header(Request.KEY, Wire.headerText("key", key));
     }

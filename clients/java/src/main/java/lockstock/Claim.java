@@ -101,7 +101,7 @@ final class Claim {
                 return session.insist(() -> nextTry(deadline, keepsPlace), deadline);
             } catch (LockstockException e) {
                 isAsking = e instanceof Unavailable;
-                if ("lock_busy".equals(e.code()) || "frozen".equals(e.code())) {
+                if (e.isBusy()) {
                     if (deadline.hasPassed()) {
                         return null;
                     }

@@ -103,6 +103,11 @@ final class Lease {
         } catch (LockLostException e) {
             lose();
         } catch (LockstockException e) {
+            if (e.isBusy()) {
+                // A holder is never refused, so the hold is gone.
+                lose();
+                return;
+            }
             Session.LOG.log(Level.WARNING, "Could not downgrade {0}: {1}", name, e.getMessage());
         }
     }
@@ -113,7 +118,7 @@ final class Lease {
         try {
             session.send(fenced("/release").field("all", true).keyed(), until);
         } catch (LockLostException e) {
-            lose();
+            loseUnlessRunOut();
         } catch (LockstockException e) {
             Session.LOG.log(Level.WARNING, "Could not release {0}, which will run out: {1}", name, e.getMessage());
         }
@@ -175,6 +180,13 @@ final class Lease {
     /** A renewal that the release overtook shows no loss. */
     private synchronized void loseUnlessEnded() {
         if (!hasEnded) {
+            lose();
+        }
+    }
+
+    /** A lease that ran out during a slow release had outlasted the work. */
+    private synchronized void loseUnlessRunOut() {
+        if (!sureUntil.hasPassed()) {
             lose();
         }
     }

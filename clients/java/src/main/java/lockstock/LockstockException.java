@@ -18,6 +18,11 @@ public class LockstockException extends RuntimeException {
         return problem == null ? null : problem.get("code").getAsString();
     }
 
+    /** Whether a lock was refused only for now. */
+    boolean isBusy() {
+        return "lock_busy".equals(code()) || "frozen".equals(code());
+    }
+
     static RuntimeException of(JsonObject problem) {
         String code = problem.get("code").getAsString();
         String detail = problem.get("detail").getAsString();

@@ -105,6 +105,17 @@ class FencedLockTest {
     }
 
     @Test
+    void aDowngradeFindsThatSomebodyElseHasTheLock() throws Exception {
+        FencedReadWriteLock lock = client.getReadWriteLock("taken");
+        lock.writeLock().lock();
+        lock.readLock().lock();
+        evict("taken");
+        assertTrue(elsewhere(() -> lock.writeLock().tryLock()));
+        assertThrows(LockLostException.class, lock.writeLock()::unlock);
+        assertFalse(lock.readLock().isHeldByCurrentThread());
+    }
+
+    @Test
     void lockKeepsItsPlaceAndTheFlagThroughAnInterrupt() throws Exception {
         Lock lock = client.getLock("steady");
         List<String> served = new CopyOnWriteArrayList<>();
