@@ -1,13 +1,20 @@
 //! The deployments that are put to the test, and what each promises.
 
 use crate::faults::Fault::{self, *};
+use crate::patroni::Settings;
 use crate::topology::Shape;
 
+#[derive(Clone, Copy)]
+pub enum Store {
+    Embedded,
+    Redis { shape: Shape, min_replicas: usize },
+    Postgres(Settings),
+}
+
+#[derive(Clone, Copy)]
 pub struct Configuration {
     pub name: &'static str,
-    /// `None` for the embedded store.
-    pub shape: Option<Shape>,
-    pub min_replicas: usize,
+    pub store: Store,
     /// If false, a failover may lose writes: violations are counted, and only progress is required.
     pub promises_safety: bool,
     pub faults: &'static [Fault],
@@ -22,6 +29,8 @@ const ON_SENTINEL: &[Fault] = &[
     FreezePrimary,
     KillReplica,
     FreezeReplica,
+    SlowReplication,
+    LoseNotifications,
     KillSentinel,
     DropConnections,
     FlushScripts,
@@ -36,6 +45,8 @@ const ON_CLUSTER: &[Fault] = &[
     FreezePrimary,
     KillReplica,
     FreezeReplica,
+    SlowReplication,
+    LoseNotifications,
     Reshard,
     DropConnections,
     FlushScripts,
@@ -49,16 +60,14 @@ const ON_LOCK_NODES: &[Fault] =
 pub const ALL: &[Configuration] = &[
     Configuration {
         name: "embedded",
-        shape: None,
-        min_replicas: 0,
+        store: Store::Embedded,
         promises_safety: true,
-        faults: &[KillInstance, FreezeInstance],
+        faults: &[KillInstance, FreezeInstance, FillDisk],
         rides_out: &[],
     },
     Configuration {
         name: "redis",
-        shape: Some(Shape::Primary { replicas: 0 }),
-        min_replicas: 0,
+        store: Store::Redis { shape: Shape::Primary { replicas: 0 }, min_replicas: 0 },
         promises_safety: true,
         faults: &[
             KillInstance,
@@ -69,53 +78,50 @@ pub const ALL: &[Configuration] = &[
             LosePrimaryReplies,
             DropConnections,
             FlushScripts,
+            LoseNotifications,
+            FillMemory,
+            StepClockBack,
         ],
-        rides_out: &[],
+        rides_out: &[LoseNotifications],
     },
     Configuration {
         name: "sentinel",
-        shape: Some(Shape::Sentinel { replicas: 2 }),
-        min_replicas: 0,
+        store: Store::Redis { shape: Shape::Sentinel { replicas: 2 }, min_replicas: 0 },
         promises_safety: false,
         faults: ON_SENTINEL,
         rides_out: &[KillPrimary, FreezePrimary, KillReplica, FreezeReplica, KillSentinel],
     },
     Configuration {
         name: "sentinel-some",
-        shape: Some(Shape::Sentinel { replicas: 2 }),
-        min_replicas: 1,
+        store: Store::Redis { shape: Shape::Sentinel { replicas: 2 }, min_replicas: 1 },
         promises_safety: false,
         faults: ON_SENTINEL,
         rides_out: &[KillPrimary, FreezePrimary, KillReplica, FreezeReplica, KillSentinel],
     },
     Configuration {
         name: "sentinel-all",
-        shape: Some(Shape::Sentinel { replicas: 1 }),
-        min_replicas: 1,
+        store: Store::Redis { shape: Shape::Sentinel { replicas: 1 }, min_replicas: 1 },
         promises_safety: true,
         faults: ON_SENTINEL,
         rides_out: &[KillSentinel],
     },
     Configuration {
         name: "cluster",
-        shape: Some(Shape::Cluster { replicas: 1 }),
-        min_replicas: 0,
+        store: Store::Redis { shape: Shape::Cluster { replicas: 1 }, min_replicas: 0 },
         promises_safety: false,
         faults: ON_CLUSTER,
         rides_out: &[KillPrimary, FreezePrimary, KillReplica, FreezeReplica],
     },
     Configuration {
         name: "cluster-all",
-        shape: Some(Shape::Cluster { replicas: 1 }),
-        min_replicas: 1,
+        store: Store::Redis { shape: Shape::Cluster { replicas: 1 }, min_replicas: 1 },
         promises_safety: true,
         faults: ON_CLUSTER,
         rides_out: &[],
     },
     Configuration {
         name: "redlock",
-        shape: Some(Shape::RedLock { nodes: 3 }),
-        min_replicas: 0,
+        store: Store::Redis { shape: Shape::RedLock { nodes: 3 }, min_replicas: 0 },
         promises_safety: true,
         faults: &[
             KillInstance,
@@ -130,7 +136,41 @@ pub const ALL: &[Configuration] = &[
         ],
         rides_out: ON_LOCK_NODES,
     },
+    Configuration {
+        name: "postgres",
+        store: Store::Postgres(Settings { is_synchronous: true, leader_seconds: 5 }),
+        promises_safety: true,
+        faults: &[
+            KillInstance,
+            FreezeInstance,
+            KillPrimary,
+            FreezePrimary,
+            CutOffPrimary,
+            LosePrimaryReplies,
+            KillReplica,
+            FreezeReplica,
+            SlowReplication,
+            DropConnections,
+            PlannedFailover,
+            FailoverWithReplicationCut,
+        ],
+        rides_out: &[
+            KillPrimary,
+            FreezePrimary,
+            CutOffPrimary,
+            KillReplica,
+            FreezeReplica,
+            FailoverWithReplicationCut,
+        ],
+    },
 ];
+
+impl Configuration {
+    /// RedLock has no queue, and so no kept places, slots, priorities, sequences or pools.
+    pub fn has_queues(&self) -> bool {
+        !matches!(self.store, Store::Redis { shape: Shape::RedLock { .. }, .. })
+    }
+}
 
 pub fn named(name: &str) -> &'static Configuration {
     ALL.iter().find(|configuration| configuration.name == name).unwrap_or_else(|| {

@@ -2,25 +2,39 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
+
 /// Time since the round began.
 pub type Time = Duration;
 
 /// From the first sending of a request to its last answer, retries included. It took effect within, if it succeeded.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
     pub sent: Time,
     pub answered: Time,
 }
 
 /// One token's time with one lock.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Hold {
-    pub lock: usize,
+    /// The lock's name, with the number or name of what was held where it has slots or members.
+    pub resource: String,
     pub exclusive: bool,
     pub fence: i64,
     pub acquire: Span,
     /// The holder was entitled to work until then: the end of its last confirmed lease, counted from when that
     /// request was sent, or the sending of its release if that came first.
+    pub until: Time,
+    pub priority: i64,
+    pub sequence: Option<u64>,
+    /// From then until the grant, the token certainly had one and the same place in the queue.
+    pub queued_since: Option<Time>,
+}
+
+/// A time in which no lock under the prefix may get a new holder.
+pub struct Freeze {
+    pub prefix: &'static str,
+    pub from: Time,
     pub until: Time,
 }
 
@@ -42,7 +56,21 @@ pub struct StockView {
     pub version: i64,
 }
 
-/// The service said that a hold or reservation was gone, or showed it with another fence.
+/// One entry of the ledger, as the feed gave it.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Movement {
+    pub id: u64,
+    pub sku: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub quantity_change: i64,
+    pub reserved_change: i64,
+    pub quantity: i64,
+    pub reserved: i64,
+    pub reservation: Option<String>,
+}
+
+/// The service had forgotten something that it had acknowledged: a hold, a count, a reservation or a sale.
 #[derive(Clone, Debug)]
 pub struct Denial {
     pub what: String,
@@ -67,6 +95,15 @@ pub struct History {
     pub holds: Vec<Hold>,
     pub changes: Vec<Change>,
     pub denials: Vec<Denial>,
+    pub freezes: Vec<Freeze>,
+    /// From the answer to a release until the answer to the one waiter.
+    pub hand_overs: Vec<Span>,
+    /// When a fault was in force that may delay a hand-over.
+    pub outages: Vec<Span>,
+    /// What one reader of the feed saw, in order.
+    pub movements: Vec<Movement>,
+    /// Each SKU's quantity once all callers have stopped; empty if nobody read the feed.
+    pub final_stock: Vec<(String, i64)>,
     /// Answers that no state of the store could explain, such as a 500.
     pub surprises: Vec<String>,
     pub tally: Tally,
@@ -77,6 +114,9 @@ impl History {
         self.holds.extend(other.holds);
         self.changes.extend(other.changes);
         self.denials.extend(other.denials);
+        self.freezes.extend(other.freezes);
+        self.hand_overs.extend(other.hand_overs);
+        self.movements.extend(other.movements);
         self.surprises.extend(other.surprises);
         self.tally.succeeded += other.tally.succeeded;
         self.tally.refused += other.tally.refused;

@@ -4,15 +4,15 @@
 //! `CHAOS` names the configurations, `CHAOS_SECONDS` sets the length of each round and `CHAOS_SEED` its schedule.
 //! A seed repeats the faults and each caller's choices, but not how the processes interleave.
 
-mod caller;
+mod callers;
 mod check;
 mod configuration;
 mod faults;
 mod history;
-mod locking;
+mod patroni;
+mod planted;
 mod report;
 mod round;
-mod selling;
 #[allow(unused_macros)]
 #[path = "../it/support/mod.rs"]
 mod support;
@@ -26,7 +26,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use check::Rule;
-use configuration::Configuration;
+use configuration::{Configuration, Store};
 use faults::Fault;
 use report::Report;
 use round::Round;
@@ -37,17 +37,16 @@ fn number_from(variable: &str) -> Option<u64> {
     Some(text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number, not {text:?}")))
 }
 
-async fn play(
-    configuration: &Configuration,
-    binary: &Path,
-    faults: &[Fault],
-    seconds: u64,
-) -> Report {
+async fn play(configuration: &Configuration, binary: &Path, seconds: u64) -> Report {
+    play_from(None, configuration, binary, seconds).await
+}
+
+async fn play_from(upgrade_from: Option<&Path>, configuration: &Configuration, binary: &Path, seconds: u64) -> Report {
     let seed = number_from("CHAOS_SEED").unwrap_or_else(|| rand::random::<u32>().into());
     let name = configuration.name;
     eprintln!("{name} starts with CHAOS_SEED={seed}");
     let length = Duration::from_secs(seconds);
-    let report = Round { configuration, binary, faults, seed, length }.play().await;
+    let report = Round { configuration, binary, upgrade_from, seed, length }.play().await;
     println!("\n{name}, {seconds} s, seed {seed}: {report}");
     report
 }
@@ -63,7 +62,7 @@ async fn each_configuration_keeps_its_promises() {
     let mut broken = Vec::new();
     // Rounds spend much of their time waiting for a failover.
     for side_by_side in chosen.chunks(4) {
-        let rounds = side_by_side.iter().map(|it| play(it, BINARY.as_ref(), it.faults, seconds));
+        let rounds = side_by_side.iter().map(|it| play(it, BINARY.as_ref(), seconds));
         for (configuration, report) in side_by_side.iter().zip(join_all(rounds).await) {
             let lost = configuration.promises_safety && !report.violations.is_empty();
             if lost || report.broke(Rule::KnownAnswers) {
@@ -74,45 +73,23 @@ async fn each_configuration_keeps_its_promises() {
     assert!(broken.is_empty(), "promises were broken by {broken:?}");
 }
 
-/// The other half of this proof is `sentinel-all`, which meets the same fault and must lose nothing.
 #[tokio::test]
 #[ignore = "part of make chaos"]
-async fn the_checker_catches_a_failover_that_loses_writes() {
-    let faults = [Fault::FailoverWithReplicationCut];
-    let report = play(configuration::named("sentinel"), BINARY.as_ref(), &faults, 2).await;
-    assert!(report.broke(Rule::UnitsConserved));
+async fn losing_a_standby_costs_no_request() {
+    let faults = &[Fault::KillReplica, Fault::FreezeReplica];
+    // With Patroni's usual patience, a busy host starts no failover of its own.
+    let store = Store::Postgres(patroni::Settings { is_synchronous: true, leader_seconds: 30 });
+    let configuration = Configuration { faults, store, ..*configuration::named("postgres") };
+    let report = play(&configuration, BINARY.as_ref(), 10).await;
+    assert_eq!((report.violations.len(), report.tally.unavailable, report.tally.unknown), (0, 0, 0));
 }
 
-/// Plays a round with a copy of the binary in which one piece of a script is replaced.
-async fn play_broken(right: &str, wrong: &str) -> Report {
-    let (right, wrong) = (right.as_bytes(), format!("{wrong:<0$}", right.len()));
-    let mut bytes = std::fs::read(BINARY).unwrap();
-    let is_there = |&at: &usize| bytes[at] == right[0] && bytes[at..].starts_with(right);
-    let places: Vec<_> = (0..bytes.len()).filter(is_there).collect();
-    assert!(!places.is_empty(), "the scripts have changed: choose another piece to break");
-    for at in places {
-        bytes[at..at + right.len()].copy_from_slice(wrong.as_bytes());
+#[tokio::test]
+#[ignore = "needs the last release's binary: make chaos-upgrade"]
+async fn a_rolling_upgrade_loses_nothing() {
+    let old = std::env::var_os("CHAOS_OLD_BINARY").expect("CHAOS_OLD_BINARY names the last release's binary");
+    for name in ["redis", "cluster-all", "redlock"] {
+        let report = play_from(Some(old.as_ref()), configuration::named(name), BINARY.as_ref(), 8).await;
+        assert!(report.violations.is_empty());
     }
-    let folder = tempfile::tempdir().unwrap();
-    let binary = folder.path().join("lockstock");
-    // Copied first, for its permissions.
-    std::fs::copy(BINARY, &binary).unwrap();
-    std::fs::write(&binary, bytes).unwrap();
-    play(configuration::named("redis"), &binary, &[Fault::FlushScripts], 2).await
-}
-
-#[tokio::test]
-#[ignore = "part of make chaos"]
-async fn the_checker_catches_a_script_that_lets_everyone_in() {
-    let right = "lock.waiters == lock.turns and has_room(lock, ask.mode, ask.slots)";
-    assert!(play_broken(right, "lock.waiters == lock.turns").await.broke(Rule::Exclusion));
-}
-
-#[tokio::test]
-#[ignore = "part of make chaos"]
-async fn the_checker_catches_a_script_that_miscounts() {
-    let right = "sku.quantity = sku.quantity - amount";
-    assert!(
-        play_broken(right, "sku.quantity = sku.quantity - 1").await.broke(Rule::UnitsConserved)
-    );
 }

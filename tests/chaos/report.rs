@@ -11,6 +11,8 @@ use crate::history::Tally;
 pub struct Report {
     pub tally: Tally,
     pub recoveries: BTreeMap<Fault, Vec<Duration>>,
+    /// How many of the faults had a second one at the same time.
+    pub overlaps: usize,
     pub violations: Vec<Violation>,
 }
 
@@ -24,7 +26,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Tally { succeeded, refused, unavailable, unknown } = self.tally;
         let faults: usize = self.recoveries.values().map(Vec::len).sum();
-        writeln!(f, "{faults} faults, {} violations", self.violations.len())?;
+        writeln!(f, "{faults} faults, {} of them with a second, {} violations", self.overlaps, self.violations.len())?;
         writeln!(
             f,
             "  requests: {succeeded} succeeded, {refused} refused, {unavailable} unavailable, {unknown} unknown"

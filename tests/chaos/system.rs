@@ -3,48 +3,106 @@
 use std::path::Path;
 
 use futures_util::future::join_all;
+use tempfile::NamedTempFile;
 
-use crate::configuration::Configuration;
+use crate::configuration::{Configuration, Store};
+use crate::faults::Fault;
+use crate::patroni::Patroni;
 use crate::support::*;
 use crate::topology::{Node, Options, Shape, Topology};
 
+const INSTANCES: usize = 3;
+
 pub struct System {
     pub instances: Vec<Service>,
-    /// One in front of each node, where the service is told their addresses and does not discover them.
+    /// Instances that an upgrade has stopped.
+    pub replaced: Vec<Service>,
+    /// One in front of each Redis node, where the service is told their addresses and does not discover them.
     pub proxies: Vec<Proxy>,
-    pub topology: Option<Topology>,
+    topology: Option<Topology>,
+    patroni: Option<Patroni>,
+    /// The flags that name the store.
+    flags: Vec<String>,
+    /// libfaketime reads from this file how far the store's clock is off.
+    pub clock_offset: NamedTempFile,
 }
 
 impl System {
     pub async fn start(configuration: &Configuration, binary: &Path) -> Self {
-        // Long enough for any retry here. A full sync of the records of a whole round would dwarf the failover.
-        let launch = || Service::launch_binary(binary).args(["--idempotency-window=40s"]);
-        let Some(shape) = configuration.shape else {
-            let instances = vec![launch().start().await];
-            return Self { instances, proxies: Vec::new(), topology: None };
+        let mut system = Self {
+            instances: Vec::new(),
+            replaced: Vec::new(),
+            proxies: Vec::new(),
+            topology: None,
+            patroni: None,
+            flags: Vec::new(),
+            clock_offset: NamedTempFile::new().unwrap(),
         };
-        let options = Options { config: "repl-backlog-size 64mb", ..Options::default() };
-        let topology = Topology::with(shape, &options).await;
-        let proxies = match shape {
-            Shape::Primary { .. } | Shape::RedLock { .. } => {
-                join_all(topology.nodes.iter().map(|node| Proxy::to(node.address()))).await
+        std::fs::write(&system.clock_offset, "+0").unwrap();
+        let offset = system.clock_offset.path().display().to_string();
+        let fake_clock = [
+            // libc comes before the allocators, which call the clock while libfaketime is still loading.
+            ("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1 libc.so.6"),
+            ("FAKETIME_TIMESTAMP_FILE", &offset),
+            ("FAKETIME_CACHE_DURATION", "1"),
+            ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
+        ];
+        match configuration.store {
+            Store::Embedded => {}
+            Store::Redis { shape, min_replicas } => {
+                system.start_redis(shape, min_replicas).await;
+                if configuration.faults.contains(&Fault::StepClockBack) {
+                    system.redis().nodes[0].restart_with_env(&fake_clock).await;
+                }
             }
-            Shape::Sentinel { .. } | Shape::Cluster { .. } => Vec::new(),
-        };
-        let url = |node: &Node| {
-            let mut fronted = topology.nodes.iter().zip(&proxies);
-            let proxy = fronted.find(|(behind, _)| behind.port() == node.port());
-            proxy.map_or_else(|| node.public_url(), |(_, proxy)| proxy.redis_url())
-        };
-        let mut flags = topology.flags_by(url);
-        if configuration.min_replicas > 0 {
-            flags.push(format!("--min-replicas={}", configuration.min_replicas));
+            Store::Postgres(settings) => {
+                let patroni = Patroni::start(settings).await;
+                system.flags.push(format!("--postgres-url={}", patroni.url()));
+                system.patroni = Some(patroni);
+            }
         }
-        let instances = join_all((0..3).map(|_| launch().args(&flags).start())).await;
-        Self { instances, proxies, topology: Some(topology) }
+        let count = if matches!(configuration.store, Store::Embedded) { 1 } else { INSTANCES };
+        system.instances = join_all((0..count).map(|_| system.launch(binary).start())).await;
+        system
     }
 
-    pub fn store(&mut self) -> &mut Topology {
+    pub fn launch(&self, binary: &Path) -> Launch {
+        // The window is long enough for any retry here. A full sync of a whole round's records would dwarf a failover.
+        Service::launch_binary(binary).args(["--idempotency-window=90s"]).args(&self.flags)
+    }
+
+    async fn start_redis(&mut self, shape: Shape, min_replicas: usize) {
+        let config = "appendfsync always\nrepl-backlog-size 64mb";
+        let topology = Topology::with(shape, &Options { config, ..Options::default() }).await;
+        if let Shape::Primary { .. } | Shape::RedLock { .. } = shape {
+            self.proxies = join_all(topology.nodes.iter().map(|node| Proxy::to(node.address()))).await;
+        }
+        self.flags = topology.flags_by(|node: &Node| {
+            let mut fronted = topology.nodes.iter().zip(&self.proxies);
+            let proxy = fronted.find(|(behind, _)| behind.port() == node.port());
+            proxy.map_or_else(|| node.public_url(), |(_, proxy)| proxy.redis_url())
+        });
+        if min_replicas > 0 {
+            self.flags.push(format!("--min-replicas={min_replicas}"));
+        }
+        self.topology = Some(topology);
+    }
+
+    pub fn redis(&mut self) -> &mut Topology {
         self.topology.as_mut().expect("this fault needs Redis")
+    }
+
+    pub fn postgres(&mut self) -> Option<&mut Patroni> {
+        self.patroni.as_mut()
+    }
+
+    /// Waits until every node has its role again.
+    pub async fn settle(&self) {
+        if let Some(topology) = &self.topology {
+            topology.settle().await;
+        }
+        if let Some(patroni) = &self.patroni {
+            patroni.settle().await;
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! Judges a history. Each rule holds for every order in which the store may have run the requests, and for either
 //! outcome of those that are unknown, so a violation is never a false alarm.
 
+mod ledger;
 mod locks;
+mod queues;
 mod stock;
 #[cfg(test)]
 mod tests;
@@ -14,6 +16,18 @@ pub enum Rule {
     Exclusion,
     /// A later grant has a greater fence.
     FencesRise,
+    /// A waiter is passed only by one of higher priority.
+    Order,
+    /// A lone waiter is granted soon after the release, unless something is down.
+    Liveness,
+    /// No sequence is granted after a higher one.
+    NewestOnly,
+    /// No lock gets a new holder during a freeze.
+    Frozen,
+    /// The feed has every movement once, and they add up to the stock.
+    LedgerAddsUp,
+    /// No order is refunded more than it bought.
+    NoOverRefund,
     /// Each quantity seen is explained by the changes around it, and none is negative.
     UnitsConserved,
     /// A later change has a greater version.
@@ -34,9 +48,14 @@ pub struct Violation {
 /// Every violation, earliest first. Each SKU starts at 0, so its first change is its creation.
 pub fn check(history: &History) -> Vec<Violation> {
     let mut found = Vec::new();
-    for holds in grouped(&history.holds, |hold| hold.lock) {
+    for holds in grouped(&history.holds, |hold| &hold.resource) {
+        queues::check_order(&holds, &mut found);
+        queues::check_sequences(&holds, &mut found);
         locks::check(holds, &mut found);
     }
+    queues::check_freezes(history, &mut found);
+    queues::check_hand_overs(history, &mut found);
+    ledger::check(history, &mut found);
     for changes in grouped(&history.changes, |change| change.sku) {
         stock::check(&changes, &mut found);
     }
@@ -55,7 +74,7 @@ pub fn check(history: &History) -> Vec<Violation> {
     found
 }
 
-fn grouped<T>(items: &[T], key: impl Fn(&T) -> usize) -> impl Iterator<Item = Vec<&T>> {
+fn grouped<'a, T, K: Ord>(items: &'a [T], key: impl Fn(&'a T) -> K) -> impl Iterator<Item = Vec<&'a T>> {
     let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
     for item in items {
         groups.entry(key(item)).or_default().push(item);

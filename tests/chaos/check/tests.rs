@@ -9,11 +9,11 @@ fn span(sent: u64, answered: u64) -> Span {
 
 fn hold(exclusive: bool, fence: i64, [sent, granted, until]: [u64; 3]) -> Hold {
     Hold {
-        lock: 0,
         exclusive,
         fence,
         acquire: span(sent, granted),
         until: Time::from_millis(until),
+        ..Hold::default()
     }
 }
 
@@ -98,4 +98,61 @@ fn a_hold_may_go_only_when_its_lease_has_ended() {
         let denials = vec![Denial { what: String::new(), answered, promised_until }];
         assert_eq!(broken(History { denials, ..History::default() }), expected);
     }
+}
+
+#[test]
+fn only_a_higher_priority_may_pass_a_waiter() {
+    let waiter = Hold { queued_since: Some(Time::from_millis(5)), ..hold(true, 2, [0, 30, 40]) };
+    for (sent, priority, expected) in [(6, 0, &[Order][..]), (6, -1, &[Order]), (6, 1, &[]), (4, 0, &[])] {
+        let other = Hold { priority, ..hold(true, 1, [sent, 10, 20]) };
+        assert_eq!(broken_by_holds(&[other, waiter.clone()]), expected);
+    }
+}
+
+#[test]
+fn an_older_sequence_may_not_follow_a_newer_one() {
+    for (second, expected) in [(Some(6), &[NewestOnly][..]), (Some(7), &[]), (None, &[])] {
+        let first = Hold { sequence: Some(7), ..hold(true, 1, [0, 1, 10]) };
+        let second = Hold { sequence: second, ..hold(true, 2, [0, 11, 20]) };
+        assert_eq!(broken_by_holds(&[first, second]), expected);
+    }
+}
+
+#[test]
+fn no_grant_lies_within_a_freeze() {
+    for (acquire, expected) in [([11, 19, 30], &[Frozen][..]), ([9, 19, 30], &[]), ([11, 21, 30], &[])] {
+        let (from, until) = (Time::from_millis(10), Time::from_millis(20));
+        let (freezes, holds) = (vec![Freeze { prefix: "", from, until }], vec![hold(true, 1, acquire)]);
+        assert_eq!(broken(History { freezes, holds, ..History::default() }), expected);
+    }
+}
+
+#[test]
+fn only_an_outage_excuses_a_slow_hand_over() {
+    for (outage, expected) in [(span(0, 10), &[Liveness][..]), (span(9000, 9100), &[])] {
+        let (hand_overs, outages) = (vec![span(8000, 12_000)], vec![outage]);
+        assert_eq!(broken(History { hand_overs, outages, ..History::default() }), expected);
+    }
+}
+
+#[test]
+fn the_ledger_must_have_every_movement_once() {
+    let movement = |id, kind: &str, quantity_change, quantity| Movement {
+        id,
+        kind: kind.into(),
+        quantity_change,
+        quantity,
+        reservation: Some("order".into()),
+        ..Movement::default()
+    };
+    let (set, sale) = (movement(1, "set", 5, 5), movement(2, "commit", -1, 4));
+    let verdict = |movements: &[&Movement], quantity| {
+        let movements = movements.iter().copied().cloned().collect();
+        broken(History { movements, final_stock: vec![(String::new(), quantity)], ..History::default() })
+    };
+    assert_eq!(verdict(&[&set, &sale], 4), []);
+    assert_eq!(verdict(&[&set], 4), [LedgerAddsUp]);
+    assert_eq!(verdict(&[&set, &sale, &sale], 4), [LedgerAddsUp]);
+    assert_eq!(verdict(&[&set, &movement(3, "commit", -1, 3)], 3), [LedgerAddsUp]);
+    assert_eq!(verdict(&[&set, &sale, &movement(3, "refund", 2, 6)], 6), [NoOverRefund]);
 }

@@ -1,19 +1,23 @@
 //! Callers that sell, restock and reserve.
 
 use rand::RngExt;
+use tokio_util::sync::CancellationToken;
 
-use crate::caller::{Caller, Outcome, Settled};
-use crate::history::{Change, Span, StockView, Time};
+use super::{Caller, Outcome, Settled};
+use crate::history::{Change, History, Movement, Span, StockView, Time};
 use crate::support::*;
 
 /// The units that each SKU starts with. The first two never run out, so every request to them is settled and their
 /// count is known to the unit. The third is always nearly sold out.
-const STOCK: [i64; 4] = [1_000_000_000, 1_000_000_000, 5, 1_000_000_000];
+const STOCK: [i64; 5] = [PLENTY, PLENTY, 5, PLENTY, PLENTY];
+const PLENTY: i64 = 1_000_000_000;
 
 /// Gets requests with no idempotency key, never repeated: a 503 must mean no effect, and a 504 at most one.
 const UNKEYED: usize = 3;
+/// One buyer may take three of this one.
+const CAPPED: usize = 4;
 
-fn sku_name(sku: usize) -> String {
+pub fn sku_name(sku: usize) -> String {
     format!("sku-{sku}")
 }
 
@@ -33,16 +37,17 @@ fn view(reply: &Reply) -> Option<StockView> {
 impl Caller {
     pub async fn create_stock(&mut self) {
         for (sku, quantity) in STOCK.into_iter().enumerate() {
-            let request = |via: &Client| via.put(path(sku)).json(json!({"quantity": quantity}));
-            let created = self.settle(request, &[]).await;
+            let fields = json!({"quantity": quantity, "per_buyer": if sku == CAPPED { 3 } else { 0 }});
+            let created = self.settle_keyed(|via| via.put(path(sku)).json(fields.clone()), &[]).await;
             self.record(sku, quantity, &created);
         }
     }
 
     pub async fn use_stock(&mut self) {
         let (sku, amount) =
-            (self.random.random_range(0..STOCK.len()), self.random.random_range(1..4));
-        match self.random.random_range(0..10) {
+            (self.random.random_range(0..CAPPED), self.random.random_range(1..4));
+        match self.random.random_range(0..11) {
+            10 => self.buy_past_the_cap().await,
             0..5 => self.adjust(sku, -amount).await,
             5..8 => self.adjust(sku, amount).await,
             _ => self.check_out(&[(sku % UNKEYED, amount), ((sku + 1) % UNKEYED, 1)]).await,
@@ -53,9 +58,7 @@ impl Caller {
         let route = format!("{}/{}", path(sku), if delta < 0 { "decrement" } else { "increment" });
         let request = |via: &Client| via.post(&route).form(format!("amount={}", delta.abs()));
         if sku != UNKEYED {
-            let key = self.unique();
-            let keyed = |via: &Client| request(via).idempotency_key(&key);
-            let adjusted = self.settle(keyed, &["insufficient_stock"]).await;
+            let adjusted = self.settle_keyed(request, &["insufficient_stock"]).await;
             return self.record(sku, delta, &adjusted);
         }
         let sent = self.now();
@@ -68,21 +71,31 @@ impl Caller {
         self.history.changes.push(Change { sku, delta, span, acknowledged: seen.is_some(), seen });
     }
 
+    /// Asks twice for two units, of which only the first two may be sold.
+    async fn buy_past_the_cap(&mut self) {
+        let (route, fields) = (format!("{}/decrement", path(CAPPED)), format!("amount=2&buyer={}", self.unique()));
+        for is_allowed in [true, false] {
+            let bought = self.settle_keyed(|via| via.post(&route).form(&fields), &["buyer_limit"]).await;
+            self.record(CAPPED, -2, &bought);
+            if bought.succeeded() != is_allowed {
+                self.deny(&fields, &bought, Time::MAX);
+            }
+        }
+    }
+
     /// Reserves a basket, then pays for it, cancels it or walks away.
     async fn check_out(&mut self, basket: &[(usize, i64)]) {
         let line = |&(sku, amount)| json!({"sku": sku_name(sku), "amount": amount});
-        let fate = self.random.random_range(0..20);
-        let ttl = if fate == 0 { "100ms" } else { "5s" };
+        let choice = self.random.random_range(0..20);
+        let ttl = if choice == 0 { "100ms" } else { "5s" };
         let fields = json!({"items": basket.iter().map(line).collect::<Value>(), "ttl": ttl});
-        let key = self.unique();
-        let request =
-            |via: &Client| via.post("/reservations").json(fields.clone()).idempotency_key(&key);
-        let reserved = self.settle(request, &["insufficient_stock", "reservation_expired"]).await;
-        if !reserved.succeeded() || fate == 0 {
+        let request = |via: &Client| via.post("/reservations").json(fields.clone());
+        let reserved = self.settle_keyed(request, &["insufficient_stock", "reservation_expired"]).await;
+        if !reserved.succeeded() || choice == 0 {
             return;
         }
         let route = format!("/reservations/{}", reserved.reply.str("id"));
-        let (pays, commit) = (fate > 6, format!("{route}/commit"));
+        let (pays, commit) = (choice > 6, format!("{route}/commit"));
         let request = |via: &Client| if pays { via.post(&commit) } else { via.delete(&route) };
         let settled = self.settle(request, &["reservation_expired", "unknown_reservation"]).await;
         match settled.reply.status {
@@ -95,11 +108,27 @@ impl Caller {
         }
     }
 
-    fn record(&mut self, sku: usize, delta: i64, answer: &Settled) {
+    pub(super) fn record(&mut self, sku: usize, delta: i64, answer: &Settled) {
         let acknowledged = answer.succeeded();
         if acknowledged || answer.in_doubt {
             let (span, seen) = (answer.span, view(&answer.reply));
             self.history.changes.push(Change { sku, delta, span, acknowledged, seen });
+        }
+    }
+
+    /// Reads the feed of movements until `done` is cancelled and nothing is left to read.
+    pub async fn follow_ledger(mut self, done: CancellationToken) -> History {
+        let mut route = "/movements?limit=1000&wait=200ms".to_owned();
+        loop {
+            let is_last_chance = done.is_cancelled();
+            let page = self.settle(|via| via.get(&route), &[]).await;
+            let items: Vec<Movement> = serde_json::from_value(page.reply["items"].clone()).unwrap_or_default();
+            if !page.succeeded() || is_last_chance && items.is_empty() {
+                return self.history;
+            }
+            route = format!("/movements?limit=1000&wait=200ms&after={}", page.reply["next_after"]);
+            self.history.movements.extend(items);
+            sleep_ms(20).await;
         }
     }
 
@@ -110,6 +139,7 @@ impl Caller {
                 let read = self.settle(|via| via.get(path(sku)), &[]).await;
                 self.record(sku, 0, &read);
                 if read.reply["reserved"] == 0 {
+                    self.history.final_stock.push((sku_name(sku), read.reply.int("quantity")));
                     break;
                 }
                 sleep_ms(100).await;

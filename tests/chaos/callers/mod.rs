@@ -1,12 +1,18 @@
 //! One simulated caller: sends requests through any instance, and sorts the answers by what they prove.
 
+mod carts;
+mod latches;
+mod locks;
+mod queues;
+mod stock;
+
 use std::time::{Duration, Instant};
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tokio_util::sync::CancellationToken;
 
-use crate::history::{History, Span, Time};
+use crate::history::{Denial, History, Span, Time};
 use crate::support::*;
 
 /// Longer than any wait that callers ask for, with the 5 s that the service may add.
@@ -16,12 +22,31 @@ const BACK_OFF_MS: u64 = 40;
 /// The store's wall clock counts whole milliseconds, and may drift from the callers' steady one.
 const CLOCK_SLACK: Time = Time::from_millis(3);
 
+/// What a caller does, again and again.
+#[derive(Clone, Copy)]
+pub enum Role {
+    /// Many short holds, so that a fault meets hand-overs in flight.
+    BriefLocks,
+    /// Holds that outlast a failover, so that one which the store forgets is noticed.
+    LastingLocks,
+    SlotsAndPools,
+    KeptPlaces,
+    Deploys,
+    Freezes,
+    HandOvers,
+    Latches,
+    Sales,
+    Orders,
+}
+
 /// What all the callers of a round share.
 #[derive(Clone)]
 pub struct World {
     pub instances: Vec<Client>,
     pub began: Instant,
     pub stop: CancellationToken,
+    /// Keeps callers to the API of the first release, while its instances serve.
+    pub is_first_api: bool,
 }
 
 pub enum Outcome {
@@ -57,6 +82,8 @@ pub struct Caller {
     pub world: World,
     pub random: StdRng,
     pub history: History,
+    /// A token that no request still on its way can act for, so that the next hold may use it again.
+    spare_token: Option<String>,
 }
 
 impl Caller {
@@ -65,7 +92,40 @@ impl Caller {
             world: world.clone(),
             random: StdRng::seed_from_u64(seed),
             history: History::default(),
+            spare_token: None,
         }
+    }
+
+    pub async fn work(mut self, role: Role) -> History {
+        while !self.world.stop.is_cancelled() {
+            match role {
+                Role::BriefLocks => self.use_locks(&locks::BRIEF).await,
+                Role::LastingLocks => self.use_locks(&locks::LASTING).await,
+                Role::SlotsAndPools => self.use_slot_or_member().await,
+                Role::KeptPlaces => self.wait_by_polling().await,
+                Role::Deploys => self.deploy().await,
+                Role::Freezes => self.freeze().await,
+                Role::HandOvers => self.time_a_hand_over().await,
+                Role::Latches => self.use_latch().await,
+                Role::Sales => self.use_stock().await,
+                Role::Orders => self.order().await,
+            }
+            // With no pause, callers would starve the failure detectors of the processor.
+            sleep_ms(1).await;
+        }
+        self.history
+    }
+
+    /// Notes that the service went back on something. That is wrong only before `promised_until`.
+    fn deny(&mut self, what: &str, answer: &Settled, promised_until: Time) {
+        let what = format!("{what} got {:?}", answer.reply);
+        self.history.denials.push(Denial { what, answered: answer.span.answered, promised_until });
+    }
+
+    /// Like `settle`, under an idempotency key of its own.
+    async fn settle_keyed(&mut self, request: impl Fn(&Client) -> Call, refusals: &[&str]) -> Settled {
+        let key = self.unique();
+        self.settle(|via| request(via).idempotency_key(&key), refusals).await
     }
 
     pub fn now(&self) -> Time {

@@ -1,0 +1,219 @@
+//! A PostgreSQL primary and two standbys, which Patroni manages over etcd.
+//!
+//! Every way in or out of a machine passes a proxy, so that a test can cut it.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use nix::sys::signal::kill;
+use nix::unistd::{Pid, User, geteuid};
+use tempfile::TempDir;
+use tokio_postgres::NoTls;
+
+use crate::support::*;
+
+pub const MACHINES: usize = 3;
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// Whether a commit waits for one of the standbys.
+    pub is_synchronous: bool,
+    /// How long a silent primary stays the leader.
+    pub leader_seconds: u32,
+}
+
+pub struct Patroni {
+    pub machines: Vec<Machine>,
+    _etcd: (Process, TempDir, [Port; 2]),
+}
+
+pub struct Machine {
+    patroni: Process,
+    command: Command,
+    /// What the service connects to.
+    pub for_clients: Proxy,
+    /// What the standbys connect to.
+    pub for_replication: Proxy,
+    /// Patroni's own connections: to its API, and from it to etcd.
+    for_patroni: [Proxy; 2],
+    folder: TempDir,
+    port: Port,
+    _api_port: Port,
+}
+
+impl Patroni {
+    pub async fn start(settings: Settings) -> Self {
+        let (folder, [clients, peers]) = (TempDir::new().unwrap(), [Port::claim(), Port::claim()]);
+        let url = |port: &Port| format!("http://{}", port.address());
+        let etcd = Process::spawn(Command::new("etcd").args([
+            format!("--data-dir={}/etcd", folder.path().display()),
+            format!("--listen-client-urls={}", url(&clients)),
+            format!("--advertise-client-urls={}", url(&clients)),
+            format!("--listen-peer-urls={}", url(&peers)),
+            format!("--initial-advertise-peer-urls={}", url(&peers)),
+            format!("--initial-cluster=default={}", url(&peers)),
+        ]));
+        let health = Client::new(&url(&clients));
+        eventually("etcd answers", async || health.get("/health").try_send().await.is_ok()).await;
+        let machines = join_all((0..MACHINES).map(|number| Machine::start(number, &clients, settings)));
+        let patroni = Self { machines: machines.await, _etcd: (etcd, folder, [clients, peers]) };
+        patroni.settle().await;
+        patroni
+    }
+
+    pub fn url(&self) -> String {
+        let hosts: Vec<_> = self.machines.iter().map(|it| it.for_clients.address().to_string()).collect();
+        format!("postgres://postgres@{}/postgres", hosts.join(","))
+    }
+
+    /// Waits until both standbys stream from one primary, and returns that.
+    pub async fn settle(&self) -> usize {
+        let streaming = "SELECT count(*) = 2 AND NOT pg_is_in_recovery() FROM pg_stat_replication \
+                         WHERE state = 'streaming' AND application_name LIKE 'machine%'";
+        self.first_where(streaming, None).await
+    }
+
+    /// Waits until a machine other than `old` is a primary.
+    pub async fn promoted(&self, old: usize) -> usize {
+        self.first_where("SELECT NOT pg_is_in_recovery()", Some(old)).await
+    }
+
+    /// Waits until a machine other than `old` is a primary that has a standby.
+    pub async fn followed(&self, old: usize) {
+        self.first_where("SELECT count(*) > 0 FROM pg_stat_replication", Some(old)).await;
+    }
+
+    /// Asks Patroni for a planned change of the primary.
+    pub async fn switch_over(&self, primary: usize) {
+        let api = Client::new(&self.machines[primary].for_patroni[0].http_url());
+        let order = json!({"leader": format!("machine{primary}")});
+        // Patroni refuses while it has not yet heard that a standby is healthy.
+        eventually("Patroni switches over", async || {
+            api.post("/switchover").json(order.clone()).try_send().await.ok();
+            self.machines[primary].holds("SELECT pg_is_in_recovery()").await != Some(false)
+        })
+        .await;
+    }
+
+    async fn first_where(&self, condition: &str, except: Option<usize>) -> usize {
+        let search = async {
+            loop {
+                for (number, machine) in self.machines.iter().enumerate() {
+                    if Some(number) != except && machine.holds(condition).await == Some(true) {
+                        return number;
+                    }
+                }
+                sleep_ms(100).await;
+            }
+        };
+        // A rewind, or a new copy of the whole database, takes longer than anything else here.
+        tokio::time::timeout(4 * PATIENCE, search).await.unwrap_or_else(|_| panic!("never: {condition}"))
+    }
+}
+
+impl Machine {
+    async fn start(number: usize, etcd: &Port, settings: Settings) -> Self {
+        let (folder, port, api_port) = (TempDir::new().unwrap(), Port::claim(), Port::claim());
+        let (for_clients, for_replication) = (Proxy::to(port.address()).await, Proxy::to(port.address()).await);
+        let for_patroni = [Proxy::to(api_port.address()).await, Proxy::to(etcd.address()).await];
+        let parameters = json!({
+            "synchronous_standby_names": if settings.is_synchronous { "ANY 1 (*)" } else { "" },
+            "unix_socket_directories": "",
+            "shared_buffers": "32MB",
+            "wal_retrieve_retry_interval": "100ms",
+            "wal_keep_size": "512MB",
+        });
+        let configuration = json!({
+            "scope": "chaos",
+            "name": format!("machine{number}"),
+            "restapi": {"listen": api_port.address(), "connect_address": for_patroni[0].address()},
+            "etcd3": {"hosts": [for_patroni[1].address()], "use_proxies": true},
+            "watchdog": {"mode": "off"},
+            "bootstrap": {
+                "initdb": ["data-checksums", "no-sync", {"auth": "trust"}],
+                "dcs": {
+                    "ttl": settings.leader_seconds,
+                    "loop_wait": 1,
+                    "retry_timeout": (settings.leader_seconds - 1) / 2,
+                    // Under load a healthy standby can be megabytes behind the leader's last report.
+                    "maximum_lag_on_failover": 1 << 30,
+                    "postgresql": {"use_pg_rewind": true, "parameters": parameters},
+                },
+            },
+            "postgresql": {
+                "listen": port.address(),
+                "connect_address": for_replication.address(),
+                "data_dir": folder.path().join("data"),
+                "bin_dir": binaries(),
+                "pgpass": folder.path().join("pgpass"),
+                "authentication": {"superuser": {"username": "postgres"}, "replication": {"username": "postgres"}},
+                "basebackup": ["no-sync", {"checkpoint": "fast"}],
+                "remove_data_directory_on_rewind_failure": true,
+                "remove_data_directory_on_diverged_timelines": true,
+            },
+        });
+        let file = folder.path().join("patroni.yml");
+        std::fs::write(&file, configuration.to_string()).unwrap();
+        let mut command = Command::new("patroni");
+        command.arg(file).current_dir(&folder);
+        if geteuid().is_root() {
+            // PostgreSQL refuses to run as root.
+            let user = User::from_name("postgres").unwrap().expect("the user postgres exists");
+            nix::unistd::chown(folder.path(), Some(user.uid), None).unwrap();
+            command.uid(user.uid.as_raw()).gid(user.gid.as_raw()).env("HOME", folder.path());
+        }
+        let patroni = Process::spawn(&mut command);
+        Self { patroni, command, for_clients, for_replication, for_patroni, folder, port, _api_port: api_port }
+    }
+
+    /// Asks the server directly. None if it does not answer.
+    async fn holds(&self, condition: &str) -> Option<bool> {
+        let ask = async {
+            let url = format!("postgres://postgres@{}/postgres", self.port.address());
+            let (client, connection) = tokio_postgres::connect(&url, NoTls).await.ok()?;
+            tokio::spawn(connection);
+            Some(client.query_one(condition, &[]).await.ok()?.get(0))
+        };
+        tokio::time::timeout(Duration::from_secs(1), ask).await.ok()?
+    }
+
+    pub fn proxies(&self) -> impl Iterator<Item = &Proxy> {
+        [&self.for_clients, &self.for_replication].into_iter().chain(&self.for_patroni)
+    }
+
+    /// Signals Patroni and every process of its PostgreSQL.
+    pub fn signal(&mut self, signal: Signal) {
+        self.patroni.signal(signal);
+        let data = self.folder.path().join("data");
+        // Patroni detaches the server. Its processes are known by their folder, which is this test's own.
+        let processes = || {
+            std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| {
+                let pid = entry.file_name().to_str()?.parse().ok()?;
+                (std::fs::read_link(entry.path().join("cwd")).ok()? == data).then_some(pid)
+            })
+        };
+        // The second pass finds a backend that was forked during the first.
+        for pid in processes().chain(processes()) {
+            kill(Pid::from_raw(pid), signal).ok();
+        }
+    }
+
+    pub fn restart(&mut self) {
+        self.patroni.kill();
+        self.patroni = Process::spawn(&mut self.command);
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        self.signal(Signal::SIGKILL);
+    }
+}
+
+fn binaries() -> PathBuf {
+    let versions = std::fs::read_dir("/usr/lib/postgresql").expect("Debian's postgresql is installed");
+    versions.flatten().map(|version| version.path().join("bin")).max().unwrap()
+}
