@@ -113,6 +113,8 @@ pub fn table<const N: usize>(
 pub fn cell(value: &Value) -> String {
     match value {
         Value::Null => "-".into(),
+        // Without quotes, "ABC " would look like "ABC".
+        Value::String(text) if text.trim() != text => format!("\"{text}\""),
         Value::String(text) => text.clone(),
         other => other.to_string(),
     }

@@ -22,6 +22,12 @@ pub fn name(text: &str) -> Result<String, String> {
     written::is_name(text).then(|| text.into()).ok_or_else(|| format!("a name is {NAME_RULE}"))
 }
 
+/// It is sent as written, so that no digit of it is lost.
+pub fn instant(text: &str) -> Result<String, String> {
+    let is_instant = written::instant_ms(text).is_some();
+    is_instant.then(|| text.trim().into()).ok_or_else(|| format!("give {}", written::INSTANT_RULE))
+}
+
 pub fn url(text: &str) -> Result<Url, String> {
     let text = text.trim();
     let scheme = if text.contains("://") { "" } else { "http://" };

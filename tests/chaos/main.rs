@@ -41,7 +41,12 @@ async fn play(configuration: &Configuration, binary: &Path, seconds: u64) -> Rep
     play_from(None, configuration, binary, seconds).await
 }
 
-async fn play_from(upgrade_from: Option<&Path>, configuration: &Configuration, binary: &Path, seconds: u64) -> Report {
+async fn play_from(
+    upgrade_from: Option<&Path>,
+    configuration: &Configuration,
+    binary: &Path,
+    seconds: u64,
+) -> Report {
     let seed = number_from("CHAOS_SEED").unwrap_or_else(|| rand::random::<u32>().into());
     let name = configuration.name;
     eprintln!("{name} starts with CHAOS_SEED={seed}");
@@ -81,15 +86,20 @@ async fn losing_a_standby_costs_no_request() {
     let store = Store::Postgres(patroni::Settings { is_synchronous: true, leader_seconds: 30 });
     let configuration = Configuration { faults, store, ..*configuration::named("postgres") };
     let report = play(&configuration, BINARY.as_ref(), 10).await;
-    assert_eq!((report.violations.len(), report.tally.unavailable, report.tally.unknown), (0, 0, 0));
+    assert_eq!(
+        (report.violations.len(), report.tally.unavailable, report.tally.unknown),
+        (0, 0, 0)
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs the last release's binary: make chaos-upgrade"]
 async fn a_rolling_upgrade_loses_nothing() {
-    let old = std::env::var_os("CHAOS_OLD_BINARY").expect("CHAOS_OLD_BINARY names the last release's binary");
+    let old = std::env::var_os("CHAOS_OLD_BINARY")
+        .expect("CHAOS_OLD_BINARY names the last release's binary");
     for name in ["redis", "cluster-all", "redlock"] {
-        let report = play_from(Some(old.as_ref()), configuration::named(name), BINARY.as_ref(), 8).await;
+        let report =
+            play_from(Some(old.as_ref()), configuration::named(name), BINARY.as_ref(), 8).await;
         assert!(report.violations.is_empty());
     }
 }

@@ -58,14 +58,16 @@ impl Patroni {
         ]));
         let health = Client::new(&url(&clients));
         eventually("etcd answers", async || health.get("/health").try_send().await.is_ok()).await;
-        let machines = join_all((0..MACHINES).map(|number| Machine::start(number, &clients, settings)));
+        let machines =
+            join_all((0..MACHINES).map(|number| Machine::start(number, &clients, settings)));
         let patroni = Self { machines: machines.await, _etcd: (etcd, folder, [clients, peers]) };
         patroni.settle().await;
         patroni
     }
 
     pub fn url(&self) -> String {
-        let hosts: Vec<_> = self.machines.iter().map(|it| it.for_clients.address().to_string()).collect();
+        let hosts: Vec<_> =
+            self.machines.iter().map(|it| it.for_clients.address().to_string()).collect();
         format!("postgres://postgres@{}/postgres", hosts.join(","))
     }
 
@@ -110,14 +112,17 @@ impl Patroni {
             }
         };
         // A rewind, or a new copy of the whole database, takes longer than anything else here.
-        tokio::time::timeout(4 * PATIENCE, search).await.unwrap_or_else(|_| panic!("never: {condition}"))
+        tokio::time::timeout(4 * PATIENCE, search)
+            .await
+            .unwrap_or_else(|_| panic!("never: {condition}"))
     }
 }
 
 impl Machine {
     async fn start(number: usize, etcd: &Port, settings: Settings) -> Self {
         let (folder, port, api_port) = (TempDir::new().unwrap(), Port::claim(), Port::claim());
-        let (for_clients, for_replication) = (Proxy::to(port.address()).await, Proxy::to(port.address()).await);
+        let (for_clients, for_replication) =
+            (Proxy::to(port.address()).await, Proxy::to(port.address()).await);
         let for_patroni = [Proxy::to(api_port.address()).await, Proxy::to(etcd.address()).await];
         let parameters = json!({
             "synchronous_standby_names": if settings.is_synchronous { "ANY 1 (*)" } else { "" },
@@ -166,7 +171,16 @@ impl Machine {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw()).env("HOME", folder.path());
         }
         let patroni = Process::spawn(&mut command);
-        Self { patroni, command, for_clients, for_replication, for_patroni, folder, port, _api_port: api_port }
+        Self {
+            patroni,
+            command,
+            for_clients,
+            for_replication,
+            for_patroni,
+            folder,
+            port,
+            _api_port: api_port,
+        }
     }
 
     /// Asks the server directly. None if it does not answer.
@@ -214,6 +228,7 @@ impl Drop for Machine {
 }
 
 fn binaries() -> PathBuf {
-    let versions = std::fs::read_dir("/usr/lib/postgresql").expect("Debian's postgresql is installed");
+    let versions =
+        std::fs::read_dir("/usr/lib/postgresql").expect("Debian's postgresql is installed");
     versions.flatten().map(|version| version.path().join("bin")).max().unwrap()
 }

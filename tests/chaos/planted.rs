@@ -13,7 +13,8 @@ const LOSSY: &[Fault] = &[Fault::FailoverWithReplicationCut];
 #[tokio::test]
 #[ignore = "part of make chaos"]
 async fn the_checker_catches_a_redis_failover_that_loses_writes() {
-    let report = play(&Configuration { faults: LOSSY, ..*named("sentinel") }, BINARY.as_ref(), 2).await;
+    let report =
+        play(&Configuration { faults: LOSSY, ..*named("sentinel") }, BINARY.as_ref(), 2).await;
     assert!(report.broke(Rule::UnitsConserved));
 }
 
@@ -28,8 +29,7 @@ async fn the_checker_catches_asynchronous_standbys() {
 /// The rule that must catch it, a piece of a script, and what replaces that.
 type Bug = (Rule, &'static str, &'static str);
 
-const BUGS: &[Bug] = &[
-];
+const BUGS: &[Bug] = &[];
 
 #[tokio::test]
 #[ignore = "part of make chaos"]
@@ -40,16 +40,24 @@ async fn the_checker_catches_each_planted_bug() {
         // The copy brings the permissions.
         std::fs::copy(BINARY, &binary).unwrap();
         std::fs::write(&binary, replace(std::fs::read(BINARY).unwrap(), right, wrong)).unwrap();
-        assert!(play(&configuration, &binary, 3).await.broke(rule), "{wrong:?} does not break {rule:?}");
+        assert!(
+            play(&configuration, &binary, 3).await.broke(rule),
+            "{wrong:?} does not break {rule:?}"
+        );
     }
 }
 
 /// Pads `wrong` with spaces, since the scripts inside the binary must keep their lengths.
 fn replace(mut binary: Vec<u8>, right: &str, wrong: &str) -> Vec<u8> {
     let wrong = format!("{wrong:<0$}", right.len());
-    let is_there = |&at: &usize| binary[at] == right.as_bytes()[0] && binary[at..].starts_with(right.as_bytes());
+    let is_there = |&at: &usize| {
+        binary[at] == right.as_bytes()[0] && binary[at..].starts_with(right.as_bytes())
+    };
     let places: Vec<_> = (0..binary.len()).filter(is_there).collect();
-    assert!(!places.is_empty(), "the scripts no longer have {right:?}: choose another piece to break");
+    assert!(
+        !places.is_empty(),
+        "the scripts no longer have {right:?}: choose another piece to break"
+    );
     for at in places {
         binary[at..at + right.len()].copy_from_slice(wrong.as_bytes());
     }

@@ -26,7 +26,12 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Tally { succeeded, refused, unavailable, unknown } = self.tally;
         let faults: usize = self.recoveries.values().map(Vec::len).sum();
-        writeln!(f, "{faults} faults, {} of them with a second, {} violations", self.overlaps, self.violations.len())?;
+        writeln!(
+            f,
+            "{faults} faults, {} of them with a second, {} violations",
+            self.overlaps,
+            self.violations.len()
+        )?;
         writeln!(
             f,
             "  requests: {succeeded} succeeded, {refused} refused, {unavailable} unavailable, {unknown} unknown"

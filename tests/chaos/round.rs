@@ -59,7 +59,8 @@ struct Schedule {
 
 impl Round<'_> {
     pub async fn play(&self) -> Report {
-        let mut system = System::start(self.configuration, self.upgrade_from.unwrap_or(self.binary)).await;
+        let mut system =
+            System::start(self.configuration, self.upgrade_from.unwrap_or(self.binary)).await;
         let instances = system.instances.iter().map(Service::client).collect();
         let (stop, is_first_api) = (CancellationToken::new(), self.upgrade_from.is_some());
         let world = World { instances, began: Instant::now(), stop, is_first_api };
@@ -81,7 +82,8 @@ impl Round<'_> {
             callers.spawn(new_caller().work(role));
         }
         let is_counted = CancellationToken::new();
-        let reader = (!is_first_api).then(|| tokio::spawn(new_caller().follow_ledger(is_counted.clone())));
+        let reader =
+            (!is_first_api).then(|| tokio::spawn(new_caller().follow_ledger(is_counted.clone())));
 
         if is_first_api {
             self.upgrade(&mut system).await;
@@ -118,7 +120,12 @@ impl Round<'_> {
     }
 
     /// Deals the faults like cards, so that a short round has no kind twice.
-    async fn break_and_repair(&self, system: &mut System, world: &World, random: &mut StdRng) -> Schedule {
+    async fn break_and_repair(
+        &self,
+        system: &mut System,
+        world: &World,
+        random: &mut StdRng,
+    ) -> Schedule {
         let (mut deck, mut schedule) = (Vec::new(), Schedule::default());
         while world.began.elapsed() < self.length {
             if deck.is_empty() {
@@ -132,10 +139,14 @@ impl Round<'_> {
             let began = world.began.elapsed();
             let second = self.overlapping(fault, system, random);
             let recovery = self.suffer(fault, second, system, world, random).await;
-            eprintln!("{} at {began:.2?}: {fault:?} {second:?}, {recovery:.2?}", self.configuration.name);
+            eprintln!(
+                "{} at {began:.2?}: {fault:?} {second:?}, {recovery:.2?}",
+                self.configuration.name
+            );
             schedule.recoveries.entry(fault).or_default().push(recovery);
             schedule.overlaps += usize::from(second.is_some());
-            if second.is_some() || !matches!(fault, Fault::LoseNotifications | Fault::FlushScripts) {
+            if second.is_some() || !matches!(fault, Fault::LoseNotifications | Fault::FlushScripts)
+            {
                 schedule.outages.push(Span { sent: began, answered: world.began.elapsed() });
             }
         }

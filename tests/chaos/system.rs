@@ -75,7 +75,8 @@ impl System {
         let config = "appendfsync always\nrepl-backlog-size 64mb";
         let topology = Topology::with(shape, &Options { config, ..Options::default() }).await;
         if let Shape::Primary { .. } | Shape::RedLock { .. } = shape {
-            self.proxies = join_all(topology.nodes.iter().map(|node| Proxy::to(node.address()))).await;
+            self.proxies =
+                join_all(topology.nodes.iter().map(|node| Proxy::to(node.address()))).await;
         }
         self.flags = topology.flags_by(|node: &Node| {
             let mut fronted = topology.nodes.iter().zip(&self.proxies);

@@ -112,8 +112,9 @@ impl Example {
             "code": code,
             "detail": self.detail,
         });
-        let members: Map<String, Value> = serde_json::from_str(self.members.as_deref().unwrap_or("{}"))
-            .expect("an example's members are a JSON object");
+        let members: Map<String, Value> =
+            serde_json::from_str(self.members.as_deref().unwrap_or("{}"))
+                .expect("an example's members are a JSON object");
         for (name, value) in members {
             body[name] = value;
         }
@@ -133,7 +134,11 @@ pub fn describe_members(properties: &mut Value) {
     }});
     for (name, schema, description) in [
         ("field", &text, "The input at fault, such as `items[2].amount`."),
-        ("lock", &reference("schemas", "LockView"), "With `lock_busy`: who holds it and who waits."),
+        (
+            "lock",
+            &reference("schemas", "LockView"),
+            "With `lock_busy`: who holds it and who waits.",
+        ),
         ("lost", &texts, "With `not_held` of a multi-lock or of stock: the names not held."),
         ("latest", &count, "With `outdated`: the highest `sequence` that waits or was granted."),
         ("prefix", &text, "With `frozen`: the prefix of the freeze."),

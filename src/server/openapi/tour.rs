@@ -24,7 +24,9 @@ pub fn arrange(paths: &mut Value) {
     for (place, (label, step)) in tour.into_iter().enumerate() {
         let (method, path) = label.split_once(' ').expect("a step is a method and a path");
         let step: Step = serde_json::from_value(step).expect("a step has only known fields");
-        if let Some(operation) = paths.get_mut(path).and_then(|it| it.get_mut(method.to_lowercase())) {
+        if let Some(operation) =
+            paths.get_mut(path).and_then(|it| it.get_mut(method.to_lowercase()))
+        {
             operation["x-order"] = place.into();
             step.apply(operation);
         }

@@ -49,10 +49,12 @@ async fn docs_file(name: Result<Path<String>, PathRejection>) -> Result<Response
     let found = match name.as_str() {
         "index.html" => Some(to_docs().into_response()),
         // The rest of Swagger UI's package is its demonstration page.
-        "swagger-ui-bundle.js" | "swagger-ui.css" => utoipa_swagger_ui::serve(&name, Arc::default())
-            .ok()
-            .flatten()
-            .map(|found| file(&found.content_type, DOCS_POLICY, found.bytes)),
+        "swagger-ui-bundle.js" | "swagger-ui.css" => {
+            utoipa_swagger_ui::serve(&name, Arc::default())
+                .ok()
+                .flatten()
+                .map(|found| file(&found.content_type, DOCS_POLICY, found.bytes))
+        }
         _ => asset(&DOCS, &name, DOCS_POLICY),
     };
     found.ok_or_else(no_file)

@@ -10,8 +10,8 @@ mod sqlite;
 
 use anyhow::ensure;
 
-use super::Options;
 use super::options::Choice;
+use super::{Options, postgres};
 pub use entry::{Entry, Sink, Summary, Value, is_data};
 
 /// Writes the store to `sink`. With `retire`, the store then refuses all work for good.
@@ -23,7 +23,7 @@ pub async fn dump(
     let prefix = &options.key_prefix;
     match options.choice()? {
         Choice::Embedded(folder) => sqlite::dump(&folder, prefix, retire, sink),
-        Choice::Postgres(_) => anyhow::bail!("PostgreSQL has no backup yet"),
+        Choice::Postgres(url) => postgres::backup::dump(url, prefix, retire, sink).await,
         Choice::Redis(topology) => {
             super::redis::dump(&options.redis.open(topology, prefix)?, retire, sink).await
         }
@@ -46,7 +46,7 @@ pub async fn load(
     );
     match choice {
         Choice::Embedded(folder) => sqlite::load(&folder, prefix, summary, entries),
-        Choice::Postgres(_) => anyhow::bail!("PostgreSQL has no backup yet"),
+        Choice::Postgres(url) => postgres::backup::load(url, prefix, summary, entries).await,
         Choice::Redis(topology) => {
             super::redis::load(&options.redis.open(topology, prefix)?, summary, entries).await
         }

@@ -10,6 +10,7 @@
 //! - No answer rests on a commit that the synchronous standbys may lack.
 //! - The clock is the server's, read under the lock, and it never goes back.
 
+pub mod backup;
 mod cache;
 mod durability;
 mod key;
@@ -17,8 +18,6 @@ mod primary;
 mod relay;
 mod rows;
 mod server;
-#[allow(dead_code, reason = "backup and restore will use it")]
-mod session;
 mod tls;
 mod transaction;
 mod url;
@@ -32,8 +31,6 @@ use tokio::sync::watch;
 use super::{Engine, Identity, Shard, Store, queue};
 use primary::Primary;
 use relay::Relay;
-#[allow(unused_imports, reason = "backup and restore will use it")]
-pub use session::Session;
 use url::Endpoint;
 use worker::Worker;
 

@@ -19,7 +19,7 @@ use super::url::Endpoint;
 use crate::store::StoreError;
 
 /// A server that leaves one request unanswered for this long counts as lost.
-const ANSWER_TIME: Duration = Duration::from_secs(2);
+pub const ANSWER_TIME: Duration = Duration::from_secs(2);
 /// One for each of the two workers, one to send notifications and one to check settings.
 const POOL_SIZE: usize = 4;
 

@@ -3,14 +3,15 @@
 //! It uses no session settings and no named statements, so it works through PgBouncer.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use deadpool_postgres::Object;
 use futures_util::future::{join, join_all};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, SimpleQueryMessage};
 
-use super::server::Server;
+use super::server::{ANSWER_TIME, Server};
 use crate::store::{SHARDS, Shard, StoreError};
 
 /// The version of the tables. What the scripts keep in them has its own version, as on Redis.
@@ -70,6 +71,8 @@ pub struct Transaction {
     pub server_us: i64,
     /// The same, but later than every commit so far, even if the server's clock has gone back.
     pub now_us: i64,
+    /// How long a commit may take to be confirmed.
+    pub commit_time: Duration,
 }
 
 impl Transaction {
@@ -82,6 +85,7 @@ impl Transaction {
             versions: [0; SHARDS + 1],
             server_us: 0,
             now_us: 0,
+            commit_time: ANSWER_TIME,
         };
         // Everybody locks in the same order, so nobody deadlocks.
         let mut order: Vec<_> = shards.iter().map(|shard| shard.index()).collect();
@@ -168,7 +172,7 @@ impl Transaction {
         );
         let unknown = |what: &str| Err(StoreError::Unknown(server.say(what)));
         let Ok((written, committed)) =
-            server.in_time(join(written, client.batch_execute("COMMIT"))).await
+            timeout(self.commit_time, join(written, client.batch_execute("COMMIT"))).await
         else {
             return unknown("did not confirm a commit in time: it may have no synchronous standby");
         };

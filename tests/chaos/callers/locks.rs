@@ -71,7 +71,8 @@ impl Caller {
             }
         }
         // A late copy of a release names its fence, so it must leave this token's next hold alone.
-        self.spare_token = (is_token_clean && !holds.is_empty() && !self.world.is_first_api).then_some(token);
+        self.spare_token =
+            (is_token_clean && !holds.is_empty() && !self.world.is_first_api).then_some(token);
         self.history.holds.extend(holds);
     }
 
@@ -93,7 +94,8 @@ impl Caller {
             fields["names"] = locks.iter().copied().map(lock_name).collect();
             "/multi-locks".to_owned()
         };
-        let acquired = self.settle(|via| via.post(&route).token(token).json(fields.clone()), BUSY).await;
+        let acquired =
+            self.settle(|via| via.post(&route).token(token).json(fields.clone()), BUSY).await;
         let grants = match acquired.reply["locks"].as_array() {
             _ if !acquired.succeeded() => &[],
             Some(grants) => &grants[..],
@@ -111,11 +113,16 @@ impl Caller {
             let (answer, count) = if !self.world.is_first_api && self.random.random_bool(0.2) {
                 let mode = if hold.exclusive { "exclusive" } else { "shared" };
                 let fields = format!("reenter=true&mode={mode}&ttl={}ms", habit.ttl_ms);
-                let request = |via: &Client| via.post(format!("/locks/{name}")).token(token).form(&fields);
+                let request =
+                    |via: &Client| via.post(format!("/locks/{name}")).token(token).form(&fields);
                 (self.settle_keyed(request, &["lock_busy", "superseded", "not_held"]).await, 2)
             } else {
                 let (route, fence) = (format!("/locks/{name}/renew"), self.fence_field(hold));
-                (self.settle(|via| via.post(&route).token(token).form(&fence), &["not_held"]).await, 1)
+                (
+                    self.settle(|via| via.post(&route).token(token).form(&fence), &["not_held"])
+                        .await,
+                    1,
+                )
             };
             is_clean &= count == 1 || !answer.in_doubt;
             if answer.reply["fence"] != hold.fence || answer.reply["count"] != count {
@@ -127,7 +134,9 @@ impl Caller {
             hold.until = hold.until.max(answer.lease_end(&answer.reply.json));
             if count == 2 {
                 let (route, fence) = (format!("/locks/{name}/release"), self.fence_field(hold));
-                let left = self.settle_keyed(|via| via.post(&route).token(token).form(&fence), &["not_held"]).await;
+                let left = self
+                    .settle_keyed(|via| via.post(&route).token(token).form(&fence), &["not_held"])
+                    .await;
                 if left.reply["count"] != 1 {
                     self.deny(&format!("{hold:?}"), &left, hold.until);
                 }
@@ -155,7 +164,11 @@ impl Caller {
 
     /// Ends whatever hold or place the token may have.
     pub(super) async fn give_up(&mut self, name: &str, token: &str) {
-        self.settle(|via| via.delete(format!("/locks/{name}?all=true")).token(token), &["not_held"]).await;
+        self.settle(
+            |via| via.delete(format!("/locks/{name}?all=true")).token(token),
+            &["not_held"],
+        )
+        .await;
     }
 
     fn fence_field(&self, hold: &Hold) -> String {

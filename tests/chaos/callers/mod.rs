@@ -123,7 +123,11 @@ impl Caller {
     }
 
     /// Like `settle`, under an idempotency key of its own.
-    async fn settle_keyed(&mut self, request: impl Fn(&Client) -> Call, refusals: &[&str]) -> Settled {
+    async fn settle_keyed(
+        &mut self,
+        request: impl Fn(&Client) -> Call,
+        refusals: &[&str],
+    ) -> Settled {
         let key = self.unique();
         self.settle(|via| request(via).idempotency_key(&key), refusals).await
     }

@@ -21,8 +21,16 @@ impl Caller {
         let token = self.unique();
         let (name, route, what) = match self.random.random_range(0..4) {
             0 | 1 => ("slots", "/locks/slots", "slots=2".to_owned()),
-            2 => ("pool", "/pools/pool/acquire", format!("member={}", self.random.random_range(0..3))),
-            _ => ("pool", "/pools/pool/acquire", format!("permits={}", self.random.random_range(1..3))),
+            2 => (
+                "pool",
+                "/pools/pool/acquire",
+                format!("member={}", self.random.random_range(0..3)),
+            ),
+            _ => (
+                "pool",
+                "/pools/pool/acquire",
+                format!("permits={}", self.random.random_range(1..3)),
+            ),
         };
         let fields = format!("ttl=2s&wait=250ms&{what}");
         let acquired = self.settle(|via| via.post(route).token(&token).form(&fields), BUSY).await;
@@ -36,10 +44,12 @@ impl Caller {
     /// Waits in short requests that keep their place, as the command and the clients do.
     pub async fn wait_by_polling(&mut self) {
         let (token, priority) = (self.unique(), *[0, 0, 0, 1].choose(&mut self.random).unwrap());
-        let fields = format!("ttl=1s&wait=20ms&keep_place={}s&priority={priority}", KEEP_PLACE.as_secs());
+        let fields =
+            format!("ttl=1s&wait=20ms&keep_place={}s&priority={priority}", KEEP_PLACE.as_secs());
         let (began, mut queued_since, mut kept_until) = (self.now(), None, Time::MAX);
         let acquired = loop {
-            let poll = self.settle(|via| via.post("/locks/fair").token(&token).form(&fields), BUSY).await;
+            let poll =
+                self.settle(|via| via.post("/locks/fair").token(&token).form(&fields), BUSY).await;
             if poll.in_doubt || poll.span.answered >= kept_until {
                 queued_since = None;
             }
@@ -65,7 +75,8 @@ impl Caller {
         let sequence = self.now().as_millis() as u64 + self.random.random_range(0..40);
         let fields = format!("ttl=1s&wait=100ms&history=1h&sequence={sequence}");
         let request = |via: &Client| via.post("/locks/gate:deploy").token(&token).form(&fields);
-        let acquired = self.settle(request, &["lock_busy", "superseded", "outdated", "frozen"]).await;
+        let acquired =
+            self.settle(request, &["lock_busy", "superseded", "outdated", "frozen"]).await;
         if let Some(hold) = self.hold_briefly("gate:deploy", &acquired, &token).await {
             self.history.holds.push(Hold { sequence: Some(sequence), ..hold });
         }
@@ -89,7 +100,9 @@ impl Caller {
         sleep_ms(50).await;
         let released = self.settle(|via| via.delete(&route).token(&token), &["not_held"]).await;
         if waiter.outcome().await.is_ok() {
-            self.history.hand_overs.push(Span { sent: released.span.answered, answered: self.now() });
+            self.history
+                .hand_overs
+                .push(Span { sent: released.span.answered, answered: self.now() });
         }
         sleep_ms(50).await;
     }

@@ -37,15 +37,16 @@ fn view(reply: &Reply) -> Option<StockView> {
 impl Caller {
     pub async fn create_stock(&mut self) {
         for (sku, quantity) in STOCK.into_iter().enumerate() {
-            let fields = json!({"quantity": quantity, "per_buyer": if sku == CAPPED { 3 } else { 0 }});
-            let created = self.settle_keyed(|via| via.put(path(sku)).json(fields.clone()), &[]).await;
+            let fields =
+                json!({"quantity": quantity, "per_buyer": if sku == CAPPED { 3 } else { 0 }});
+            let created =
+                self.settle_keyed(|via| via.put(path(sku)).json(fields.clone()), &[]).await;
             self.record(sku, quantity, &created);
         }
     }
 
     pub async fn use_stock(&mut self) {
-        let (sku, amount) =
-            (self.random.random_range(0..CAPPED), self.random.random_range(1..4));
+        let (sku, amount) = (self.random.random_range(0..CAPPED), self.random.random_range(1..4));
         match self.random.random_range(0..11) {
             10 => self.buy_past_the_cap().await,
             0..5 => self.adjust(sku, -amount).await,
@@ -73,9 +74,11 @@ impl Caller {
 
     /// Asks twice for two units, of which only the first two may be sold.
     async fn buy_past_the_cap(&mut self) {
-        let (route, fields) = (format!("{}/decrement", path(CAPPED)), format!("amount=2&buyer={}", self.unique()));
+        let (route, fields) =
+            (format!("{}/decrement", path(CAPPED)), format!("amount=2&buyer={}", self.unique()));
         for is_allowed in [true, false] {
-            let bought = self.settle_keyed(|via| via.post(&route).form(&fields), &["buyer_limit"]).await;
+            let bought =
+                self.settle_keyed(|via| via.post(&route).form(&fields), &["buyer_limit"]).await;
             self.record(CAPPED, -2, &bought);
             if bought.succeeded() != is_allowed {
                 self.deny(&fields, &bought, Time::MAX);
@@ -90,7 +93,8 @@ impl Caller {
         let ttl = if choice == 0 { "100ms" } else { "5s" };
         let fields = json!({"items": basket.iter().map(line).collect::<Value>(), "ttl": ttl});
         let request = |via: &Client| via.post("/reservations").json(fields.clone());
-        let reserved = self.settle_keyed(request, &["insufficient_stock", "reservation_expired"]).await;
+        let reserved =
+            self.settle_keyed(request, &["insufficient_stock", "reservation_expired"]).await;
         if !reserved.succeeded() || choice == 0 {
             return;
         }
@@ -122,7 +126,8 @@ impl Caller {
         loop {
             let is_last_chance = done.is_cancelled();
             let page = self.settle(|via| via.get(&route), &[]).await;
-            let items: Vec<Movement> = serde_json::from_value(page.reply["items"].clone()).unwrap_or_default();
+            let items: Vec<Movement> =
+                serde_json::from_value(page.reply["items"].clone()).unwrap_or_default();
             if !page.succeeded() || is_last_chance && items.is_empty() {
                 return self.history;
             }

@@ -12,7 +12,9 @@ pub fn check(history: &History, found: &mut Vec<Violation>) {
         let (quantity, reserved) = stock.entry(&movement.sku).or_insert((0, 0));
         let sums = (*quantity + movement.quantity_change, *reserved + movement.reserved_change);
         if movement.id <= last_id || sums != (movement.quantity, movement.reserved) {
-            let evidence = format!("{movement:?} follows id {last_id}, {quantity} units and {reserved} reserved");
+            let evidence = format!(
+                "{movement:?} follows id {last_id}, {quantity} units and {reserved} reserved"
+            );
             report(Rule::LedgerAddsUp, evidence);
         }
         (*quantity, *reserved, last_id) = (movement.quantity, movement.reserved, movement.id);
@@ -28,7 +30,10 @@ pub fn check(history: &History, found: &mut Vec<Violation>) {
     for (sku, quantity) in &history.final_stock {
         let rebuilt = stock.get(sku);
         if rebuilt != Some(&(*quantity, 0)) {
-            report(Rule::LedgerAddsUp, format!("{sku} ends at {quantity}, and its movements at {rebuilt:?}"));
+            report(
+                Rule::LedgerAddsUp,
+                format!("{sku} ends at {quantity}, and its movements at {rebuilt:?}"),
+            );
         }
     }
 }

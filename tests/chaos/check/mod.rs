@@ -74,7 +74,10 @@ pub fn check(history: &History) -> Vec<Violation> {
     found
 }
 
-fn grouped<'a, T, K: Ord>(items: &'a [T], key: impl Fn(&'a T) -> K) -> impl Iterator<Item = Vec<&'a T>> {
+fn grouped<'a, T, K: Ord>(
+    items: &'a [T],
+    key: impl Fn(&'a T) -> K,
+) -> impl Iterator<Item = Vec<&'a T>> {
     let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
     for item in items {
         groups.entry(key(item)).or_default().push(item);

@@ -24,8 +24,11 @@ pub fn check_order(holds: &[&Hold], found: &mut Vec<Violation>) {
     // For each priority, the hold granted so far that was asked for last.
     let mut latest = BTreeMap::<i64, &Hold>::new();
     for hold in in_order_of_grant(holds) {
-        let came_later = |other: &&Hold| hold.queued_since.is_some_and(|since| other.acquire.sent > since);
-        if let Some(other) = latest.range(..=hold.priority).map(|(_, &other)| other).find(came_later) {
+        let came_later =
+            |other: &&Hold| hold.queued_since.is_some_and(|since| other.acquire.sent > since);
+        if let Some(other) =
+            latest.range(..=hold.priority).map(|(_, &other)| other).find(came_later)
+        {
             found.push(violation(Rule::Order, other, hold));
         }
         let known = latest.entry(hold.priority).or_insert(hold);
@@ -56,7 +59,9 @@ pub fn check_freezes(history: &History, found: &mut Vec<Violation>) {
 pub fn check_hand_overs(history: &History, found: &mut Vec<Violation>) {
     for slow in history.hand_overs.iter().filter(|it| it.answered > it.sent + HAND_OVER_TIME) {
         let mut outages = history.outages.iter();
-        if !outages.any(|outage| outage.sent < slow.answered && slow.sent < outage.answered + AFTERMATH) {
+        if !outages
+            .any(|outage| outage.sent < slow.answered && slow.sent < outage.answered + AFTERMATH)
+        {
             let evidence = format!("a hand-over took {:?}", slow.answered - slow.sent);
             found.push(Violation { rule: Rule::Liveness, at: slow.answered, evidence });
         }

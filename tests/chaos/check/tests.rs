@@ -103,7 +103,9 @@ fn a_hold_may_go_only_when_its_lease_has_ended() {
 #[test]
 fn only_a_higher_priority_may_pass_a_waiter() {
     let waiter = Hold { queued_since: Some(Time::from_millis(5)), ..hold(true, 2, [0, 30, 40]) };
-    for (sent, priority, expected) in [(6, 0, &[Order][..]), (6, -1, &[Order]), (6, 1, &[]), (4, 0, &[])] {
+    for (sent, priority, expected) in
+        [(6, 0, &[Order][..]), (6, -1, &[Order]), (6, 1, &[]), (4, 0, &[])]
+    {
         let other = Hold { priority, ..hold(true, 1, [sent, 10, 20]) };
         assert_eq!(broken_by_holds(&[other, waiter.clone()]), expected);
     }
@@ -120,9 +122,12 @@ fn an_older_sequence_may_not_follow_a_newer_one() {
 
 #[test]
 fn no_grant_lies_within_a_freeze() {
-    for (acquire, expected) in [([11, 19, 30], &[Frozen][..]), ([9, 19, 30], &[]), ([11, 21, 30], &[])] {
+    for (acquire, expected) in
+        [([11, 19, 30], &[Frozen][..]), ([9, 19, 30], &[]), ([11, 21, 30], &[])]
+    {
         let (from, until) = (Time::from_millis(10), Time::from_millis(20));
-        let (freezes, holds) = (vec![Freeze { prefix: "", from, until }], vec![hold(true, 1, acquire)]);
+        let (freezes, holds) =
+            (vec![Freeze { prefix: "", from, until }], vec![hold(true, 1, acquire)]);
         assert_eq!(broken(History { freezes, holds, ..History::default() }), expected);
     }
 }
@@ -148,7 +153,11 @@ fn the_ledger_must_have_every_movement_once() {
     let (set, sale) = (movement(1, "set", 5, 5), movement(2, "commit", -1, 4));
     let verdict = |movements: &[&Movement], quantity| {
         let movements = movements.iter().copied().cloned().collect();
-        broken(History { movements, final_stock: vec![(String::new(), quantity)], ..History::default() })
+        broken(History {
+            movements,
+            final_stock: vec![(String::new(), quantity)],
+            ..History::default()
+        })
     };
     assert_eq!(verdict(&[&set, &sale], 4), []);
     assert_eq!(verdict(&[&set], 4), [LedgerAddsUp]);

@@ -71,8 +71,12 @@ impl System {
                 Damage::FullDisk(instance)
             }
             _ => match self.postgres() {
-                Some(patroni) => patroni.inflict(fault, random).await.map_or(Damage::None, Damage::Postgres),
-                None => self.inflict_on_redis(fault, random).await.map_or(Damage::None, Damage::Redis),
+                Some(patroni) => {
+                    patroni.inflict(fault, random).await.map_or(Damage::None, Damage::Postgres)
+                }
+                None => {
+                    self.inflict_on_redis(fault, random).await.map_or(Damage::None, Damage::Redis)
+                }
             },
         }
     }

@@ -35,7 +35,8 @@ impl Patroni {
             DropConnections => machine.for_clients.cut(),
             SlowReplication => {
                 let proxy = &machine.for_replication;
-                stutter(|is_on| if is_on { proxy.black_hole() } else { proxy.heal() }, random).await;
+                stutter(|is_on| if is_on { proxy.black_hole() } else { proxy.heal() }, random)
+                    .await;
             }
             _ => panic!("{fault:?} is no fault of PostgreSQL"),
         }
@@ -65,5 +66,8 @@ impl Patroni {
 
 fn deposes(fault: Fault) -> bool {
     use Fault::*;
-    matches!(fault, KillPrimary | FreezePrimary | CutOffPrimary | FailoverWithReplicationCut | PlannedFailover)
+    matches!(
+        fault,
+        KillPrimary | FreezePrimary | CutOffPrimary | FailoverWithReplicationCut | PlannedFailover
+    )
 }

@@ -19,7 +19,11 @@ pub enum Damage {
 }
 
 impl System {
-    pub(super) async fn inflict_on_redis(&mut self, fault: Fault, random: &mut StdRng) -> Option<Damage> {
+    pub(super) async fn inflict_on_redis(
+        &mut self,
+        fault: Fault,
+        random: &mut StdRng,
+    ) -> Option<Damage> {
         use Fault::*;
         let node = self.victim(fault, random).await;
         let store = self.redis();
@@ -29,7 +33,8 @@ impl System {
                 return Some(Damage::DeadNodes(vec![node]));
             }
             KillLockMajority => {
-                let others: Vec<_> = (1..store.nodes.len()).filter(|&other| other != node).collect();
+                let others: Vec<_> =
+                    (1..store.nodes.len()).filter(|&other| other != node).collect();
                 others.iter().for_each(|&other| store.nodes[other].kill());
                 return Some(Damage::DeadNodes(others));
             }
@@ -60,10 +65,12 @@ impl System {
             }
             SlowReplication => {
                 let replica = &mut store.nodes[node];
-                stutter(|is_on| if is_on { replica.freeze() } else { replica.thaw() }, random).await;
+                stutter(|is_on| if is_on { replica.freeze() } else { replica.thaw() }, random)
+                    .await;
             }
             StepClockBack => {
-                let seconds: i32 = std::fs::read_to_string(&self.clock_offset).unwrap().parse().unwrap();
+                let seconds: i32 =
+                    std::fs::read_to_string(&self.clock_offset).unwrap().parse().unwrap();
                 // The file is replaced whole, since libfaketime may read it at any moment.
                 let next = self.clock_offset.path().with_extension("next");
                 std::fs::write(&next, format!("{:+}", seconds - 1)).unwrap();

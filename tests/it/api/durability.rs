@@ -64,7 +64,7 @@ async fn a_second_process_on_the_same_folder_is_refused() {
     first.post("/locks/a").await.ok();
 }
 
-on_both_stores!(everything_outlives_the_instances);
+on_every_store!(everything_outlives_the_instances);
 
 async fn everything_outlives_the_instances(d: &mut Deployment) {
     let lock = Lock::new(d, "a");

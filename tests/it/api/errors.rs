@@ -2,7 +2,7 @@
 
 use super::steps::*;
 
-on_both_stores!(
+on_every_store!(
     an_unknown_path_is_a_problem,
     a_wrong_method_is_a_problem,
     a_raw_slash_gets_advice,

@@ -2,7 +2,7 @@
 
 use super::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_history_outlasts_a_busy_neighbour,
     only_a_history_notes_who_queued_and_left,
     pages_have_every_event_once,

@@ -2,7 +2,7 @@
 
 use super::steps::*;
 
-on_both_stores!(
+on_every_store!(
     twenty_parallel_copies_have_one_effect,
     a_copy_gets_the_first_answer,
     every_change_takes_a_key,
@@ -14,7 +14,7 @@ on_both_stores!(
     a_retried_order_takes_stock_once,
     a_replayed_reservation_shows_the_present,
 );
-on_both_stores!(flags = ["--idempotency-window", "1s"]; a_record_ends_with_the_window);
+on_every_store!(flags = ["--idempotency-window", "1s"]; a_record_ends_with_the_window);
 
 fn take(client: &Client, key: &str) -> Call {
     client.post("/stock/mug/decrement").idempotency_key(key)

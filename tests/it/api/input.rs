@@ -2,7 +2,7 @@
 
 use super::steps::*;
 
-on_both_stores!(
+on_every_store!(
     form_json_and_query_mean_the_same,
     nothing_means_the_defaults,
     no_field_is_ignored,

@@ -2,7 +2,7 @@
 
 use super::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_latch_opens_at_zero_and_wakes_all,
     each_party_counts_once,
     parallel_counts_are_exact,

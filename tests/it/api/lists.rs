@@ -2,7 +2,7 @@
 
 use super::steps::*;
 
-on_both_stores!(
+on_every_store!(
     pages_cover_every_name_once_in_order,
     a_prefix_is_literal,
     a_cursor_outlives_its_item,

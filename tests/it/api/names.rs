@@ -2,7 +2,7 @@
 
 use super::steps::*;
 
-on_both_stores!(
+on_every_store!(
     odd_names_are_ordinary_and_independent,
     bad_names_are_refused,
     labels_come_back_as_sent

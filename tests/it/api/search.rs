@@ -2,7 +2,7 @@
 
 use super::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_search_finds_names_and_owners_beyond_the_first_page,
     the_longest_queues_come_first_and_are_counted,
     a_whole_queue_is_listed_in_order,

@@ -100,3 +100,23 @@ async fn a_restore_killed_while_it_opened_a_clusters_shards_opens_the_rest() {
     service.get("/stock/mug").await.ok().has(json!({"quantity": 10}));
     service.post("/locks/door/renew").token("t").await.ok();
 }
+
+#[tokio::test]
+async fn a_restore_into_postgres_that_is_killed_leaves_it_empty() {
+    let ((source, _service), site) =
+        tokio::join!(redis_with_many_skus(), Site::start(Kind::Postgres));
+    let (target, file) = (site.store("new"), source.file("backup"));
+    source.store("old").run("backup", &file).await;
+    let (waiting, database) = (target.serve().await, site.database.as_ref().unwrap());
+    let mut restore = target.spawn("restore", &file);
+    let writing = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'lockstock backup'
+        AND datname = current_database() AND backend_xid IS NOT NULL";
+    eventually("it writes", async || !database.query(writing).await.is_empty()).await;
+    restore.signal(Signal::SIGSTOP);
+    waiting.get("/stock/filler-9").await.problem(503, "store_unavailable");
+    restore.kill();
+
+    until_status(&waiting, "/stock/filler-9", 404).await;
+    target.run("restore", &file).await;
+    until_status(&waiting, "/stock/filler-19999", 200).await;
+}

@@ -202,7 +202,7 @@ async fn stock_is_of_one_instant(kind: Kind, command: &str) {
 
 #[tokio::test]
 async fn a_backup_under_load_has_all_stock_as_of_one_instant() {
-    for kind in [Kind::Embedded, Kind::Redis] {
+    for kind in [Kind::Embedded, Kind::Postgres, Kind::Redis] {
         stock_is_of_one_instant(kind, "backup").await;
         stock_is_of_one_instant(kind, "backup --retire").await;
     }

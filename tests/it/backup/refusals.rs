@@ -13,7 +13,7 @@ async fn with_a_backup(kind: Kind) -> (Site, Service) {
 
 #[tokio::test]
 async fn a_store_with_data_or_a_retired_one_is_not_restored_into() {
-    join_all([Kind::Embedded, Kind::Redis, Kind::Cluster].map(async |kind| {
+    join_all([Kind::Embedded, Kind::Postgres, Kind::Redis, Kind::Cluster].map(async |kind| {
         let (site, service) = with_a_backup(kind).await;
         let (store, file) = (site.store("old"), site.file("backup"));
         service.post("/stock/mug/decrement").await.ok();
@@ -60,7 +60,7 @@ async fn a_damaged_file_changes_nothing() {
 
 #[tokio::test]
 async fn a_mistyped_store_or_file_is_refused() {
-    for kind in [Kind::Embedded, Kind::Redis] {
+    for kind in [Kind::Embedded, Kind::Postgres, Kind::Redis] {
         let (site, service) = with_a_backup(kind).await;
         let (store, earlier) = (site.store("old"), std::fs::read(site.file("backup")).unwrap());
         site.store("typo").refuses("backup --retire", &site.file("backup"), "store flags").await;

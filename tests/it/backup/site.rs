@@ -10,6 +10,7 @@ use crate::support::*;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Embedded,
+    Postgres,
     Redis,
     Sentinel,
     Cluster,
@@ -18,26 +19,32 @@ pub enum Kind {
 
 impl Kind {
     /// The kinds that can be restored into each other.
-    pub const ALIKE: [Self; 4] = [Self::Embedded, Self::Redis, Self::Sentinel, Self::Cluster];
+    pub const ALIKE: [Self; 5] =
+        [Self::Embedded, Self::Postgres, Self::Redis, Self::Sentinel, Self::Cluster];
 }
 
 /// The servers of one kind. They hold any number of stores, each under its own key prefix.
 pub struct Site {
     pub kind: Kind,
     pub topology: Option<Topology>,
+    pub database: Option<Database>,
     folder: TempDir,
 }
 
 impl Site {
     pub async fn start(kind: Kind) -> Self {
         let shape = match kind {
-            Kind::Embedded => None,
+            Kind::Embedded | Kind::Postgres => None,
             Kind::Redis => Some(Shape::Primary { replicas: 0 }),
             Kind::Sentinel => Some(Shape::Sentinel { replicas: 1 }),
             Kind::Cluster => Some(Shape::Cluster { replicas: 0 }),
             Kind::RedLock => Some(Shape::RedLock { nodes: 3 }),
         };
-        let mut site = Self { kind, topology: None, folder: TempDir::new().unwrap() };
+        let mut site =
+            Self { kind, topology: None, database: None, folder: TempDir::new().unwrap() };
+        if kind == Kind::Postgres {
+            site.database = Some(Database::new().await);
+        }
         if let Some(shape) = shape {
             site.topology = Some(Topology::start(shape).await);
         }
@@ -54,9 +61,10 @@ impl Site {
     }
 
     pub fn store(&self, key_prefix: &str) -> Store {
-        let mut flags = match &self.topology {
-            Some(topology) => topology.flags_by(|node| node.url()),
-            None => vec![format!("--data-dir={}", self.file(key_prefix).display())],
+        let mut flags = match (&self.topology, &self.database) {
+            (Some(topology), _) => topology.flags_by(|node| node.url()),
+            (_, Some(database)) => vec![format!("--postgres-url={}", database.url())],
+            _ => vec![format!("--data-dir={}", self.file(key_prefix).display())],
         };
         flags.push(format!("--key-prefix={key_prefix}"));
         if self.kind == Kind::Sentinel {

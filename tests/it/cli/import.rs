@@ -65,7 +65,7 @@ async fn a_bad_line_is_named_before_anything_is_written() {
         (br#"{"sku":"x","quantity":1,"qty":2}"#, "qty"),
         (br#"{"sku":"x","quantity":1,"quantity":2}"#, "duplicate"),
         (br#"{"sku":"","quantity":1}"#, "sku"),
-        (br#"{"sku":"s6","quantity":1}"#, "on line 7 too"),
+        (br#"{"sku":"s6","quantity":1}"#, "is on line 7 too"),
         (br#"{"sku":"x","quan"#, "one object"),
         (b"x,1", "one object"),
         (b"{\"sku\":\"caf\xe9\",\"quantity\":1}", "not UTF-8"),

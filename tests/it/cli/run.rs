@@ -6,7 +6,7 @@ use nix::unistd::Pid;
 use super::shell::*;
 use crate::support::*;
 
-on_both_stores!(runs_exclude_each_other);
+on_every_store!(runs_exclude_each_other);
 
 async fn runs_exclude_each_other(deployment: &Deployment) {
     let shell = Shell::new(deployment.a.url());

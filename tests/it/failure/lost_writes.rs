@@ -59,7 +59,7 @@ async fn busy_instances_raise_no_alarm(d: &Deployment) {
     assert_eq!((rollbacks(&d.a).await, rollbacks(&d.b).await), (0, 0));
 }
 
-on_both_stores!(busy_instances_raise_no_alarm);
+on_every_store!(busy_instances_raise_no_alarm);
 
 #[tokio::test]
 async fn reads_and_refusals_write_nothing() {

@@ -32,7 +32,7 @@ async fn each_end_of_a_hold_is_told_live_and_kept_in_order(d: &Deployment) {
     assert!(!recent.text.contains("private-token"));
 }
 
-on_both_stores!(flags = ["--api-key", "k"]; each_end_of_a_hold_is_told_live_and_kept_in_order);
+on_every_store!(flags = ["--api-key", "k"]; each_end_of_a_hold_is_told_live_and_kept_in_order);
 
 async fn recent_events_are_filtered_and_newest_first(d: &Deployment) {
     for name in ["ci:1", "shop:1", "ci:2", "ci:3"] {
@@ -63,4 +63,4 @@ async fn a_stream_gets_each_event_once(d: &Deployment) {
     assert_eq!(names, (0..200).map(|number| format!("job:{number:03}")).collect::<Vec<_>>());
 }
 
-on_both_stores!(recent_events_are_filtered_and_newest_first, a_stream_gets_each_event_once);
+on_every_store!(recent_events_are_filtered_and_newest_first, a_stream_gets_each_event_once);

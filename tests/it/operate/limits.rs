@@ -67,7 +67,7 @@ async fn a_full_queue_refuses_only_its_own_lock(d: &Deployment) {
     d.b.post("/locks/b").form("wait=50ms").await.problem(409, "lock_busy");
 }
 
-on_both_stores!(flags = ["--max-waiters-per-lock", "2"]; a_full_queue_refuses_only_its_own_lock);
+on_every_store!(flags = ["--max-waiters-per-lock", "2"]; a_full_queue_refuses_only_its_own_lock);
 
 async fn is_served(wire: &mut Wire) -> bool {
     wire.more("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").await;

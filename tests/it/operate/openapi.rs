@@ -57,7 +57,8 @@ async fn every_error_has_an_example_and_every_missing_thing_a_remedy() {
     for operation in operations(&service).await {
         let responses = operation.spec["responses"].as_object().unwrap();
         for (status, response) in responses.iter().filter(|(status, _)| status.as_str() >= "400") {
-            let (label, response) = (format!("{status} of {}", operation.label()), resolve(response));
+            let (label, response) =
+                (format!("{status} of {}", operation.label()), resolve(response));
             let examples = response["content"]["application/problem+json"]["examples"].as_object();
             for (code, example) in examples.unwrap_or_else(|| panic!("{label} names no code")) {
                 if matches!(status.as_str(), "404" | "410") && code != "not_found" {
@@ -118,7 +119,11 @@ async fn the_examples_of_errors_have_the_members_of_real_ones() {
             continue;
         }
         let example = &components["examples"][format!("{}_{code}", reply.status)]["value"];
-        assert_eq!((&reply["code"], shape(&reply.json)), (&json!(code), shape(example)), "{request}");
+        assert_eq!(
+            (&reply["code"], shape(&reply.json)),
+            (&json!(code), shape(example)),
+            "{request}"
+        );
         for member in reply.json.as_object().unwrap().keys() {
             let described = components["schemas"]["Problem"]["properties"].get(member);
             assert!(described.is_some(), "the schema lacks `{member}` of {code}");

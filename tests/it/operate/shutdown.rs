@@ -33,7 +33,7 @@ async fn waiters_are_sent_away_and_holds_stay(d: &mut Deployment) {
     service.get("/locks/0").await.has(json!({"locked": false}));
 }
 
-on_both_stores!(waiters_are_sent_away_and_holds_stay);
+on_every_store!(waiters_are_sent_away_and_holds_stay);
 
 #[tokio::test]
 async fn a_change_in_flight_finishes_while_readiness_fails() {

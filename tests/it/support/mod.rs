@@ -18,7 +18,7 @@ mod wait;
 pub use client::{Call, Client, Pending, encode};
 pub use database::Database;
 pub use deployment::Deployment;
-pub(crate) use deployment::{on_every_store, on_every_store as on_both_stores};
+pub(crate) use deployment::on_every_store;
 pub use events::{Event, Events};
 pub use nix::sys::signal::Signal;
 pub use port::Port;

@@ -48,8 +48,7 @@ impl World {
     /// The events of [`NAME`] that are left once a neighbour has filled the ring.
     async fn kept(&self) -> usize {
         let mut names = (0..).map(|number: u32| number.to_string());
-        self.cycles(&names.find(|name| Shard::of(name) == Shard::of(NAME)).unwrap(), 512, None)
-            .await;
+        self.cycles(&names.find(|name| Shard::of(name) == Shard::of(NAME)).unwrap(), 512, 0).await;
         let backend = Backend::new(vec![self.store.clone()]);
         let filter =
             Filter { name: Some(NAME.into()), prefixes: vec![String::new()], types: Vec::new() };

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     no_update_is_lost,
     a_release_that_races_a_new_waiter_wakes_it,
     readers_never_overlap_a_writer

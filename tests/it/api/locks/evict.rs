@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     evicting_a_holder_hands_over,
     evicting_all_spares_the_waiters,
     an_evicted_waiter_is_told,

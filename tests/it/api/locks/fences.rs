@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(fences_rise_however_holds_end, fences_rise_after_the_data_is_lost);
+on_every_store!(fences_rise_however_holds_end, fences_rise_after_the_data_is_lost);
 
 async fn fences_rise_however_holds_end(d: &Deployment) {
     let lock = Lock::new(d, "a");

@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_freeze_keeps_new_holders_out_of_every_shard,
     waiters_keep_their_order_and_an_override_passes,
     a_freeze_runs_out_and_the_longest_counts,

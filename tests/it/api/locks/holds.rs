@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_grant_and_its_view_agree,
     only_the_token_counts,
     a_token_is_never_shown_to_others,

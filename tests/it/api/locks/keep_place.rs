@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_kept_place_is_resumed,
     a_kept_turn_holds_the_others_back,
     a_kept_place_ends,

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_stream_renews_until_it_closes,
     a_stream_ends_with_its_hold,
     a_stream_ends_at_its_max,

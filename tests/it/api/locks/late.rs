@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_fence_spares_the_tokens_next_hold,
     fences_spare_the_next_holds_of_a_multi_lock,
     a_keyed_release_that_was_refused_stays_refused,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     an_ended_hold_cannot_touch_its_successor,
     nothing_revives_an_ended_hold,
     nothing_shortens_a_lease,

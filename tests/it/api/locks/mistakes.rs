@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_missing_value_is_no_token,
     doubtful_input_earns_a_warning,
     refusals_say_what_to_do

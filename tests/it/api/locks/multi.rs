@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     each_name_becomes_an_ordinary_hold,
     a_failure_gives_every_name_back,
     a_hang_up_gives_every_name_back,

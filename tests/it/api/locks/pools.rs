@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     members_are_given_out_and_shown,
     a_waiter_is_passed_only_for_other_members,
     a_pool_is_resized_while_in_use,

@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     higher_waits_ahead_and_equals_in_order,
     a_turn_is_not_taken_away,
     a_wait_is_counted_across_kept_places,

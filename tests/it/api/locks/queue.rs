@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     ten_waiters_are_served_in_arrival_order,
     a_try_never_passes_a_waiter,
     a_waiter_that_hangs_up_costs_the_next_nothing,

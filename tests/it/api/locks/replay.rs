@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     copies_of_a_reentry_count_once,
     a_replayed_reentry_claims_nothing_lost,
     a_key_on_a_first_entry_guards_its_copies,

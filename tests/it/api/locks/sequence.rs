@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     only_the_newest_waits,
     an_older_one_is_refused_until_an_admin_forgets,
     a_crowd_of_older_places_is_removed,

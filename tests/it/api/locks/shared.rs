@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     adjacent_readers_enter_together,
     readers_do_not_starve_a_writer,
     a_writer_that_leaves_lets_the_readers_behind_it_in,

@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     each_holder_gets_the_lowest_free_slot,
     a_waiter_gets_the_slot_that_was_freed,
     a_second_release_makes_no_extra_permit,

@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_free_lock_answers_at_once,
     a_watcher_joins_no_queue,
     expiry_ends_a_watch,

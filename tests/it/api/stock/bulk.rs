@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(a_sync_creates_and_updates, a_sync_is_all_or_none, a_thousand_items_fit);
+on_every_store!(a_sync_creates_and_updates, a_sync_is_all_or_none, a_thousand_items_fit);
 
 fn sync(d: &Deployment, items: Value) -> Call {
     d.a.put("/stock").json(json!({"items": items}))

@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_capped_sku_needs_a_buyer,
     a_refusal_for_the_cap_uses_no_stock,
     bought_and_reserved_units_count_together,

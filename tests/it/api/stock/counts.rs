@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_sku_lives_from_put_to_delete,
     what_a_put_omits_stays,
     a_thousand_buyers_get_exactly_a_hundred_units,

@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_reservation_sets_units_aside,
     lines_for_one_sku_are_added_up,
     all_lines_succeed_or_none,

@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     a_reservation_settles_once,
     an_expired_reservation_stays_expired,
     expired_units_are_there_for_the_next_request,

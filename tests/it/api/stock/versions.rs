@@ -2,7 +2,7 @@
 
 use crate::api::steps::*;
 
-on_both_stores!(
+on_every_store!(
     the_version_rises_with_every_change,
     a_stale_restock_erases_no_sale,
     if_match_guards_every_write,

@@ -1,0 +1,110 @@
+//! `lockstock stock history`: the ledger, recent and live.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::cli::client::{ANSWER_TIMEOUT, Backoff, Client, Error, given};
+use crate::cli::failure::Failure;
+use crate::cli::output::{self, Format, cell, items, table};
+use crate::cli::values;
+use crate::limits::MAX_PAGE;
+
+/// The wait of one request, which is under the idle limit of common proxies.
+const POLL: Duration = Duration::from_secs(20);
+
+/// Show why a count is what it is: its movements, oldest first
+#[derive(clap::Args)]
+#[command(alias = "movements")]
+#[command(after_help = "Examples:
+  lockstock stock history mug
+  lockstock stock history --follow --after 1798218000123456 --json")]
+pub struct History {
+    /// Only this SKU's
+    #[arg(value_parser = values::name)]
+    sku: Option<String>,
+    /// How many of the latest to show
+    #[arg(long, value_name = "N", default_value_t = 100, conflicts_with_all = ["after", "all"])]
+    limit: u64,
+    /// Show all that follow the movement with this id
+    #[arg(long, value_name = "ID", conflicts_with = "all")]
+    after: Option<u64>,
+    /// Show all that are kept
+    #[arg(long)]
+    all: bool,
+    /// Then print new movements as they happen
+    #[arg(long, short)]
+    follow: bool,
+}
+
+impl History {
+    pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
+        let is_latest = self.after.is_none() && !self.all;
+        let limit = if is_latest { self.limit } else { MAX_PAGE };
+        let query = json!({ "after": self.after, "limit": limit, "newest_first": is_latest });
+        let mut page = self.read(client, query).await?;
+        if let Some(movements) = page["items"].as_array_mut() {
+            movements.sort_by_key(|movement| movement["id"].as_u64());
+        }
+        if is_latest && page["has_more"].take() == true {
+            output::say("there are older movements: use --limit or --all");
+        }
+        if items(&page["items"]).is_empty() && !self.follow {
+            output::say("no movements");
+        }
+        let mut has_heading = print(&page, format, true)?;
+        while self.follow || page["has_more"] == true {
+            page = self.read_after(client, &page["next_after"]).await?;
+            has_heading |= print(&page, format, !has_heading)?;
+        }
+        Ok(())
+    }
+
+    async fn read(&self, client: &Client, mut query: Value) -> Result<Value, Error> {
+        query["sku"] = json!(self.sku);
+        let request = client.request(Method::GET, &["movements"]).query(&given(query));
+        client.send(request.timeout(POLL + ANSWER_TIMEOUT)).await
+    }
+
+    /// With `--follow`, outages are retried without end.
+    async fn read_after(&self, client: &Client, after: &Value) -> Result<Value, Error> {
+        let (wait, mut pause) =
+            (self.follow.then(|| values::duration_field(POLL)), Backoff::default());
+        loop {
+            match self
+                .read(client, json!({ "after": after, "limit": MAX_PAGE, "wait": wait }))
+                .await
+            {
+                Err(error) if self.follow && error.is_transient() => pause.wait().await,
+                answer => return answer,
+            }
+        }
+    }
+}
+
+/// Returns whether the page had any movement. As JSON, each is one line.
+fn print(page: &Value, format: &Format, with_heading: bool) -> Result<bool, Failure> {
+    let movements = items(&page["items"]);
+    let lines: Vec<String> = if format.json {
+        movements.iter().map(Value::to_string).collect()
+    } else {
+        let headings = ["AT", "SKU", "TYPE", "QUANTITY", "RESERVED", "KEY", "DETAILS"];
+        let skipped = usize::from(!with_heading || movements.is_empty());
+        let table = table(headings, movements.iter().map(row));
+        table.lines().skip(skipped).map(|line| line.trim_end().into()).collect()
+    };
+    output::write(lines.into_iter().map(|line| line + "\n").collect::<String>().as_bytes())?;
+    Ok(!movements.is_empty())
+}
+
+fn row(movement: &Value) -> [String; 7] {
+    let count = |field: &str| match movement[&format!("{field}_change")].as_i64() {
+        None | Some(0) => cell(&movement[field]),
+        Some(change) => format!("{} ({change:+})", movement[field]),
+    };
+    let detail = |field| Some(format!("{field} {}", movement[field].as_str()?));
+    let details = ["reservation", "buyer", "reference", "reason"].into_iter().filter_map(detail);
+    let [at, sku, kind, key] = ["at", "sku", "type", "actor"].map(|field| cell(&movement[field]));
+    [at, sku, kind, count("quantity"), count("reserved"), key, Vec::from_iter(details).join(", ")]
+}

@@ -1,0 +1,139 @@
+//! `lockstock stock import`: read the whole file, report every bad row, and only then write.
+
+mod columns;
+mod json;
+mod rows;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::io::{IsTerminal, Read, stdin};
+use std::path::PathBuf;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::write::Labels;
+use crate::cli::client::{Client, given};
+use crate::cli::failure::{Failure, USAGE};
+use crate::cli::output::{self, Format, LiveLine, plural};
+use crate::cli::values;
+use crate::limits::BULK_ITEMS;
+use columns::Choice;
+use rows::{Row, Rows};
+
+/// Set quantities and caps from CSV, JSON Lines or a JSON array
+///
+/// The whole file is checked before anything is written, and every bad row is named. SKUs that it
+/// does not name stay as they are.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lockstock stock import count.csv --counted-at 2026-03-01T02:00:00Z
+  lockstock stock import shopify.csv --quantity-column Available --sum-repeats --skip-invalid")]
+pub struct Import {
+    /// The file [default: stdin]
+    file: Option<PathBuf>,
+    /// When the quantities were true. Every sale, refund and adjustment since is added to them
+    #[arg(long, value_name = "INSTANT", value_parser = values::instant)]
+    counted_at: Option<String>,
+    #[command(flatten)]
+    columns: Choice,
+    /// Add up the rows of one SKU, such as those of several locations
+    #[arg(long)]
+    sum_repeats: bool,
+    /// Import the good rows even if some are bad
+    #[arg(long)]
+    skip_invalid: bool,
+    /// Accept quantities below what is reserved
+    #[arg(long)]
+    allow_shortfall: bool,
+    /// Check the file, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    labels: Labels,
+}
+
+impl Import {
+    pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
+        let unusable = |why| Failure::new(USAGE, format!("{why}; nothing was imported"));
+        let mut rows = parse(&self.read().map_err(unusable)?, &self.columns).map_err(unusable)?;
+        let key = client.send(client.request(Method::GET, &["whoami"])).await?;
+        rows.merge_repeats(self.sum_repeats);
+        rows.keep_under(&key["prefixes"]);
+
+        rows.report().for_each(|line| output::say(&line));
+        let bad_rows = plural(rows.faults.len(), "bad row");
+        if rows.good.is_empty() {
+            return Err(unusable(match rows.faults.len() {
+                0 => "the input has no rows".into(),
+                _ => format!("{bad_rows}, and no good one"),
+            }));
+        }
+        if !rows.faults.is_empty() && !self.skip_invalid {
+            return Err(unusable(format!("{bad_rows}: mend the file, or give --skip-invalid")));
+        }
+
+        if !self.dry_run {
+            self.write(client, &rows.good).await?;
+        }
+        let verb = if self.dry_run { "checked" } else { "imported" };
+        let skipped = self.skip_invalid.then_some(rows.faults.len());
+        format.print(&given(json!({ verb: rows.good.len(), "skipped": skipped })), || {
+            let skipped = skipped.map(|_| format!(", and skipped {bad_rows}")).unwrap_or_default();
+            format!("{verb} {}{skipped}", plural(rows.good.len(), "SKU"))
+        })
+    }
+
+    fn read(&self) -> Result<Vec<u8>, String> {
+        match &self.file {
+            Some(path) if path != "-" => {
+                std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))
+            }
+            None if stdin().is_terminal() => Err("name a file, or pipe one in".into()),
+            _ => {
+                let mut bytes = Vec::new();
+                stdin().read_to_end(&mut bytes).map(|_| bytes).map_err(|error| error.to_string())
+            }
+        }
+    }
+
+    /// The rows are sorted by SKU, so a batch touches few pages of the store's indexes.
+    async fn write(&self, client: &Client, rows: &[Row]) -> Result<(), Failure> {
+        let (progress, all) = (LiveLine, plural(rows.len(), "SKU"));
+        for (batch, done) in rows.chunks(BULK_ITEMS).zip((0..).step_by(BULK_ITEMS)) {
+            progress.show(&format!("imported {done} of {all}"));
+            let items: Vec<Value> = batch.iter().map(Row::item).collect();
+            let fields = self.labels.with(json!({
+                "items": items,
+                "allow_shortfall": self.allow_shortfall,
+                "counted_at": self.counted_at,
+            }));
+            let request = client.request(Method::PUT, &["stock"]).json(&fields);
+            client.change(request).await.map_err(|mut error| {
+                let (done, next) = (plural(done, "SKU"), &batch[0].sku);
+                error.detail = format!(
+                    "after importing {done}, all that sort before {next:?}: {}",
+                    error.detail
+                );
+                error
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// An error is about the whole file.
+fn parse(bytes: &[u8], columns: &Choice) -> Result<Rows, String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let mut rows = Rows::new(is_malformed);
+    let start: String = text.chars().filter(|it| !it.is_whitespace()).take(2).collect();
+    match start.as_bytes() {
+        // An export that failed at the other end of a pipe looks like this.
+        [] => return Err("the input is empty".into()),
+        [b'{', ..] => json::read_lines(&text, &mut rows),
+        b"[{" | b"[]" => json::read_array(&text, &mut rows)?,
+        _ => table::read(&text, columns, &mut rows)?,
+    }
+    Ok(rows)
+}

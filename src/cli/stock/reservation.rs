@@ -1,0 +1,153 @@
+//! `lockstock stock reservation`: carts, and how they end.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::write::{self, Write};
+use crate::cli::client::Client;
+use crate::cli::failure::Failure;
+use crate::cli::output::{Format, cell, items, table};
+use crate::cli::values;
+
+/// List, show, edit and settle reservations
+#[derive(clap::Args)]
+#[command(alias = "reservations")]
+#[command(after_help = "Examples:
+  lockstock stock reservation list --sku mug
+  lockstock stock reservation set order-1042 mug 2 tea 1 --ttl 15m
+  lockstock stock reservation cancel order-1042")]
+pub struct Reservation {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show the held reservations
+    List {
+        /// Only those that hold units of this SKU
+        #[arg(long, value_parser = values::name)]
+        sku: Option<String>,
+    },
+    /// Show one reservation
+    #[command(alias = "show")]
+    Get {
+        /// The reservation
+        #[arg(value_parser = values::name)]
+        id: String,
+    },
+    /// Create a cart, or replace all its lines
+    Set {
+        #[command(flatten)]
+        lines: Lines,
+        /// How long the units are held [default: 15m, or the cart's own]
+        #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+        ttl: Option<Duration>,
+        /// Whose allowance this counts towards, where a SKU has a cap
+        #[arg(long)]
+        buyer: Option<String>,
+    },
+    /// Sell all of it, or only the given lines
+    Commit {
+        #[command(flatten)]
+        lines: Lines,
+        /// If it has expired, sell its units if they are still available
+        #[arg(long)]
+        late: bool,
+    },
+    /// Put its units back on sale
+    Cancel {
+        /// The reservation
+        #[arg(value_parser = values::name)]
+        id: String,
+        #[command(flatten)]
+        write: Write,
+    },
+    /// Take back all that it sold, or only the given lines
+    Refund {
+        #[command(flatten)]
+        lines: Lines,
+        /// Your id for this refund. Repeating it does nothing more
+        #[arg(long, value_name = "ID")]
+        refund: String,
+    },
+}
+
+#[derive(clap::Args)]
+struct Lines {
+    /// The reservation
+    #[arg(value_parser = values::name)]
+    id: String,
+    /// Each SKU, followed by its amount
+    #[arg(value_name = "SKU AMOUNT")]
+    items: Vec<String>,
+    #[command(flatten)]
+    write: Write,
+}
+
+impl Reservation {
+    pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
+        let reservation = match self.action.unwrap_or(Action::List { sku: None }) {
+            Action::List { sku } => {
+                let list = client.first(&["reservations"], &json!({ "sku": sku }), None).await?;
+                return format.print(&list, || reservation_table(items(&list["items"])));
+            }
+            Action::Get { id } => {
+                client.send(client.request(Method::GET, &["reservations", &id])).await?
+            }
+            Action::Set { lines: Lines { id, items, write }, ttl, buyer } => {
+                let items = write::items(&items, "amount")?.unwrap_or_default();
+                let ttl = ttl.map(values::duration_field);
+                let request = client.request(Method::PUT, &["reservations", &id]);
+                write
+                    .send(client, request, json!({ "items": items, "ttl": ttl, "buyer": buyer }))
+                    .await?
+            }
+            Action::Commit { lines, late } => {
+                lines.post(client, "commit", json!({ "late": late.then_some(true) })).await?
+            }
+            Action::Cancel { id, write } => {
+                write
+                    .send(client, client.request(Method::DELETE, &["reservations", &id]), json!({}))
+                    .await?
+            }
+            Action::Refund { lines, refund } => {
+                lines.post(client, "refund", json!({ "refund": refund })).await?
+            }
+        };
+        format.print(&reservation, || reservation_table(std::slice::from_ref(&reservation)))
+    }
+}
+
+impl Lines {
+    async fn post(
+        self,
+        client: &Client,
+        action: &str,
+        mut fields: Value,
+    ) -> Result<Value, Failure> {
+        fields["items"] = json!(write::items(&self.items, "amount")?);
+        let request = client.request(Method::POST, &["reservations", &self.id, action]);
+        self.write.send(client, request, fields).await
+    }
+}
+
+fn reservation_table(reservations: &[Value]) -> String {
+    if reservations.is_empty() {
+        return "no reservations".into();
+    }
+    let line = |item: &Value| match item["refunded"].as_u64() {
+        None | Some(0) => format!("{} {}", cell(&item["sku"]), item["amount"]),
+        Some(refunded) => {
+            format!("{} {} ({refunded} refunded)", cell(&item["sku"]), item["amount"])
+        }
+    };
+    let rows = reservations.iter().map(|it| {
+        let expires = if it["state"] == "held" { cell(&it["expires_at"]) } else { "-".into() };
+        let lines = Vec::from_iter(items(&it["items"]).iter().map(line)).join(", ");
+        [cell(&it["id"]), cell(&it["state"]), expires, cell(&it["buyer"]), lines]
+    });
+    table(["ID", "STATE", "EXPIRES", "BUYER", "ITEMS"], rows)
+}
