@@ -1,34 +1,35 @@
 #!/bin/bash
-# Holds a basket while the customer pays, then sells it or puts it back:
+# Holds a cart while the customer pays, then sells it or puts it back:
 #   checkout.sh order-1042 '[{"sku":"mug","amount":2}]' ./charge-card.sh
-# Running it again for the same order never takes the stock twice.
+# The order's number is the cart's id, so running it again never takes the stock twice, for as long as the service
+# keeps orders (--keep-orders).
 set -euo pipefail
 order=$1 items=$2
 shift 2
+cart=${LOCKSTOCK_URL:?}/reservations/$(jq -rn --arg id "$order" '$id | @uri')
 
-# Prints the answer, or fails with the problem's detail. Every call here is safe to retry.
+# Prints the answer. Every call here is safe to retry. After retries curl has printed each answer, and the last counts.
 call() {
-    local answer
-    answer=$(curl -sS --retry 3 --max-time 10 "${LOCKSTOCK_URL:?}$1" "${@:2}" \
-        ${LOCKSTOCK_API_KEY:+-H "Authorization: Bearer $LOCKSTOCK_API_KEY"}) || return
-    # After retries, curl has printed every answer. The last one counts.
-    jq -es 'last | if .code then "\(.code): \(.detail)\n" | halt_error(1) else . end' <<<"$answer"
+    curl -sS --retry 3 --max-time 10 "$@" ${LOCKSTOCK_API_KEY:+-H "Authorization: Bearer $LOCKSTOCK_API_KEY"} | jq -s last
+}
+fail() {
+    echo "$1" >&2
+    exit 1
 }
 
-reservation=$(call /reservations -H "Idempotency-Key: $order" -d "{\"items\":$items,\"ttl\":\"15m\"}")
-id=$(jq -r .id <<<"$reservation")
-case $(jq -r .state <<<"$reservation") in
+answer=$(call -X PUT "$cart" -d "{\"items\":$items,\"ttl\":\"15m\"}")
+case $(jq -r .state <<<"$answer") in
     held) ;;
     committed) echo "$order was sold already"; exit ;;
-    *) echo "$order was given up; start a new order" >&2; exit 1 ;;
+    cancelled) fail "$order was given up; start a new order" ;;
+    *) fail "$(jq -r '"\(.code): \(.detail)"' <<<"$answer")" ;;
 esac
 
 if ! "$@"; then
-    call "/reservations/$id" -X DELETE >/dev/null
-    echo "payment failed; the basket is back on sale" >&2
-    exit 1
+    call -X DELETE "$cart" >/dev/null
+    fail "payment failed; the cart is back on sale"
 fi
-# If the reservation expired during the payment, the units may have gone to somebody else.
-call "/reservations/$id/commit" -X POST >/dev/null ||
-    { echo "paid, but not confirmed as sold: check reservation $id, and refund if it expired" >&2; exit 1; }
+# If the cart expired during the payment, `late` still sells it, unless the units have gone to somebody else.
+answer=$(call "$cart/commit" -d late=true) || fail "paid, but not confirmed as sold: commit $order again"
+jq -e '.state == "committed"' <<<"$answer" >/dev/null || fail "paid, but not sold: $(jq -r .detail <<<"$answer")"
 echo "$order is sold"

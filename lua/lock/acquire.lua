@@ -41,7 +41,7 @@ return batch.serve(function(call)
     events.keep_history(call.name, call.history_ms)
   end
   if is_plain(call) and indexes.is_absent(call.name) and not freezes.find(call.name) then
-    return create(call)
+    return call.keep_place_ms and require('lock.lib.evictions').take(call) and 'evicted' or create(call)
   end
   -- These are required here, so that a run of plain acquires never loads them.
   return require('lock.lib.transition')(call, require('lock.lib.acquiring'))

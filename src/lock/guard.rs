@@ -100,7 +100,7 @@ impl Drop for Guard {
     fn drop(&mut self) {
         self.set_queued(false);
         if self.can_be_woken {
-            self.store.waiters.remove(&self.acquire.request);
+            self.store.waiters.remove(&self.acquire);
         }
         if !self.needs_undo {
             return;

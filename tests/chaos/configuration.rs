@@ -62,7 +62,7 @@ pub const ALL: &[Configuration] = &[
         name: "embedded",
         store: Store::Embedded,
         promises_safety: true,
-        faults: &[KillInstance, FreezeInstance, FillDisk],
+        faults: &[KillInstance, FreezeInstance, FillDisk, SlowDisk],
         rides_out: &[],
     },
     Configuration {
@@ -80,6 +80,7 @@ pub const ALL: &[Configuration] = &[
             FlushScripts,
             LoseNotifications,
             FillMemory,
+            SlowDisk,
             StepClockBack,
         ],
         rides_out: &[LoseNotifications],

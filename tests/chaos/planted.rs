@@ -29,7 +29,19 @@ async fn the_checker_catches_asynchronous_standbys() {
 /// The rule that must catch it, a piece of a script, and what replaces that.
 type Bug = (Rule, &'static str, &'static str);
 
-const BUGS: &[Bug] = &[];
+const BUGS: &[Bug] = &[
+    (Rule::Exclusion, "    return inside == 0\n", "    return true\n"),
+    (Rule::FencesRise, "math.max(batch.now_us, ring.head().stamp + 1)", "1"),
+    (Rule::Order, "return arrival - ((had_turn", "return -arrival-((had_turn"),
+    (Rule::Liveness, "  turns.hand_over(lock)\n  indexes.save(lock)", "  indexes.save(lock)"),
+    (Rule::NewestOnly, "    or outdated(call, lock, hold)", ""),
+    (Rule::Frozen, "string.sub(name, 1, #entry.prefix) == entry.prefix", "false"),
+    (Rule::LedgerAddsUp, "reserved_change + 0, call, reservation)", "0, call, reservation)"),
+    (Rule::NoOverRefund, "item.amount, item.refunded or 0)", "item.amount, 0)"),
+    (Rule::UnitsConserved, "if amount > available then", "if false then"),
+    (Rule::VersionsRise, "sku.version, sku.last_movement = id, id", "sku.last_movement = id"),
+    (Rule::NothingLost, "if amount > left then", "if false then"),
+];
 
 #[tokio::test]
 #[ignore = "part of make chaos"]

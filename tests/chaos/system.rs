@@ -25,6 +25,8 @@ pub struct System {
     flags: Vec<String>,
     /// libfaketime reads from this file how far the store's clock is off.
     pub clock_offset: NamedTempFile,
+    /// That of the embedded store, or of a lone Redis.
+    pub disk: SlowDisk,
 }
 
 impl System {
@@ -37,12 +39,16 @@ impl System {
             patroni: None,
             flags: Vec::new(),
             clock_offset: NamedTempFile::new().unwrap(),
+            disk: SlowDisk::new(),
         };
         std::fs::write(&system.clock_offset, "+0").unwrap();
         let offset = system.clock_offset.path().display().to_string();
-        let fake_clock = [
-            // libc comes before the allocators, which call the clock while libfaketime is still loading.
-            ("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1 libc.so.6"),
+        let [(_, slow_disk), (disk_variable, disk)] = system.disk.variables();
+        // libc comes before the allocators, which call the clock while libfaketime is still loading.
+        let libraries = format!("{slow_disk} /usr/$LIB/faketime/libfaketimeMT.so.1 libc.so.6");
+        let fake_clock_and_disk = [
+            ("LD_PRELOAD", &*libraries),
+            (disk_variable, &disk),
             ("FAKETIME_TIMESTAMP_FILE", &offset),
             ("FAKETIME_CACHE_DURATION", "1"),
             ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
@@ -52,7 +58,7 @@ impl System {
             Store::Redis { shape, min_replicas } => {
                 system.start_redis(shape, min_replicas).await;
                 if configuration.faults.contains(&Fault::StepClockBack) {
-                    system.redis().nodes[0].restart_with_env(&fake_clock).await;
+                    system.redis().nodes[0].restart_with_env(&fake_clock_and_disk).await;
                 }
             }
             Store::Postgres(settings) => {
@@ -68,7 +74,10 @@ impl System {
 
     pub fn launch(&self, binary: &Path) -> Launch {
         // The window is long enough for any retry here. A full sync of a whole round's records would dwarf a failover.
-        Service::launch_binary(binary).args(["--idempotency-window=90s"]).args(&self.flags)
+        Service::launch_binary(binary)
+            .args(["--idempotency-window=90s"])
+            .args(&self.flags)
+            .envs(self.disk.variables())
     }
 
     async fn start_redis(&mut self, shape: Shape, min_replicas: usize) {

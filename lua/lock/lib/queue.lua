@@ -4,6 +4,7 @@
 
 local batch = require('runtime.batch')
 local events = require('lock.lib.events')
+local evictions = require('lock.lib.evictions')
 local instances = require('lock.lib.instances')
 local order = require('lock.lib.order')
 local pools = require('lock.lib.pools')
@@ -74,6 +75,9 @@ end
 
 -- The one way in which a place ends. `why` is one of REASONS, or 'granted'.
 function queue.remove(lock, place, why, actor)
+  if why == 'evicted' and place.kept_until then
+    evictions.note(lock.name, place)
+  end
   queue.detach(lock, place, why)
   order.remove(lock, place)
   pools.assign(lock, place.members, nil)

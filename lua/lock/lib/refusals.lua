@@ -3,6 +3,7 @@
 -- To add one, write a function here and call it at the bottom. Then give its answer a variant of `Refusal` in
 -- `src/lock/error.rs`, and its words in `src/lock/routes/problems.rs`.
 
+local evictions = require('lock.lib.evictions')
 local instances = require('lock.lib.instances')
 local pools = require('lock.lib.pools')
 local sequences = require('lock.lib.sequences')
@@ -49,7 +50,8 @@ end
 
 -- Returns the first refusal that applies, if any does.
 function refusals.check(call, lock, hold, place)
-  return members(call, lock, hold)
+  return not hold and not place and evictions.take(call) and 'evicted'
+    or members(call, lock, hold)
     or slots_mismatch(call, lock, place)
     or upgrade(call, hold)
     or outdated(call, lock, hold)

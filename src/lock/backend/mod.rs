@@ -108,7 +108,10 @@ impl Backend {
 
     pub async fn release(&self, release: &Release) -> Answer<Success<u64>> {
         match self {
-            Self::Single(store) => store.release(release).await,
+            Self::Single(store) => {
+                store.waiters.wake_first(&release.target.name);
+                store.release(release).await
+            }
             Self::RedLock(redlock) => Box::pin(redlock.release(release)).await,
         }
     }

@@ -16,6 +16,8 @@ pub enum Fault {
     FreezeInstance,
     /// The embedded store can make no file any longer.
     FillDisk,
+    /// The store's flushes hang.
+    SlowDisk,
     KillPrimary,
     FreezePrimary,
     CutOffPrimary,
@@ -50,6 +52,7 @@ pub enum Damage {
     DeadInstance(usize),
     FrozenInstance(usize),
     FullDisk(usize),
+    HungDisk,
     Redis(redis::Damage),
     Postgres(postgres::Damage),
 }
@@ -70,6 +73,10 @@ impl System {
                 self.limit_file_size(instance, Some(0));
                 Damage::FullDisk(instance)
             }
+            Fault::SlowDisk => {
+                self.disk.hang();
+                Damage::HungDisk
+            }
             _ => match self.postgres() {
                 Some(patroni) => {
                     patroni.inflict(fault, random).await.map_or(Damage::None, Damage::Postgres)
@@ -87,6 +94,7 @@ impl System {
             Damage::DeadInstance(instance) => self.instances[instance].restart().await,
             Damage::FrozenInstance(instance) => self.instances[instance].signal(Signal::SIGCONT),
             Damage::FullDisk(instance) => self.limit_file_size(instance, None),
+            Damage::HungDisk => self.disk.heal(),
             Damage::Redis(damage) => self.repair_redis(damage).await,
             Damage::Postgres(damage) => self.postgres().unwrap().repair(damage).await,
         }

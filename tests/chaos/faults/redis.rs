@@ -85,7 +85,9 @@ impl System {
             PlannedFailover => drop(store.fail_over(node).await),
             FailoverWithReplicationCut => self.fail_over_with_replication_cut(node).await,
             Reshard => self.reshard(random).await,
-            KillInstance | FreezeInstance | FillDisk => panic!("{fault:?} is no fault of Redis"),
+            KillInstance | FreezeInstance | FillDisk | SlowDisk => {
+                panic!("{fault:?} is no fault of Redis")
+            }
         }
         None
     }

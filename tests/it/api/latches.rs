@@ -155,8 +155,9 @@ async fn latches_that_ran_out_leave_nothing_behind_even_if_their_instance_died()
     let mut service = Service::on(&redis).await;
     // More in one shard than one run of the sweep may take.
     let names = (0..).map(|n| format!("n{n}"));
-    let in_shard =
-        |name: &String| crc16::State::<crc16::XMODEM>::calculate(name.as_bytes()) % 16 == 0;
+    let in_shard = |name: &String| {
+        crc16::State::<crc16::XMODEM>::calculate(name.as_bytes()).is_multiple_of(16)
+    };
     for name in names.filter(in_shard).take(450) {
         service.put(format!("/latches/{name}")).form("count=1&ttl=2s").await.expect(201);
     }

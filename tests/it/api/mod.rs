@@ -1,7 +1,7 @@
 //! The HTTP API as a caller sees it, on both stores.
 
 mod search;
-mod steps;
+pub mod steps;
 
 mod durability;
 mod errors;

@@ -129,9 +129,31 @@ pub async fn assert_stock(d: &Deployment, sku: &str, quantity: i64, reserved: i6
 
 /// A request to reserve these lines, with further `fields`.
 pub fn basket(client: &Client, lines: &[(&str, i64)], mut fields: Value) -> Call {
-    fields["items"] =
-        lines.iter().map(|(sku, amount)| json!({"sku": sku, "amount": amount})).collect();
+    fields["items"] = self::lines(lines, "amount");
     client.post("/reservations").json(fields)
+}
+
+/// Items that each have a SKU, and a number in `field`.
+pub fn lines(lines: &[(&str, i64)], field: &str) -> Value {
+    lines.iter().map(|(sku, number)| json!({"sku": sku, field: number})).collect()
+}
+
+pub fn cart(d: &Deployment, id: &str, items: &[(&str, i64)], mut fields: Value) -> Call {
+    fields["items"] = lines(items, "amount");
+    d.a.put(format!("/reservations/{}", encode(id))).json(fields)
+}
+
+pub fn adjust(d: &Deployment, changes: &[(&str, i64)], mut fields: Value) -> Call {
+    fields["items"] = lines(changes, "change");
+    d.a.post("/stock-adjustments").json(fields)
+}
+
+/// An instant of the store's clock, in a millisecond in which nothing else happens.
+pub async fn store_time(client: &Client) -> String {
+    sleep_ms(2).await;
+    let now = client.get("/stock-totals").await.ok().str("now").to_owned();
+    sleep_ms(2).await;
+    now
 }
 
 /// Reserves, and returns the reservation's path.

@@ -141,7 +141,7 @@ async fn the_fixture_restores_into_every_kind_while_a_service_waits() {
         let waiting = site.store("new").serve().await;
         waiting.get("/stock/mug").await.problem(404, "unknown_sku");
         site.store("new").run("restore", &fixture).await;
-        format::check(&waiting, "redis-answers.jsonl").await;
+        format::check(&waiting, 1, "redis-answers.jsonl").await;
         assert!(!waiting.logs().contains("went back"), "{}", waiting.logs());
     }))
     .await;
@@ -149,7 +149,7 @@ async fn the_fixture_restores_into_every_kind_while_a_service_waits() {
 
 #[tokio::test]
 async fn stores_of_format_1_are_read_and_stay_in_format_1() {
-    let (redis, folder) = (format::restored_redis().await, format::restored_folder());
+    let (redis, folder) = (format::restored_redis(1).await, format::restored_folder(1));
     let site = Site::start(Kind::Redis).await;
     for (flag, answers) in [
         (format!("--redis-url={}", redis.url()), "redis-answers.jsonl"),
@@ -158,7 +158,7 @@ async fn stores_of_format_1_are_read_and_stay_in_format_1() {
         Store(vec![flag]).run("backup", &site.file(answers)).await;
         site.store(answers).run("restore", &site.file(answers)).await;
         assert_eq!(site.redis().query::<String>(&["GET", &format!("{answers}:format")]).await, "1");
-        format::check(&*site.store(answers).serve().await, answers).await;
+        format::check(&*site.store(answers).serve().await, 1, answers).await;
     }
     assert_eq!(redis.query::<String>(&["GET", "lockstock:format"]).await, "1");
     assert_eq!(redis.query::<i64>(&["PTTL", "lockstock:format"]).await, -1);

@@ -1,7 +1,6 @@
 //! Priorities, sequences and freezes.
 
 use super::shell::*;
-use crate::support::*;
 
 #[tokio::test]
 async fn a_higher_priority_runs_first_and_status_shows_it() {

@@ -109,3 +109,31 @@ async fn a_sku_that_the_key_may_not_touch_is_named_before_anything_is_written() 
     let import = shell.run(&format!("lockstock stock import stock.jsonl --api-key {key}")).await;
     import.exits(2).says("line 2").says("nothing was imported");
 }
+
+#[tokio::test]
+async fn a_shops_csv_is_reported_whole_and_imported_only_as_told() {
+    let (shell, service) = Shell::start().await;
+    shell.write("shop.csv", "Handle,SKU,Location,On hand\nmug,007,Main,12\nmug,007,Annex,3\ncup,,Main,4\ntea,TEA,Main,-2\n");
+    let refused = shell.run("lockstock stock import shop.csv").await.exits(2);
+    refused
+        .says("line 2:")
+        .says("line 3:")
+        .says("line 4:")
+        .says("line 5:")
+        .says("nothing was imported");
+    shell
+        .run("lockstock stock import shop.csv --sum-repeats")
+        .await
+        .exits(2)
+        .says("--skip-invalid");
+    service.get("/stock").await.has(json!({ "items": [] }));
+
+    let import = "lockstock stock import shop.csv --sum-repeats --skip-invalid --json";
+    assert_eq!(shell.run(import).await.json(), json!({ "imported": 1, "skipped": 2 }));
+    let counted_at = crate::api::steps::store_time(&service).await;
+    let export = shell.run("lockstock stock export --format csv | tee count.csv").await.ok();
+    assert_eq!(export, "\u{feff}sku,quantity,per_buyer\n\"'007\",15,\"\"\n");
+    service.post("/stock/007/decrement").await.ok();
+    shell.run(&format!("lockstock stock import count.csv --counted-at {counted_at}")).await.ok();
+    service.get("/stock").await.has(json!({ "items": [{ "sku": "007", "quantity": 14 }] }));
+}

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::shell::*;
-use crate::support::*;
 
 #[tokio::test]
 async fn a_wait_ends_when_every_party_has_counted_even_behind_a_proxy() {

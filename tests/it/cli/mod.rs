@@ -2,6 +2,7 @@
 //!
 //! Tests that need tmux, curl, jq or sqlite3 are ignored by default: `make test-command` runs them.
 
+mod books;
 mod ci;
 mod commands;
 mod deploys;

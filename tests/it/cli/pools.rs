@@ -1,7 +1,6 @@
 //! `lockstock pool` and `run --pool`.
 
 use super::shell::*;
-use crate::support::*;
 
 #[tokio::test]
 async fn a_run_gets_the_members_that_it_asks_for() {

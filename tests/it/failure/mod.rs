@@ -1,9 +1,12 @@
-//! Each Redis topology, and the faults that it must survive.
+//! Each store and topology, and the faults that it must survive.
 
 mod cluster;
 mod connecting;
+#[cfg(target_os = "linux")]
+mod disk;
 mod lost_writes;
 mod managed;
+mod postgres;
 mod redlock;
 mod replicas;
 pub mod security;

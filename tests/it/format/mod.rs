@@ -1,95 +1,50 @@
-//! Stored data is a promise: every later release must pass these tests on the files in `tests/fixtures/format-1`.
+//! Stored data is a promise: every later release must pass these tests on the files in `tests/fixtures`.
 //!
-//! `lockstock.db` is an embedded store, and `redis.jsonl` has the commands that rebuild a Redis. Each was left by
-//! the requests in [`HISTORY`], whose answers lie beside it. Never record them again once released.
+//! Each format's folder has a store of each kind, and the answers to the requests that filled it.
+//! Never record them again once released.
 
 mod record;
+mod requests;
 
 use std::path::{Path, PathBuf};
 
+use percent_encoding::percent_decode_str;
 use tempfile::TempDir;
 
 use crate::support::*;
+use requests::{history, send};
 
-/// Method, path, lock token, idempotency key, body. `ID` is the reservation that was made last.
-type Request = [&'static str; 5];
+const FORMATS: [u8; 2] = [1, 2];
 
-/// Every keyed request and every `GET` is repeated on the fixtures, so a `GET` follows the last change that it shows.
-const HISTORY: &[Request] = &[
-    ["POST", "/locks/deploy", "job-1", "", "ttl=1h&owner=job 1"],
-    ["POST", "/locks/deploy", "job-1", "reenter", "ttl=1h&owner=job 1&reenter=true"],
-    ["POST", "/locks/deploy", "job-2", "", "keep_place=1m&owner=job 2"],
-    ["POST", "/locks/%E5%BA%93%2F%7Bsites%7D", "site-0", "", "ttl=1h&slots=3"],
-    ["POST", "/locks/%E5%BA%93%2F%7Bsites%7D", "site-1", "", "ttl=1h&slots=3"],
-    ["DELETE", "/locks/%E5%BA%93%2F%7Bsites%7D", "site-0", "release", ""],
-    ["POST", "/multi-locks", "job-3", "multi", "names=a&names=b&ttl=1h&mode=shared&reenter=true"],
-    ["POST", "/multi-locks", "job-4", "", "names=c&names=d"],
-    ["POST", "/locks/c/evict", "", "evict", "all=true"],
-    ["POST", "/multi-locks/release", "job-4", "multi-release", "names=d"],
-    ["PUT", "/stock/mug", "", "put", "quantity=10&per_buyer=3"],
-    [
-        "PUT",
-        "/stock",
-        "",
-        "bulk",
-        r#"{"items":[{"sku":"cup","quantity":999999999999999},{"sku":"pot","quantity":1}]}"#,
-    ],
-    ["DELETE", "/stock/pot", "", "delete", ""],
-    ["POST", "/stock/mug/decrement", "", "sale", "buyer=ann"],
-    ["POST", "/reservations", "", "", r#"{"items":[{"sku":"cup","amount":4}]}"#],
-    ["POST", "/reservations/ID/commit", "", "commit", ""],
-    [
-        "POST",
-        "/reservations",
-        "",
-        "basket",
-        r#"{"items":[{"sku":"mug","amount":2},{"sku":"cup"}],"buyer":"ann"}"#,
-    ],
-    ["PUT", "/latches/shards", "", "latch", "count=2"],
-    ["POST", "/latches/shards/count-down", "", "count-down", "party=shard-1"],
-    ["GET", "/locks", "job-1", "", ""],
-    ["GET", "/stock", "", "", ""],
-    ["GET", "/reservations/ID", "", "", ""],
-    ["GET", "/latches/shards", "", "", ""],
-    ["GET", "/events?name=c", "", "", ""],
-];
-
-fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1").join(name)
+fn fixture(format: u8, name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{format}/{name}"))
 }
 
-fn json_lines(name: &str) -> Vec<Value> {
-    let text = std::fs::read_to_string(fixture(name)).unwrap();
+fn json_lines(format: u8, name: &str) -> Vec<Value> {
+    let text = std::fs::read_to_string(fixture(format, name)).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-async fn send(
-    client: &Client,
-    [method, path, token, key, body]: Request,
-    reservation: &str,
-) -> Reply {
-    let headers = [("lock-token", token), ("idempotency-key", key)]
-        .into_iter()
-        .filter(|(_, value)| !value.is_empty());
-    let call = client.call(method, path.replace("ID", reservation)).body(body);
-    headers.fold(call, |call, (name, value)| call.header(name, value)).await
-}
-
-pub async fn restored_redis() -> Redis {
+/// `redis.jsonl` has the commands that rebuild it. From format 2 on, their words are percent-encoded.
+pub async fn restored_redis(format: u8) -> Redis {
     let redis = Redis::start().await;
-    for command in json_lines("redis.jsonl") {
-        redis
-            .run(&Vec::from_iter(
-                command.as_array().unwrap().iter().map(|word| word.as_str().unwrap()),
-            ))
-            .await;
+    for words in json_lines(format, "redis.jsonl") {
+        let mut command = redis::Cmd::new();
+        for word in words.as_array().unwrap().iter().map(|word| word.as_str().unwrap()) {
+            command.arg(if format == 1 {
+                word.into()
+            } else {
+                Vec::from_iter(percent_decode_str(word))
+            });
+        }
+        command.exec_async(&mut redis.connection().await).await.unwrap();
     }
     redis
 }
 
-pub fn restored_folder() -> TempDir {
+pub fn restored_folder(format: u8) -> TempDir {
     let folder = TempDir::new().unwrap();
-    std::fs::copy(fixture("lockstock.db"), folder.path().join("lockstock.db")).unwrap();
+    std::fs::copy(fixture(format, "lockstock.db"), folder.path().join("lockstock.db")).unwrap();
     folder
 }
 
@@ -97,61 +52,86 @@ fn on_folder(folder: &TempDir) -> Launch {
     Service::launch().args(["--data-dir".as_ref(), folder.path()])
 }
 
-pub async fn check(service: &Client, answers: &str) {
-    let (answers, mut reservation) = (json_lines(answers), String::new());
-    assert_eq!(answers.len(), HISTORY.len());
-    for (&request @ [method, _, _, key, _], answer) in HISTORY.iter().zip(&answers) {
+pub async fn check(service: &Client, format: u8, answers: &str) {
+    let (answers, mut reservation) = (json_lines(format, answers), String::new());
+    assert_eq!(answers.len(), history(format).len());
+    for (request @ [method, _, _, key, _], answer) in history(format).into_iter().zip(&answers) {
         if method == "GET" || !key.is_empty() {
             let reply = send(service, request, &reservation).await.has(answer["body"].clone());
             assert_eq!(reply.status, answer["status"], "{request:?}");
-            assert_eq!(
-                reply.header("idempotent-replayed").is_some(),
-                !key.is_empty(),
-                "{request:?}"
-            );
+            let is_replay = reply.header("idempotent-replayed").is_some();
+            assert_eq!(is_replay, !key.is_empty(), "{request:?}");
         }
         if let Some(id) = answer["body"]["id"].as_str() {
             reservation = id.to_owned();
         }
     }
+    if format >= 2 {
+        go_on_with_the_gate_and_the_books(service).await;
+    }
+    let grants = answers.iter().filter(|it| it["body"]["name"] == "deploy");
+    let highest_fence = grants.filter_map(|it| it["body"]["fence"].as_i64()).max();
+    go_on(service, highest_fence.unwrap(), &reservation).await;
+}
 
-    // Work goes on from where it was.
+/// Work goes on from where it was.
+async fn go_on(service: &Client, highest_fence: i64, reservation: &str) {
     let deploy = |method, token| service.call(method, "/locks/deploy").token(token);
     deploy("DELETE", "job-1").await.ok().has(json!({"count": 1}));
     deploy("DELETE", "job-1").await.ok();
     deploy("POST", "stranger").await.problem(409, "lock_busy");
-    assert!(
-        deploy("POST", "job-2").await.ok().int("fence")
-            > answers[0]["body"]["fence"].as_i64().unwrap()
-    );
+    assert!(deploy("POST", "job-2").await.ok().int("fence") > highest_fence);
     for slot in [0, 2] {
-        service
-            .post(format!("/locks/{}?slots=3", encode("库/{sites}")))
-            .await
-            .ok()
-            .has(json!({"slot": slot}));
+        let grant = service.post(format!("/locks/{}?slots=3", encode("库/{sites}"))).await;
+        grant.ok().has(json!({"slot": slot}));
     }
     service.post("/stock/mug/decrement?buyer=ann").await.problem(409, "buyer_limit");
+    let held = async || service.get("/reservations?sku=mug").await.ok().each("items", "id");
+    eventually("the reservation is listed", async || held().await == [reservation]).await;
     service.post(format!("/reservations/{reservation}/commit")).await.ok();
     let sold = json!([{"quantity": 999_999_999_999_994_i64, "reserved": 0}, {"quantity": 7, "reserved": 0}]);
     service.get("/stock").await.ok().has(json!({"items": sold}));
-    service
-        .post("/latches/shards/count-down?party=shard-1")
-        .await
-        .ok()
-        .has(json!({"remaining": 1}));
+    let latest = json!({"items": [{"type": "commit", "quantity": 7}]});
+    service.get("/movements?sku=mug&newest_first=true&limit=1").await.ok().has(latest);
+    let counted = service.post("/latches/shards/count-down?party=shard-1").await;
+    counted.ok().has(json!({"remaining": 1}));
+}
+
+async fn go_on_with_the_gate_and_the_books(service: &Client) {
+    service.post("/locks/gate?sequence=6").await.problem(409, "outdated").has(json!({"latest": 8}));
+    service.post("/locks/prod:api").await.problem(409, "frozen");
+    service.post("/pools/sites/acquire").await.ok().has(json!({"members": ["a"]}));
+    let refund = |id| service.post("/reservations/order%201/refund").form(format!("refund={id}"));
+    refund("first").await.problem(422, "idempotency_mismatch");
+    refund("rest").await.ok().has(json!({"items": [{"amount": 2, "refunded": 2}]}));
+    service.delete("/stock/tea").await.expect(204);
 }
 
 #[tokio::test]
-async fn the_embedded_file_opens() {
-    let folder = restored_folder();
-    check(&*on_folder(&folder).start().await, "embedded-answers.jsonl").await;
+async fn the_embedded_files_open() {
+    for format in FORMATS {
+        let folder = restored_folder(format);
+        check(&*on_folder(&folder).start().await, format, "embedded-answers.jsonl").await;
+    }
 }
 
 #[tokio::test]
 async fn the_redis_keys_open() {
-    let redis = restored_redis().await;
-    check(&*Service::on(&redis).await, "redis-answers.jsonl").await;
+    for format in FORMATS {
+        let redis = restored_redis(format).await;
+        check(&*Service::on(&redis).await, format, "redis-answers.jsonl").await;
+        // The first release refuses any other value.
+        assert_eq!(redis.query::<String>(&["GET", "lockstock:format"]).await, "2");
+    }
+}
+
+#[tokio::test]
+async fn the_postgres_tables_open() {
+    let database = Database::new().await;
+    let dump = std::fs::read_to_string(fixture(2, "postgres.sql")).unwrap();
+    database.query(&format!("SET ROLE lockstock; {dump}")).await;
+    let service = Service::launch().postgres(&database.url()).start().await;
+    check(&service, 2, "postgres-answers.jsonl").await;
 }
 
 async fn assert_refused(launch: Launch) {
@@ -167,18 +147,17 @@ async fn a_newer_file_is_refused() {
     let newer_tables = "PRAGMA user_version = 99";
     let newer_records = "UPDATE strings SET value = CAST('99' AS BLOB) WHERE key = CAST('lockstock:format' AS BLOB)";
     for change in [newer_tables, newer_records] {
-        let folder = restored_folder();
-        rusqlite::Connection::open(folder.path().join("lockstock.db"))
-            .unwrap()
-            .execute_batch(change)
-            .unwrap();
+        let folder = restored_folder(1);
+        let database = rusqlite::Connection::open(folder.path().join("lockstock.db")).unwrap();
+        database.execute_batch(change).unwrap();
+        drop(database);
         assert_refused(on_folder(&folder)).await;
     }
 }
 
 #[tokio::test]
 async fn a_newer_redis_is_refused_at_start_and_while_running() {
-    let redis = restored_redis().await;
+    let redis = restored_redis(1).await;
     let running = Service::on(&redis).await;
     redis.run(&["SET", "lockstock:format", "99"]).await;
     assert_refused(Service::launch().redis(&redis.url())).await;

@@ -1,64 +1,51 @@
-//! Makes the fixtures: `cargo test --test it format::record -- --ignored`.
+//! Makes the fixtures of the newest format: `cargo test --test it format::record -- --ignored`.
 //!
-//! Every deadline is moved 200 years on, so that what was held stays held whenever the tests run.
+//! The store's clock is 100 years ahead, so that what was held stays held whenever the tests run.
+//! It needs libfaketime.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
-use rusqlite::Connection;
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
 use super::*;
 
-const DAY_MS: i64 = 86_400_000;
-const POSTPONED_MS: i64 = 200 * 365 * DAY_MS;
+const FORMAT: u8 = FORMATS[FORMATS.len() - 1];
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+const CLOCK_AHEAD: [(&str, &str); 3] = [
+    // libc comes before the allocators, which call the clock while libfaketime is still loading.
+    ("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1 libc.so.6"),
+    ("FAKETIME", "+100y"),
+    ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
+];
 
-/// The Unix milliseconds at which a deadline can lie.
-fn ahead() -> std::ops::Range<i64> {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64;
-    now..now + 60 * DAY_MS
-}
-
-fn postpone(record: &str) -> String {
-    let word = |word: &str| match word.trim_end().parse() {
-        Ok(instant) if ahead().contains(&instant) => {
-            (instant + POSTPONED_MS).to_string() + &word[word.trim_end().len()..]
-        }
-        _ => word.to_owned(),
-    };
-    record.split_inclusive([' ', '\n']).map(word).collect()
-}
-
-fn without_deadlines(value: &mut Value) {
+fn without_time_left(value: &mut Value) {
     match value {
         Value::Object(fields) => {
-            fields.retain(|name, _| name != "ttl_ms" && name != "expires_at");
-            fields.values_mut().for_each(without_deadlines);
+            fields.retain(|name, _| name != "ttl_ms");
+            fields.values_mut().for_each(without_time_left);
         }
-        Value::Array(items) => items.iter_mut().for_each(without_deadlines),
+        Value::Array(items) => items.iter_mut().for_each(without_time_left),
         _ => {}
     }
 }
 
-fn write_lines(name: &str, lines: &[Value]) {
-    std::fs::write(
-        fixture(name),
-        String::from_iter(lines.iter().map(|line| line.to_string() + "\n")),
-    )
-    .unwrap();
+fn write_lines(name: &str, lines: &[impl ToString]) {
+    let text = String::from_iter(lines.iter().map(|line| line.to_string() + "\n"));
+    std::fs::write(fixture(FORMAT, name), text).unwrap();
 }
 
 async fn play(mut service: Service, answers: &str) {
     let (mut lines, mut reservation) = (Vec::new(), String::new());
-    for &request in HISTORY {
+    for request in history(FORMAT) {
         let mut reply = send(&service, request, &reservation).await;
         if let Some(id) = reply["id"].as_str() {
             reservation = id.to_owned();
         }
-        without_deadlines(&mut reply.json);
+        without_time_left(&mut reply.json);
         lines.push(
             json!({"request": request[..2].join(" "), "status": reply.status, "body": reply.json}),
         );
     }
-    service.kill();
+    service.signal(Signal::SIGTERM);
+    assert!(service.process.exit().await.success());
     write_lines(answers, &lines);
 }
 
@@ -66,64 +53,65 @@ async fn play(mut service: Service, answers: &str) {
 #[ignore = "overwrites the fixtures"]
 async fn embedded() {
     let folder = TempDir::new().unwrap();
-    play(on_folder(&folder).start().await, "embedded-answers.jsonl").await;
-    let path = folder.path().join("lockstock.db");
-    let database = Connection::open(&path).unwrap();
-    for table in ["strings", "hashes"] {
-        let mut values =
-            database.prepare(&format!("SELECT CAST(value AS TEXT) FROM {table}")).unwrap();
-        let values: Vec<String> =
-            values.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
-        for value in values {
-            let update = format!("UPDATE {table} SET value = ? WHERE value = ?");
-            database.execute(&update, [postpone(&value).as_bytes(), value.as_bytes()]).unwrap();
-        }
-    }
-    for (table, column) in [("strings", "expires_ms"), ("sorted_sets", "score")] {
-        let update =
-            format!("UPDATE {table} SET {column} = {column} + ? WHERE {column} BETWEEN ? AND ?");
-        database.execute(&update, [POSTPONED_MS, ahead().start, ahead().end]).unwrap();
-    }
-    database.execute_batch("VACUUM").unwrap();
-    drop(database);
-    std::fs::copy(path, fixture("lockstock.db")).unwrap();
+    play(on_folder(&folder).envs(CLOCK_AHEAD).start().await, "embedded-answers.jsonl").await;
+    std::fs::copy(folder.path().join("lockstock.db"), fixture(FORMAT, "lockstock.db")).unwrap();
 }
 
 #[tokio::test]
 #[ignore = "overwrites the fixtures"]
 async fn redis() {
-    let redis = Redis::start().await;
+    let mut redis = Redis::start().await;
+    redis.restart_with_env(&CLOCK_AHEAD).await;
     play(Service::on(&redis).await, "redis-answers.jsonl").await;
     let (mut keys, mut commands) = (redis.query::<Vec<String>>(&["KEYS", "*"]).await, Vec::new());
+    let mut add = |words: &[&[u8]]| {
+        commands
+            .push(Value::from_iter(words.iter().map(|it| percent_encode(it, ESCAPED).to_string())));
+    };
     keys.sort();
     for key in &keys {
+        let (name, pairs) =
+            (key.as_bytes(), async |command| redis.query::<Vec<(Vec<u8>, Vec<u8>)>>(command).await);
         match &*redis.query::<String>(&["TYPE", key]).await {
-            "string" => commands.push(json!([
-                "SET",
-                key,
-                postpone(&redis.query::<String>(&["GET", key]).await)
-            ])),
+            "string" => add(&[b"SET", name, &redis.query::<Vec<u8>>(&["GET", key]).await]),
             "hash" => {
-                let fields: Vec<(String, String)> = redis.query(&["HGETALL", key]).await;
-                commands.extend(
-                    fields
-                        .iter()
-                        .map(|(field, value)| json!(["HSET", key, field, postpone(value)])),
-                );
+                let command = ["HGETALL", key];
+                pairs(&command[..])
+                    .await
+                    .iter()
+                    .for_each(|(field, value)| add(&[b"HSET", name, field, value]));
             }
             _ => {
-                let members: Vec<(String, String)> =
-                    redis.query(&["ZRANGE", key, "0", "-1", "WITHSCORES"]).await;
-                commands.extend(
-                    members
-                        .iter()
-                        .map(|(member, score)| json!(["ZADD", key, postpone(score), member])),
-                );
+                let command = ["ZRANGE", key, "0", "-1", "WITHSCORES"];
+                pairs(&command[..])
+                    .await
+                    .iter()
+                    .for_each(|(member, score)| add(&[b"ZADD", name, score, member]));
             }
         }
         let end: i64 = redis.query(&["PEXPIRETIME", key]).await;
-        commands
-            .extend((end > 0).then(|| json!(["PEXPIREAT", key, (end + POSTPONED_MS).to_string()])));
+        if end > 0 {
+            add(&[b"PEXPIREAT", name, end.to_string().as_bytes()]);
+        }
     }
     write_lines("redis.jsonl", &commands);
+}
+
+#[tokio::test]
+#[ignore = "overwrites the fixtures"]
+async fn postgres() {
+    let database = Database::new().await;
+    let service = Service::launch().postgres(&database.url()).start().await;
+    // The store's clock is never earlier than this column.
+    let ahead = "UPDATE lockstock_shards SET clock_us = clock_us + 100 * 365 * 86400 * 1e6";
+    drop(service);
+    database.query(ahead).await;
+    play(Service::launch().postgres(&database.url()).start().await, "postgres-answers.jsonl").await;
+    let mut lines = vec![include_str!("../../../src/store/postgres/schema.sql").to_owned()];
+    for table in ["lockstock_shards", "lockstock_entries"] {
+        let insert =
+            format!("'INSERT INTO {table} SELECT (' || quote_literal(it::text) || '::{table}).*;'");
+        lines.extend(database.query(&format!("SELECT {insert} FROM {table} AS it")).await);
+    }
+    write_lines("postgres.sql", &lines);
 }

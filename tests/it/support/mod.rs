@@ -13,6 +13,7 @@ mod proxy;
 mod redis_server;
 mod reply;
 mod service;
+mod slow_disk;
 mod wait;
 
 pub use client::{Call, Client, Pending, encode};
@@ -29,4 +30,5 @@ pub use redis_server::Redis;
 pub use reply::Reply;
 pub use serde_json::{Value, json};
 pub use service::{BINARY, Launch, Service, lockstock_command};
+pub use slow_disk::SlowDisk;
 pub use wait::{PATIENCE, eventually, eventually_some, sleep_ms, within};

@@ -45,6 +45,14 @@ impl Launch {
         self
     }
 
+    pub fn envs(
+        mut self,
+        variables: impl IntoIterator<Item = (&'static str, impl AsRef<std::ffi::OsStr>)>,
+    ) -> Self {
+        self.command.envs(variables);
+        self
+    }
+
     pub fn redis(self, url: &str) -> Self {
         self.args(["--redis-url", url])
     }

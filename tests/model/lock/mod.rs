@@ -296,6 +296,10 @@ impl World {
         self.store.change_freeze(&change).await.unwrap().unwrap();
         self.pass_time(0);
         self.keep_up(Duty::Waiters).await;
+        if ttl_ms > 0 {
+            // A new freeze visits no lock. Turns are taken back by the next call, such as the claim of one.
+            self.check_view().await;
+        }
     }
 
     fn pass_time(&mut self, ms: u64) {

@@ -64,6 +64,8 @@ pub struct Lock {
     pub queue: Vec<Waiter>,
     /// Requests that lost their place, and what they will be told.
     pub ousted: HashMap<RequestId, Outcome>,
+    /// Tokens whose kept place was evicted, and until when they are told so.
+    evicted_until: HashMap<Token, u64>,
     pub pool: Option<Vec<String>>,
     pub frozen_until: u64,
     /// The highest that was granted.
@@ -124,7 +126,8 @@ impl Lock {
         goal: Goal,
         may_wait: bool,
     ) -> Outcome {
-        if let Some(outcome) = self.ousted.remove(&request).or(self.refusal(token, options, goal)) {
+        let ousted = self.ousted.remove(&request).or_else(|| self.evicted_place(token, options));
+        if let Some(outcome) = ousted.or(self.refusal(token, options, goal)) {
             return outcome;
         }
         let outcome = match self.holder(token) {
@@ -145,6 +148,13 @@ impl Lock {
         }
         self.settle();
         outcome
+    }
+
+    fn evicted_place(&mut self, token: Token, options: &Options) -> Option<Outcome> {
+        let is_absent = self.holder(token).is_none() && self.place(token).is_none();
+        let until =
+            (is_absent && options.keep_place_ms > 0).then(|| self.evicted_until.remove(&token));
+        (until? >= Some(self.now)).then_some(Outcome::Evicted)
     }
 
     fn oust_outdated(&mut self, options: &Options) {
@@ -315,6 +325,11 @@ impl Lock {
     pub fn evict(&mut self, token: Option<Token>) -> u64 {
         let is_meant = |holder: &mut Holder| token.is_none_or(|token| token == holder.token);
         let holders = self.holders.extract_if(.., is_meant).count();
+        for waiter in self.queue.iter().filter(|waiter| Some(waiter.token) == token) {
+            if let Presence::KeptUntil(end) = waiter.presence {
+                self.evicted_until.insert(waiter.token, end);
+            }
+        }
         let waiters = self.oust(|waiter| Some(waiter.token) == token, Outcome::Evicted);
         self.settle();
         (holders + waiters) as u64

@@ -46,7 +46,7 @@ async fn the_scripts_follow_the_model() {
                 _ => {}
             }
         }
-        world.pass_time(30 * DAY_MS);
+        world.pass_time(DAY_MS);
         world.check_sweep().await;
     }
 }

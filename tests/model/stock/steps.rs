@@ -41,7 +41,12 @@ impl World {
             }
             _ => {
                 let span = self.random.pick([1, 99, 100, 100, 900, 1000, 900_000, 7 * DAY_MS]);
-                self.pass_time(span);
+                self.pass_time(span.min(DAY_MS));
+                if span > DAY_MS {
+                    // The sweep finds expired lines by their reservation, which is kept for 7 days.
+                    self.check_sweep().await;
+                    self.pass_time(span - DAY_MS);
+                }
             }
         }
     }

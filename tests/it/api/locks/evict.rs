@@ -6,6 +6,7 @@ on_every_store!(
     evicting_a_holder_hands_over,
     evicting_all_spares_the_waiters,
     an_evicted_waiter_is_told,
+    a_waiter_that_is_evicted_between_two_requests_is_told,
     evict_needs_one_target,
 );
 
@@ -55,4 +56,14 @@ async fn evict_needs_one_target(d: &Deployment) {
         lock.evict(fields).await.invalid(&["id", "all"]);
     }
     assert_eq!(lock.holders().await, ["t"]);
+}
+
+async fn a_waiter_that_is_evicted_between_two_requests_is_told(d: &Deployment) {
+    let lock = Lock::new(d, "a");
+    lock.hold("holder", "").await;
+    lock.acquire("poller", "keep_place=1m").await.problem(409, "lock_busy");
+    lock.evict(&format!("id={}", lock.id_of("waiters", "poller").await)).await.ok();
+    lock.release("holder", "").await.ok();
+    lock.acquire("poller", "keep_place=1m").await.problem(409, "evicted");
+    lock.hold("poller", "keep_place=1m").await;
 }

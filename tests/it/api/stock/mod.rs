@@ -1,6 +1,9 @@
+mod back_office;
 mod bulk;
 mod buyer_caps;
+mod carts;
 mod counts;
+mod ledger;
 mod reservations;
 mod settling;
 mod versions;
