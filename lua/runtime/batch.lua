@@ -26,9 +26,6 @@ local batch = {
   now_ms = now_ms,
   -- The id of the instance that sent this run.
   instance = run.instance,
-  -- The hash tag of the present call's shard, and the start of every key that the call may touch.
-  shard = '',
-  prefix = '',
   -- How many steps of clean-up this run may still take. Its calls share them, so that no run blocks
   -- the store for long. A call that needs more answers 'again', and Rust then repeats it.
   budget = 400,
@@ -36,6 +33,14 @@ local batch = {
   -- notify(audience, topic, value) adds to the message for one instance, or for 'all'.
   notify = notifications.add,
 }
+
+-- Sets the hash tag of the present call's shard, and the start of every key that the call may touch.
+local function enter(shard)
+  batch.shard, batch.prefix = shard, run.key_prefix .. ':{' .. shard .. '}:'
+end
+
+-- A module may read a key while it loads, before the first call.
+enter(run.shards[1])
 
 -- Writes an integer as text. Lua's own conversion keeps 14 digits, which would corrupt a fence.
 function batch.digits(number)
@@ -92,9 +97,8 @@ function batch.serve(handler)
 
   local answers = {}
   for index, arguments in ipairs(run.calls) do
-    local shard = run.shards[index]
-    if shard ~= batch.shard then
-      batch.shard, batch.prefix = shard, run.key_prefix .. ':{' .. shard .. '}:'
+    if run.shards[index] ~= batch.shard then
+      enter(run.shards[index])
     end
     -- An answer is packed at once, since a later call may change the tables that it refers to.
     answers[index] = pack(answer(handler, arguments))

@@ -31,28 +31,26 @@ enum Indexing {
 }
 
 impl Stock {
-    /// The store reports its own failures, so these loops only try again.
+    /// The store reports its own failures, so this loop only tries again.
     pub fn start_upkeep(self: &Arc<Self>) {
         let stock = self.clone();
         tokio::spawn(async move {
-            while stock.index().await.is_err() {
-                sleep(SWEEP_EVERY).await;
-            }
-        });
-        let stock = self.clone();
-        tokio::spawn(async move {
             loop {
+                // Data of format 1 can arrive at any time, by a restore.
+                if stock.sweep().await.is_ok_and(|is_indexed| !is_indexed) {
+                    let _ = stock.index().await;
+                }
                 sleep(SWEEP_EVERY).await;
-                let _ = stock.sweep().await;
             }
         });
     }
 
-    pub async fn sweep(&self) -> Result<(), StockError> {
+    /// Returns whether every reservation is in the lists.
+    pub async fn sweep(&self) -> Result<bool, StockError> {
         Ok(self.write(&SWEEP, &NoArguments {}, &Write::default()).await?.value()?)
     }
 
-    /// Lists the reservations that a store of format 1 still holds. Any other store is done at once.
+    /// Lists the reservations that a store of format 1 still holds.
     async fn index(&self) -> Result<(), StoreError> {
         let mut cursor = IndexCursor::default();
         loop {

@@ -7,8 +7,16 @@
 local batch = require('runtime.batch')
 
 local freezes = {}
--- Each shard's record, which is read once in a run.
-local loaded = {}
+-- Each shard's record. A run reads it once, and writes it at most once.
+local loaded, changed = {}, {}
+
+local function write(key, record)
+  local forget_at = 0
+  for _, entry in ipairs(record.entries) do
+    forget_at = math.max(forget_at, entry.forget_at)
+  end
+  batch.write('SET', key, cmsgpack.pack(record), 'PXAT', batch.digits(forget_at))
+end
 
 function freezes.load()
   if not loaded[batch.shard] then
@@ -20,12 +28,12 @@ end
 
 -- Replaces the entries. The new version makes upkeep look again at every lock in `frozen`.
 function freezes.save(entries)
-  local record, forget_at = { version = freezes.next_version(), entries = entries }, 0
-  for _, entry in ipairs(entries) do
-    forget_at = math.max(forget_at, entry.forget_at)
+  local record, key = freezes.load(), batch.prefix .. 'freezes'
+  record.version, record.entries = freezes.next_version(), entries
+  if not changed[record] then
+    changed[record] = true
+    batch.at_end(function() write(key, record) end)
   end
-  batch.write('SET', batch.prefix .. 'freezes', cmsgpack.pack(record), 'PXAT', batch.digits(forget_at))
-  loaded[batch.shard] = record
 end
 
 function freezes.next_version()

@@ -122,7 +122,7 @@ impl Fields for MultiAcquireRequest {
     params(TokenHeader, KeyHeader),
     responses(
         (status = 200, description = "All are granted.", body = Grants),
-        (status = 409, description = "As for one lock. None was taken."),
+        (status = 409, description = "`lock_busy`, `frozen`, and the others of one lock. None was taken."),
         (status = 410, description = "`not_held`: a hold that this `Idempotency-Key` re-entered has ended."),
         (status = 501, description = "`unsupported`: `priority` or `sequence` under RedLock."),
     )

@@ -40,12 +40,11 @@ pub fn outline() -> utoipa::openapi::OpenApi {
 }
 
 /// Each response header, with its type and meaning.
-const HEADERS: [(&str, &str, &str); 8] = [
+const HEADERS: [(&str, &str, &str); 7] = [
     ("X-Request-Id", "string", "Names this request in the service's log."),
     ("Lock-Token", "string", "The holder's token, as in the body."),
     ("Lock-Fence", "integer", "The grant's fence, as in the body."),
     ("ETag", "string", "The version of the SKU or reservation, in quotes, for `If-Match`."),
-    ("Location", "string", "The path of the new reservation."),
     ("Idempotent-Replayed", "boolean", "Present if this answers a repeat, which changed nothing."),
     ("Retry-After", "integer", "Seconds to wait before trying again."),
     ("WWW-Authenticate", "string", "`Bearer`."),
@@ -141,7 +140,6 @@ fn complete_response(status: &str, response: &mut Value, is_replayed: bool, exam
         (_, Some("Grant")) => &["Lock-Token", "Lock-Fence"],
         (_, Some("Grants")) => &["Lock-Token"],
         (_, Some("StockView")) => &["ETag"],
-        ("201", Some("Reservation")) => &["Location", "ETag"],
         (_, Some("Reservation")) => &["ETag"],
         ("401", _) => &["WWW-Authenticate"],
         ("429" | "503", _) => &["Retry-After"],

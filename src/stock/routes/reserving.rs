@@ -56,7 +56,7 @@ impl Fields for ReserveRequest {
     post, path = "/reservations", tag = "Reservations", request_body = ReserveRequest,
     params(KeyHeader),
     responses(
-        (status = 201, description = "Held, or with `commit` sold.", body = Reservation),
+        (status = 201, description = "Held, or with `commit` sold.", body = Reservation, headers(("Location" = String, description = "The path of the new reservation."))),
         (status = 404, description = "`unknown_sku`"),
         (status = 409, description = "`insufficient_stock`, with `short`; or `buyer_limit`"),
         (status = 410, description = "`reservation_expired`: the one that this `Idempotency-Key` made has expired."),

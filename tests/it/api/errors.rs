@@ -35,7 +35,7 @@ async fn a_stray_slash_is_named(d: &Deployment) {
         ("/multi-locks/", "ends with a `/`"),
         ("//locks/deploy", "base URL"),
         ("/locks/deploy//renew", "in a row"),
-        ("/reservations//commit", "is empty"),
+        ("/reservations/", "is empty"),
     ] {
         let reply = d.a.post(path).await.problem(404, "not_found");
         assert!(reply.str("detail").contains(advice) && !reply.text.contains("%2F"), "{reply:?}");

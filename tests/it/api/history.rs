@@ -10,17 +10,6 @@ on_every_store!(
     bad_event_fields_are_refused,
 );
 
-/// Fills every shard's ring with grants of other names.
-async fn flood(d: &Deployment) {
-    let names = |call| (0..64).map(|name| format!("other-{call}-{name}")).collect::<Value>();
-    for calls in (0..300).collect::<Vec<_>>().chunks(4) {
-        let calls = calls
-            .iter()
-            .map(|call| d.a.post("/multi-locks").json(json!({"names": names(call), "ttl": "1h"})));
-        assert_eq!(count(&all(calls).await, 200), 4);
-    }
-}
-
 async fn cycle(d: &Deployment, name: &str, fields: &str) {
     let lock = Lock::new(d, name);
     lock.hold("job", fields).await;
@@ -39,7 +28,9 @@ async fn a_history_outlasts_a_busy_neighbour(d: &Deployment) {
     // Neither a shorter history nor none takes anything away.
     cycle(d, "deploy", "history=1h").await;
     cycle(d, "deploy", "").await;
-    flood(d).await;
+    // Each shard keeps its latest 1,024 events.
+    hold_neighbours(d, "deploy", 1050).await;
+    hold_neighbours(d, "plain", 1050).await;
     cycle(d, "deploy", "").await;
 
     let story = ["released", "granted"].repeat(4);

@@ -9,14 +9,9 @@ on_every_store!(
 );
 
 async fn a_search_finds_names_and_owners_beyond_the_first_page(d: &Deployment) {
-    // More than one call of the script reads in each shard.
-    for calls in (0..140).collect::<Vec<_>>().chunks(4) {
-        let names = |call| (0..64).map(|name| format!("job-{call}-{name}")).collect::<Value>();
-        all(calls
-            .iter()
-            .map(|call| d.a.post("/multi-locks").json(json!({"names": names(call), "ttl": "1h"}))))
-        .await;
-    }
+    // That is more than one call of the script reads.
+    hold_neighbours(d, "z-held", 1100).await;
+    Lock::new(d, "job-99-9").hold("other", "").await;
     Lock::new(d, "z-held").hold("Ann.B", "").await;
     Lock::new(d, "z-shared").hold("Ann.B", "mode=shared").await;
     Lock::new(d, "job-99-9").acquire("Ann.B", "keep_place=1m").await.problem(409, "lock_busy");
@@ -34,7 +29,7 @@ async fn a_search_finds_names_and_owners_beyond_the_first_page(d: &Deployment) {
     d.b.get("/lock-totals")
         .await
         .ok()
-        .has(json!({"locks": 8964, "held": 8964, "awaited": 1, "waiters": 1}));
+        .has(json!({"locks": 1105, "held": 1105, "awaited": 1, "waiters": 1}));
 }
 
 async fn the_longest_queues_come_first_and_are_counted(d: &Deployment) {

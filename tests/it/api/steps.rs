@@ -195,3 +195,14 @@ pub fn assert_lease(reply: &Reply, lease_ms: i64) {
         "expected {lease_ms} ms: {reply:?}"
     );
 }
+
+/// Takes `number` other locks in the shard of `name`.
+pub async fn hold_neighbours(d: &Deployment, name: &str, number: usize) {
+    let shard = |name: &str| crc16::State::<crc16::XMODEM>::calculate(name.as_bytes()) % 16;
+    let names = (0..).map(|n| format!("neighbour-{}-{n}", name.len()));
+    let names = Vec::from_iter(names.filter(|it| shard(it) == shard(name)).take(number));
+    for names in names.chunks(50) {
+        let calls = names.iter().map(|name| d.a.post(format!("/locks/{name}?ttl=1h")));
+        assert_eq!(count(&all(calls).await, 200), names.len());
+    }
+}

@@ -89,10 +89,10 @@ async fn the_largest_bulk_write_stays_under_the_3999_arguments_of_elasticache() 
 
     let item = |n| json!({"sku": format!("sku-{n}"), "quantity": 1, "per_buyer": 1});
     service.put("/stock").json(json!({"items": Vec::from_iter((0..1000).map(item))})).await.ok();
-    redis.run(&["ECHO", "the end"]).await;
+    redis.run(&["ECHO", "END-OF-TEST"]).await;
     let mut has_seen_the_write = false;
     while let Some(command) =
-        commands.next_line().await.unwrap().filter(|it| !it.contains("the end"))
+        commands.next_line().await.unwrap().filter(|it| !it.contains("END-OF-TEST"))
     {
         has_seen_the_write |= command.contains("sku-999");
         assert!(command.split("\" \"").count() <= 3999, "{}", &command[..200]);

@@ -103,7 +103,7 @@ async fn postgres() {
     let database = Database::new().await;
     let service = Service::launch().postgres(&database.url()).start().await;
     // The store's clock is never earlier than this column.
-    let ahead = "UPDATE lockstock_shards SET clock_us = clock_us + 100 * 365 * 86400 * 1e6";
+    let ahead = "UPDATE lockstock_shards SET clock_us = clock_us + 1e6 * 86400 * 365 * 100";
     drop(service);
     database.query(ahead).await;
     play(Service::launch().postgres(&database.url()).start().await, "postgres-answers.jsonl").await;

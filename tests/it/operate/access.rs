@@ -29,7 +29,7 @@ async fn every_operation_needs_a_key_and_its_role() {
 
         let lowest = match operation.method.as_str() {
             "GET" => 0,
-            _ if label.ends_with("/evict") => 2,
+            _ if ["/evict", "/sequence", "/freezes/"].iter().any(|it| label.contains(it)) => 2,
             _ => 1,
         };
         for (rank, name) in ["viewer", "shop", "ops"].into_iter().enumerate() {
@@ -44,7 +44,7 @@ async fn every_operation_needs_a_key_and_its_role() {
 }
 
 fn rename(field: &str, value: &mut Value, prefix: &str) {
-    if matches!(field, "name" | "names" | "sku") {
+    if matches!(field, "name" | "names" | "sku" | "prefix") {
         *value = json!(format!("{prefix}{}", value.as_str().unwrap()));
     }
 }
@@ -58,7 +58,10 @@ async fn no_operation_touches_or_shows_a_name_outside_the_prefixes() {
     let basket = json!({"items": [{"sku": "secret:gold", "amount": 1}]});
     let reservation = ops.post("/reservations").json(basket).await.expect(201);
 
-    let nameless = ["/healthz", "/readyz", "/metrics", "/whoami", "/locks", "/stock", "/events"];
+    ops.put("/pools/secret:sites").form("size=1").await.expect(201);
+    ops.put("/latches/secret:tests").form("count=1").await.expect(201);
+    ops.put("/freezes/secret:").form("reason=secret&ttl=1h").await.expect(201);
+
     for operation in operations(&keyed.service).await {
         let foreign = |field: &str, value: &mut Value| match field {
             "id" if operation.path.starts_with("/reservations") => {
@@ -68,7 +71,7 @@ async fn no_operation_touches_or_shows_a_name_outside_the_prefixes() {
         };
         let reply = operation.example(&ci, foreign).await;
         let label = operation.label();
-        if operation.method == "GET" && nameless.contains(&operation.path.as_str()) {
+        if operation.method == "GET" && !operation.path.contains('{') {
             assert!(!reply.ok().text.contains("secret"), "{label} shows a foreign name");
         } else {
             assert_eq!(reply.status, 403, "{label}: {reply:?}");

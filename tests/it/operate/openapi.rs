@@ -73,7 +73,7 @@ async fn every_error_has_an_example_and_every_missing_thing_a_remedy() {
 /// Requests as `METHOD PATH`, each with the code of its refusal, or with none if it prepares a later one.
 const REFUSALS: &[(&str, &str)] = &[
     ("POST /locks/deploy?ttl=30", "invalid_request"),
-    ("POST /locks//renew", "not_found"),
+    ("POST /locks/", "not_found"),
     ("POST /locks/deploy/renew?token=job", "not_held"),
     ("POST /locks/deploy?ttl=10m&owner=me&sequence=4812", ""),
     ("POST /locks/deploy", "lock_busy"),

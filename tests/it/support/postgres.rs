@@ -17,7 +17,6 @@ const DEFAULTS: &str = "listen_addresses = '127.0.0.1'
     unix_socket_directories = ''
     dynamic_shared_memory_type = mmap
     shared_buffers = 16MB
-    max_connections = 40
     wal_keep_size = 1GB
     wal_retrieve_retry_interval = 100ms
     fsync = off";
