@@ -1,7 +1,7 @@
 # `make run` needs Rust and a C compiler; `make test` also installs Redis and PostgreSQL if they are missing.
 # `.ci/run` shows what the other checks need.
 
-.PHONY: chaos chaos-quick bench openapi screenshot debug redis postgres
+.PHONY: chaos chaos-quick chaos-upgrade bench openapi screenshot debug redis postgres patroni
 .PHONY: run test test-api test-command test-deploy test-clock test-memory test-openapi test-browser test-install
 .PHONY: test-clients lint-clients clients
 .PHONY: lint lint-rust lint-lua lint-shell lint-web lint-python lint-recipes
@@ -10,6 +10,11 @@ node_tools := tests/browser/node_modules
 python_tools := target/tools/python
 client_tools := target/tools/clients
 typescript_tools := clients/typescript/node_modules
+last_release := a93bccb
+chaos_flags := --ignored --nocapture --test-threads 1
+
+# Most tests wait for servers, so more of them run at once than a small machine has cores.
+export RUST_TEST_THREADS ?= 5
 
 # Builds and serves on the embedded store. Flags go in ARGS: make run ARGS='--redis-url redis://localhost'
 run:
@@ -20,12 +25,12 @@ run:
 test: redis postgres
 	cargo test --locked
 
-# The tests of the HTTP API alone, on every store.
-test-api: redis postgres
-	cargo test --locked --test it api::
+# The tests of the HTTP API alone, on Redis.
+test-api: redis
+	cargo test --locked --test it api:: -- --skip embedded --skip postgres
 
 # `lockstock run` on a terminal, the recipes and the manual's sessions. Needs tmux, curl, jq and sqlite3.
-test-command: redis
+test-command: redis postgres
 	cargo test --locked --test it cli:: -- --ignored
 
 # The files under deploy/. Needs nginx and promtool.
@@ -59,16 +64,20 @@ test-install:
 
 # Breaks each topology under load and checks what callers were told; then shows that the checker catches faults.
 # CHAOS=redis,redlock picks configurations, CHAOS_SECONDS the length of a round and CHAOS_SEED its schedule.
-chaos: redis
-	cargo test --release --locked --test chaos -- --ignored --nocapture --test-threads 1
+chaos: redis patroni
+	cargo test --release --locked --test chaos -- $(chaos_flags) --skip upgrade
 
 # The same, short and seeded, from a debug build.
-chaos-quick: redis
-	CHAOS_SECONDS=15 CHAOS_SEED=1 cargo test --locked --test chaos -- --ignored --nocapture --test-threads 1
+chaos-quick: redis patroni
+	CHAOS_SECONDS=15 CHAOS_SEED=1 cargo test --locked --test chaos -- $(chaos_flags) --skip upgrade
+
+# The callers go on while instances of the last release are replaced one by one. Needs the git history.
+chaos-upgrade: redis target/$(last_release)/target/debug/lockstock
+	CHAOS_OLD_BINARY=$(CURDIR)/$(lastword $^) cargo test --locked --test chaos -- $(chaos_flags) upgrade
 
 # Installs the peers from Debian, then measures. ONLY='acquire decrement' picks benchmarks.
 # Redisson needs Java 17 and Maven, and the current etcd needs Go.
-bench: redis
+bench: redis postgres
 	.ci/debian wrk:wrk etcd:etcd-server webdis:webdis
 	bench/build-etcd
 	cargo build --release --locked
@@ -127,6 +136,13 @@ redis:
 
 postgres:
 	@tests/install-postgres
+
+patroni: postgres
+	@.ci/debian patroni:patroni patroni:python3-etcd etcd:etcd-server faketime:faketime
+
+target/%/target/debug/lockstock:
+	mkdir -p target/$* && git archive $* | tar -xC target/$*
+	cd target/$* && cargo build --locked
 
 $(node_tools): tests/browser/package-lock.json
 	npm ci --prefix tests/browser
