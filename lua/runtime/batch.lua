@@ -3,44 +3,29 @@
 -- Rust and Lua exchange MessagePack, so every value has a name and integers stay exact. The other
 -- side is `src/store/call.rs` for the input, and `src/store/reply.rs` for the output.
 --
--- KEYS     see `metadata.lua`
--- ARGV[1]  { key_prefix, instance, deadline_ms, calls, shards }; `shards` has the hash tag of each call
--- Returns  { ran = { now_ms, answers, notifications, revision } }, { late = { now_ms } } or { other_format = text }
+-- keys       see `metadata.lua`
+-- arguments  one: { key_prefix, instance, deadline_ms, calls, shards }; `shards` has the hash tag of each call
+-- Returns    { ran = { now_ms, answers, notifications, revision } }, { late = { now_ms } } or { other_format = text }
 --
 -- An answer is a name, such as 'not_held', or a name with a value, such as { ok = hold }.
+-- Most stores keep the modules loaded between runs. So a module that remembers anything resets it in `at_start`.
 
 local metadata = require('runtime.metadata')
 local notifications = require('runtime.notifications')
 
 local call, format, pack = redis.call, string.format, cmsgpack.pack
-local run = cmsgpack.unpack(ARGV[1])
-local time = call('TIME')
-local now_us = time[1] * 1000000 + time[2]
-local now_ms = math.floor(now_us / 1000)
-local finishers, writes = {}, 0
+local starters, finishers, writes = {}, {}, 0
 -- Whether the run has a call for a shard that a backup has paused, and whether it then tried to write.
 local is_paused, was_blocked = false, false
 
-local batch = {
-  now_us = now_us,
-  now_ms = now_ms,
-  -- The id of the instance that sent this run.
-  instance = run.instance,
-  -- How many steps of clean-up this run may still take. Its calls share them, so that no run blocks
-  -- the store for long. A call that needs more answers 'again', and Rust then repeats it.
-  budget = 400,
-  read = call,
-  -- notify(audience, topic, value) adds to the message for one instance, or for 'all'.
-  notify = notifications.add,
-}
-
--- Sets the hash tag of the present call's shard, and the start of every key that the call may touch.
-local function enter(shard)
-  batch.shard, batch.prefix = shard, run.key_prefix .. ':{' .. shard .. '}:'
-end
-
--- A module may read a key while it loads, before the first call.
-enter(run.shards[1])
+-- Each run sets these fields:
+--   now_us, now_ms  its reading of the clock
+--   instance        the id of the instance that sent it
+--   shard, prefix   the hash tag of the present call's shard, and the start of every key that the call may touch
+--   budget          the steps of clean-up that its calls share, so that no run blocks the store for long.
+--                   A call that needs more answers 'again', and Rust then repeats it
+-- notify(audience, topic, value) adds to the message for one instance, or for 'all'.
+local batch = { read = call, notify = notifications.add }
 
 -- Writes an integer as text. Lua's own conversion keeps 14 digits, which would corrupt a fence.
 function batch.digits(number)
@@ -52,9 +37,8 @@ function batch.write(...)
     was_blocked = true
     error('paused')
   end
-  local reply = call(...)
+  call(...)
   writes = writes + 1
-  return reply
 end
 
 -- Tells the requests that watch something, on any instance, to read it again.
@@ -62,9 +46,19 @@ function batch.announce(kind, name)
   batch.notify('all', 'changed', { kind = kind, name = name })
 end
 
+function batch.at_start(starter)
+  starters[#starters + 1] = starter
+end
+
 -- Runs `finisher` after the last call. This lets the calls of a run share one write.
 function batch.at_end(finisher)
   finishers[#finishers + 1] = finisher
+end
+
+local function run_each(functions)
+  for _, each in ipairs(functions) do
+    each()
+  end
 end
 
 local function answer(handler, arguments)
@@ -78,46 +72,51 @@ local function answer(handler, arguments)
   return writes > writes_before and { failed_midway = why } or { failed = why }
 end
 
-local function finish()
-  for _, finisher in ipairs(finishers) do
-    finisher()
-  end
-end
-
--- Calls `handler` with the arguments of each call. A script returns what this returns.
-function batch.serve(handler)
-  if now_ms > run.deadline_ms then
-    return pack({ late = { now_ms = now_ms } })
-  end
-  local store = metadata.open(run)
-  if store.other_format then
-    return pack(store)
-  end
-  is_paused = store.is_paused
-
+local function answer_calls(handler, run, store)
+  finishers, writes, is_paused, was_blocked = {}, 0, store.is_paused, false
+  batch.instance, batch.shard, batch.budget = run.instance, false, 400
+  notifications.clear()
   local answers = {}
   for index, arguments in ipairs(run.calls) do
-    if run.shards[index] ~= batch.shard then
-      enter(run.shards[index])
+    local shard = run.shards[index]
+    if shard ~= batch.shard then
+      batch.shard, batch.prefix = shard, run.key_prefix .. ':{' .. shard .. '}:'
+    end
+    if index == 1 then
+      run_each(starters)
     end
     -- An answer is packed at once, since a later call may change the tables that it refers to.
     answers[index] = pack(answer(handler, arguments))
   end
-  local ran = { now_ms = now_ms, answers = answers, revision = store.revision }
+  local ran = { now_ms = batch.now_ms, answers = answers, revision = store.revision, notifications = nil }
   if not is_paused then
-    finish()
-  elseif not pcall(finish) or was_blocked then
+    run_each(finishers)
+  elseif not pcall(run_each, finishers) or was_blocked then
     -- Nothing was written, so no answer holds. Rust sends the calls again.
     for index = 1, #answers do
       answers[index] = pack('paused')
     end
-    return pack({ ran = ran })
+    return ran
   end
   if writes > 0 then
     metadata.raise(store.revision)
   end
   ran.notifications = notifications.send(run)
-  return pack({ ran = ran })
+  return ran
+end
+
+-- Returns the function that makes one run: it calls `handler` with the arguments of each call.
+function batch.serve(handler)
+  return function(keys, arguments)
+    local run, time = cmsgpack.unpack(arguments[1]), call('TIME')
+    batch.now_us = time[1] * 1000000 + time[2]
+    batch.now_ms = math.floor(batch.now_us / 1000)
+    if batch.now_ms > run.deadline_ms then
+      return pack({ late = { now_ms = batch.now_ms } })
+    end
+    local store = metadata.open(keys, run)
+    return pack(store.other_format and store or { ran = answer_calls(handler, run, store) })
+  end
 end
 
 return batch

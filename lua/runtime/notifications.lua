@@ -3,6 +3,10 @@
 local pack = cmsgpack.pack
 local notifications, messages = {}, {}
 
+function notifications.clear()
+  messages = {}
+end
+
 -- Adds `value` to the list `topic` in the message for one instance, or for 'all'.
 function notifications.add(audience, topic, value)
   local topics = messages[audience] or {}

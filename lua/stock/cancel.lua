@@ -15,14 +15,20 @@ local function cancel(call)
   local reservation, refused = reservations.find(call)
   if refused or reservation.state == 'committed' then
     return refused or { already_settled = reservation.state }
-  elseif reservation.state ~= 'held' then
+  elseif reservation.state == 'cancelled' or reservation.state == 'expired' and not reservation.is_cart then
     -- A repeat gets no idempotency record. This runs on a full Redis, which repeats must not grow.
     return { ok = reservation }
+  elseif reservation.state == 'expired' and not lines.expire_each(reservation.items) then
+    return 'again'
   end
+  -- An expired cart is cancelled too, so that no late commit can sell it.
+  local held = reservations.held_units(reservation)
   for _, item in ipairs(reservation.items) do
-    local sku = skus.load(item.sku)
-    lines.remove(sku, reservation, item.amount)
-    ledger.move(sku, 'cancel', 0, -item.amount, call, reservation)
+    if held[item.sku] then
+      local sku = skus.load(item.sku)
+      lines.remove(sku, reservation, item.amount)
+      ledger.move(sku, 'cancel', 0, -item.amount, call, reservation)
+    end
   end
   reservation.state, reservation.kept_until = 'cancelled', batch.now_ms + reservations.KEPT_MS
   reservations.save(reservation)

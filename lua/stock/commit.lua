@@ -38,8 +38,12 @@ local function refusal(reservation, item, most, held)
     return { not_reserved = { reserved = most, requested = item.amount } }
   elseif not sku then
     return answers.insufficient(0, item.amount)
-  elseif not held then
+  elseif not held and reservation.buyer then
     return allowance.refusal(sku, item.amount, reservation.buyer)
+  elseif not held then
+    -- Without a buyer it was made before any cap, and a commit cannot name one.
+    local available = sku.quantity - sku.reserved
+    return item.amount > available and answers.insufficient(available, item.amount)
   end
   -- Only a count or an adjustment that left too few units can leave a held line uncovered.
   return item.amount > sku.quantity and answers.insufficient(sku.quantity, item.amount)
@@ -53,8 +57,8 @@ local function sell(reservation, sold, held, call)
       lines.remove(sku, reservation, freed)
     end
     if amount > 0 then
-      allowance.count(sku, reservation.buyer, amount, 0)
       items[#items + 1] = { sku = item.sku, amount = amount }
+      allowance.count_sale(sku, reservation.buyer, items[#items])
     end
     if amount + freed > 0 then
       ledger.move(sku, 'commit', -amount, -freed, call, reservation)

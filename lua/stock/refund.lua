@@ -48,7 +48,7 @@ local function refund(call)
   for _, item in ipairs(items) do
     local sku = skus.load(item.sku)
     sold[item.sku].refunded = sold[item.sku].refunded + item.amount
-    allowance.count(sku, reservation.buyer, -item.amount, 0)
+    allowance.give_back(sku, reservation.buyer, sold[item.sku], item.amount)
     ledger.move(sku, 'refund', item.amount, 0, call, reservation)
   end
   reservations.save(reservation)

@@ -62,7 +62,7 @@ local function sell(reservation, call)
   reservation.state, reservation.kept_until = 'committed', batch.now_ms + reservations.KEPT_MS
   for _, item in ipairs(reservation.items) do
     local sku = skus.load(item.sku)
-    allowance.count(sku, reservation.buyer, item.amount, 0)
+    allowance.count_sale(sku, reservation.buyer, item)
     ledger.move(sku, 'commit', -item.amount, 0, call, reservation)
   end
 end
@@ -86,6 +86,7 @@ local function reserve(call)
   local reservation = {
     id = call.id, state = 'held', items = call.items, buyer = buyer, ttl = ttl, deadline = batch.now_ms + ttl,
     stamp = head.next_version(), is_cart = call.is_cart, is_new = not existing,
+    first_name = before.first_name or call.prefixes and string.match(call.prefixes[1], '[^\n]*') or '',
   }
   if call.is_commit then
     sell(reservation, call)

@@ -25,7 +25,7 @@ local function check(item, call)
   elseif not item.quantity then
     return not sku and 'quantity_needed'
   elseif call.counted_us and sku and counts.is_outdated(sku, call.counted_us) then
-    item.quantity, item.is_outdated = nil, true
+    item.quantity, item.per_buyer, item.is_outdated = nil, nil, true
     return nil
   elseif call.counted_us then
     item.quantity, item.counted_total = counts.bring_forward(sku, item, call.counted_us)
@@ -43,6 +43,7 @@ local function apply(item, call)
   local sku = existing or skus.create(item.sku)
   if not existing or item.quantity and item.quantity ~= sku.quantity then
     ledger.move(sku, 'set', item.quantity - sku.quantity, 0, call)
+    sku.lifted_at = existing and sku.lifted_at or sku.version
   elseif item.per_buyer or not call.counted_us then
     sku.version = head.next_version()
   end

@@ -27,7 +27,7 @@ pub struct Script {
     pub(super) is_change: bool,
     pub(super) is_urgent: bool,
     pub(super) calls_per_run: usize,
-    source_and_sha1: OnceLock<(String, String)>,
+    joined: OnceLock<Joined>,
 }
 
 impl Script {
@@ -37,7 +37,7 @@ impl Script {
             is_change: false,
             is_urgent: false,
             calls_per_run: CALLS_PER_RUN,
-            source_and_sha1: OnceLock::new(),
+            joined: OnceLock::new(),
         }
     }
 
@@ -64,29 +64,47 @@ impl Script {
         Call::new(self, shard, arguments)
     }
 
-    pub(super) fn source(&self) -> &str {
-        &self.joined().0
-    }
-
-    pub(super) fn sha1(&self) -> &str {
-        &self.joined().1
-    }
-
-    fn joined(&self) -> &(String, String) {
-        self.source_and_sha1.get_or_init(|| {
-            // Redis reads a script's flags from its very first line.
-            let (flags, main) = file(self.name).split_once('\n').expect("a script has a #! line");
-            let mut source = format!("{}\n{REQUIRE}", flags.trim_end());
-            let mut modules = Vec::new();
-            collect_required(main, &mut modules);
-            for name in modules {
-                source += &format!("loaders['{name}'] = function()\n{}end\n", file(name));
+    pub(super) fn joined(&self) -> &Joined {
+        self.joined.get_or_init(|| {
+            let (shebang, main) = file(self.name).split_once('\n').expect("a script has a #! line");
+            let (mut modules, mut names) = (REQUIRE.to_owned(), Vec::new());
+            collect_required(main, &mut names);
+            for (name, text) in names.iter().map(|name| (*name, file(name))).chain([("main", main)])
+            {
+                modules += &format!("loaders['{name}'] = function()\n{text}end\n");
             }
-            source += main;
-            let sha1 = redis::Script::new(&source).get_hash().to_owned();
-            (source, sha1)
+            let for_eval = format!("{shebang}\n{modules}return require('main')(KEYS, ARGV)\n");
+            let sha1 = redis::Script::new(&for_eval).get_hash().to_owned();
+            let allows_oom = shebang.contains("allow-oom");
+            Joined { modules, function: format!("lockstock_{sha1}"), for_eval, sha1, allows_oom }
         })
     }
+
+    /// A Lua chunk that returns the function which makes one run.
+    pub(super) fn chunk(&self) -> String {
+        format!("{}return require('main')", self.joined().modules)
+    }
+
+    /// For `FUNCTION LOAD`. Every release names the library alike, so one replaces another's.
+    pub(super) fn library(&self) -> String {
+        let Joined { modules, function, allows_oom, .. } = self.joined();
+        let (name, flags) =
+            (self.name.replace('/', "_"), if *allows_oom { "'allow-oom'" } else { "" });
+        format!(
+            "#!lua name=lockstock_{name}\n{modules}redis.register_function({{ function_name = '{function}', \
+             flags = {{ {flags} }}, callback = function(...) return require('main')(...) end }})"
+        )
+    }
+}
+
+/// A script with the modules that it requires.
+pub(super) struct Joined {
+    modules: String,
+    allows_oom: bool,
+    pub for_eval: String,
+    pub sha1: String,
+    /// Its name for `FCALL`.
+    pub function: String,
 }
 
 /// The text of a file under `lua/`, which is named as a path or as `require` names it.

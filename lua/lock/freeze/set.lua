@@ -9,8 +9,8 @@ local batch = require('runtime.batch')
 local freezes = require('lock.lib.freezes')
 local idempotency = require('runtime.idempotency')
 
--- No call of an older change can arrive later than this.
-local REMEMBER_MS = 10000
+-- No call of an older change can arrive later than this, not even a repeat with its Idempotency-Key.
+local REMEMBER_MS = 310 * 1000
 
 local function replay(result)
   return { replayed = cmsgpack.unpack(result) }

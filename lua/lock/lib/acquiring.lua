@@ -1,6 +1,7 @@
 -- The step of `acquire.lua`, which lists its arguments and answers.
 
 local batch = require('runtime.batch')
+local freezes = require('lock.lib.freezes')
 local holds = require('lock.lib.holds')
 local idempotency = require('runtime.idempotency')
 local pools = require('lock.lib.pools')
@@ -40,6 +41,10 @@ local function acquire_again(call, lock, hold)
     return ready(hold)
   elseif queue.remove_outdated(lock, call) then
     return 'again'
+  end
+  local freeze = redlock.is_leftover(call, hold) and not call.override_freeze and freezes.find(lock.name)
+  if freeze then
+    return { frozen = freeze }
   end
   redlock.replace_leftover(call, lock, hold)
   if call.counts and not redlock.adopt_counts(lock, hold, call.counts) then

@@ -10,6 +10,8 @@ local freezes = {}
 -- Each shard's record. A run reads it once, and writes it at most once.
 local loaded, changed = {}, {}
 
+batch.at_start(function() loaded, changed = {}, {} end)
+
 local function write(key, record)
   local forget_at = 0
   for _, entry in ipairs(record.entries) do

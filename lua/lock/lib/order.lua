@@ -73,7 +73,7 @@ function order.give_turn(lock, place, position)
   order.insert(lock, place, position)
 end
 
-function order.take_turn(lock, place)
+function order.revoke_turn(lock, place)
   local arrival = read('ZSCORE', set_of(lock, place), place.id) % STEP
   order.remove(lock, place)
   place.has_turn = false

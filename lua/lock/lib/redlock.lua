@@ -29,9 +29,14 @@ function redlock.limit(up_to_fence, hold, place)
   return hold and hold.fence <= up_to_fence and hold or nil
 end
 
--- This node may still have an earlier hold of the same token. The new grant then takes its place.
+-- This node may still have an earlier hold of the same token, whose release it missed.
+function redlock.is_leftover(call, hold)
+  return call.fence and call.fence > hold.fence
+end
+
+-- The new grant takes the place of such a hold.
 function redlock.replace_leftover(call, lock, hold)
-  if call.fence and call.fence > hold.fence then
+  if redlock.is_leftover(call, hold) then
     hold.fence = call.fence
     local writes = call.mode == 'exclusive' and 1 or 0
     redlock.adopt_counts(lock, hold, { fence = hold.fence, writes = writes, reads = 1 - writes })

@@ -10,6 +10,8 @@ local SIZE = 1024
 local ring = { SIZE = SIZE }
 local heads = {}
 
+batch.at_start(function() heads = {} end)
+
 -- Returns { stamp, count, histories }: the last stamp, the count of all events, and that of names with a history.
 function ring.head()
   local head = heads[batch.shard]

@@ -54,7 +54,7 @@ end
 
 -- Makes a waiter wait again, ahead of all who have had no turn.
 function turns.take_back(lock, place)
-  order.take_turn(lock, place)
+  order.revoke_turn(lock, place)
   pools.assign(lock, place.members, nil)
   if place.never_queued then
     queue.record('queued', lock, place)
@@ -64,9 +64,8 @@ function turns.take_back(lock, place)
   instances.set_status(lock, place, 'waiting')
 end
 
--- During a freeze only those who override it have turns, so that they wait for holders alone.
-local function freeze_turns(lock, freeze)
-  freezes.remember(lock, freeze)
+-- Leaves turns only to those who override freezes, so that they wait for holders alone.
+function turns.take_back_ordinary(lock)
   local id = lock.turns > 0 and order.first_ordinary_turn(lock)
   while id and batch.budget > 0 do
     turns.take_back(lock, select(2, state.get(lock, id)))
@@ -85,7 +84,8 @@ function turns.hand_over(lock)
   end
   local freeze = not lock.writer and freezes.find(lock.name)
   if freeze then
-    freeze_turns(lock, freeze)
+    freezes.remember(lock, freeze)
+    turns.take_back_ordinary(lock)
   end
   while lock.waiters > lock.turns and has_room(lock, 'shared', 0) do
     local id, position = next_waiter(lock)

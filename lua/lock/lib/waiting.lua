@@ -41,6 +41,10 @@ return function(call, lock, place)
   if place and place.request ~= call.request then
     place = take_over(call, lock, place)
   end
+  if call.override_freeze and not place and not turns.admits_newcomer(lock, call) then
+    -- A multi-lock may have its turn here while a freeze on another of its names holds it up.
+    turns.take_back_ordinary(lock)
+  end
   local freeze = not call.override_freeze and freezes.find(lock.name)
   local wants_place = call.may_wait or call.keep_place_ms > 0
   -- A request that only tries, and fails, removes nobody.

@@ -30,6 +30,19 @@ function allowance.count(sku, buyer, more_bought, more_reserved)
   end
 end
 
+-- Counts a reservation's line as sold, and notes in it under which cap.
+function allowance.count_sale(sku, buyer, item)
+  allowance.count(sku, buyer, item.amount, 0)
+  item.cap = sku.per_buyer > 0 and sku.lifted_at or nil
+end
+
+-- A refund frees only the allowance that its sale used, so none if the cap was set or lifted since.
+function allowance.give_back(sku, buyer, item, amount)
+  if item.cap == sku.lifted_at then
+    allowance.count(sku, buyer, -amount, 0)
+  end
+end
+
 -- Returns the reason why `buyer` cannot have `amount`, or nil. If the amount replaces a line of the
 -- reservation `before`, then `held` is that line's amount, and those units are never at risk.
 function allowance.refusal(sku, amount, buyer, held, before)

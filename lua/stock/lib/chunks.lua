@@ -45,7 +45,8 @@ function chunks.write(rows)
     local name = row[2]
     if not seen[name] then
       seen[name], names[#names + 1] = true, name
-      batch.write('ZADD', index(name), id, chunk)
+      -- A key that another program overwrote must not cost the other SKUs their movements.
+      pcall(batch.write, 'ZADD', index(name), id, chunk)
     end
   end
   batch.write('ZADD', index(), id, chunk)
@@ -99,7 +100,7 @@ function chunks.delete(list)
     batch.write('UNLINK', batch.prefix .. 'movements:' .. list[at])
   end
   for _, name in ipairs(names) do
-    batch.write('ZREM', index(name), unpack(of_sku[name]))
+    pcall(batch.write, 'ZREM', index(name), unpack(of_sku[name]))
   end
   batch.write('ZREM', index(), unpack(list))
 end

@@ -10,19 +10,19 @@
 
 local batch = require('runtime.batch')
 
-local key = batch.prefix .. 'version'
-local record = batch.read('GET', key) or '0 0 0 0 1'
-local version, kept, dropped, watched_until, is_indexed =
-  string.match(record .. ' 0 0 0 0', '^(%d+) (%d+) (%d+) (%d+) (%d)')
-local head = {
-  version = version + 0, kept = kept + 0, dropped = dropped + 0, watched_until = watched_until + 0,
-  is_indexed = is_indexed == '1',
-}
-local is_changed = false
+local head, is_changed = {}, false
+
+batch.at_start(function()
+  local record = batch.read('GET', batch.prefix .. 'version') or '0 0 0 0 1'
+  local version, kept, dropped, watched_until, is_indexed =
+    string.match(record .. ' 0 0 0 0', '^(%d+) (%d+) (%d+) (%d+) (%d)')
+  head.version, head.kept, head.dropped, head.watched_until = version + 0, kept + 0, dropped + 0, watched_until + 0
+  head.is_indexed, is_changed = is_indexed == '1', false
+end)
 
 local function write()
-  batch.write('SET', key, string.format('%d %d %d %d %d', head.version, head.kept, head.dropped, head.watched_until,
-    head.is_indexed and 1 or 0))
+  batch.write('SET', batch.prefix .. 'version', string.format('%d %d %d %d %d', head.version, head.kept, head.dropped,
+    head.watched_until, head.is_indexed and 1 or 0))
 end
 
 -- Has the record written at the end of the run. A finisher that is added by another runs after all

@@ -13,6 +13,8 @@ local MOST_SLACK = 256
 local ledger = { size = nil }
 local pending, written = {}, 0
 
+batch.at_start(function() ledger.size, pending, written = nil, {}, 0 end)
+
 -- Keeps a running total within the integers that Lua holds exactly. Differences stay right.
 function ledger.wrap(total)
   return (total + 2 ^ 51) % 2 ^ 52 - 2 ^ 51

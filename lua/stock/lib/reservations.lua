@@ -1,11 +1,12 @@
 -- How a reservation is stored. Expiry writes nothing to its record: a held one past its deadline is expired.
 --
 -- reservation:ID  string  'state deadline ttl stamp count version kept_until is_cart\n', count times
---                         'amount/refunded sku\n', then the buyer. Format 1 ends its first line at `count`
+--                         'amount/refunded/cap sku\n', then the buyer. Format 1 ends its first line at `count`
 -- held            zset    the ids of the held ones, in order, for the list
 -- deadlines       zset    the same ids -> deadline, for the sweep
 --
--- `stamp` is the version at which its lines were written.
+-- `stamp` is the version at which its lines were written. `cap` is there if a line was sold under a cap, and is
+-- the SKU's `lifted_at` of that time. An empty cart has one line of 0 units, whose name says which API keys may use it.
 
 local batch = require('runtime.batch')
 local head = require('stock.lib.head')
@@ -25,11 +26,13 @@ function reservations.read(id)
     string.match(record, '^(%a+) (%d+) (%d+) (%d+) (%d+) ?(%d*) ?(%d*) ?(%d?)\n()')
   local items = {}
   for index = 1, count + 0 do
-    local amount, refunded, name, after = string.match(record, '^(%d+)/?(%d*) ([^\n]+)\n()', at)
-    items[index], at = { sku = name, amount = amount + 0, refunded = tonumber(refunded) or 0 }, after
+    local amount, refunded, cap, name, after = string.match(record, '^(%d+)/?(%d*)/?(%d*) ([^\n]*)\n()', at)
+    items[index] = { sku = name, amount = amount + 0, refunded = tonumber(refunded) or 0, cap = tonumber(cap) }
+    at = after
   end
   return {
-    id = id, state = state == 'held' and deadline + 0 <= batch.now_ms and 'expired' or state, items = items,
+    id = id, state = state == 'held' and deadline + 0 <= batch.now_ms and 'expired' or state,
+    items = items[1].amount > 0 and items or {}, first_name = items[1].sku,
     deadline = deadline + 0, ttl = ttl + 0, stamp = stamp + 0, version = tonumber(version) or stamp + 0,
     kept_until = tonumber(kept_until) or math.min(deadline + 0, batch.now_ms) + reservations.KEPT_MS,
     is_cart = is_cart == '1', buyer = string.match(record, '.+', at),
@@ -68,7 +71,7 @@ function reservations.is_allowed(reservation, prefixes)
       return false
     end
   end
-  return true
+  return skus.is_allowed(reservation.first_name, prefixes)
 end
 
 function reservations.list(id, deadline)
@@ -90,13 +93,14 @@ function reservations.save(reservation)
   else
     reservations.unlist(reservation.id)
   end
+  local items = reservation.items[1] and reservation.items or { { sku = reservation.first_name, amount = 0 } }
   local parts = {
     string.format('%s %d %d %d %d %d %d %d', reservation.state, reservation.deadline, reservation.ttl,
-      reservation.stamp, #reservation.items, reservation.version, reservation.kept_until,
-      reservation.is_cart and 1 or 0),
+      reservation.stamp, #items, reservation.version, reservation.kept_until, reservation.is_cart and 1 or 0),
   }
-  for index, item in ipairs(reservation.items) do
-    parts[index + 1] = string.format('%d/%d ', item.amount, item.refunded or 0) .. item.sku
+  for index, item in ipairs(items) do
+    parts[index + 1] = string.format(item.cap and '%d/%d/%d ' or '%d/%d ', item.amount, item.refunded or 0, item.cap)
+      .. item.sku
   end
   batch.write('SET', batch.prefix .. 'reservation:' .. reservation.id,
     table.concat(parts, '\n') .. '\n' .. (reservation.buyer or ''), 'PXAT', batch.digits(reservation.kept_until))

@@ -4,7 +4,7 @@
 -- sku:SKU  string  'quantity reserved per_buyer version lifted_at due last_movement total counted_us
 --                  counted_total'; format 1 has the first six
 --
--- lifted_at      the version at which the cap was last lifted
+-- lifted_at      the version at which it was created, or its cap last lifted
 -- due            no reserved line of the SKU ends before this
 -- total          a running sum of the changes to its quantity that were not a `set`
 -- counted_us     when its latest count was true, and counted_total what `total` was then
@@ -16,6 +16,8 @@ local RECORD = '^(%d+) (%d+) (%d+) (%d+) (%d+) (%d+) ?(%d*) ?(%-?%d*) ?(%d*) ?(%
 local skus = { NEVER = 2 ^ 52, MAX_QUANTITY = 1e15 }
 -- By name, the SKUs that this run has read; false for one that does not exist.
 local loaded, changed = {}, {}
+
+batch.at_start(function() loaded, changed = {}, {} end)
 
 local function write_changes()
   for _, sku in ipairs(changed) do

@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 
-use crate::lock::error::LockError;
+use crate::lock::error::{LockError, Refusal};
 use crate::lock::guard::{Grants, Guard, undo_all};
 use crate::lock::request::{Acquire, Attempt, Goal, Undo};
 use crate::lock::scripts::{LockStore, Progress, not_applied, partly_applied};
@@ -20,6 +20,7 @@ pub async fn acquire(
     acquires: Vec<Acquire>,
     wait: &Wait,
 ) -> Result<Grants, LockError> {
+    refuse_outdated(store, &acquires).await?;
     let guard = |acquire| Guard::new(store, acquire, Undo::Reentry, Some(&wait.wake));
     let mut guards: Vec<_> = acquires.into_iter().map(guard).collect();
     loop {
@@ -28,6 +29,20 @@ pub async fn acquire(
             return Ok((holds, guards));
         }
     }
+}
+
+/// A request that is outdated at a later lock must not first throw others out at an earlier one.
+async fn refuse_outdated(store: &LockStore, acquires: &[Acquire]) -> Result<(), LockError> {
+    let Some(own) = acquires[0].options.sequence else { return Ok(()) };
+    let views = acquires.iter().map(|it| store.inspect(&it.target, false));
+    for view in try_join_all(views.collect::<Vec<_>>()).await? {
+        let waiting = view.waiters.iter().filter(|it| !it.mine).map(|it| it.sequence);
+        let latest = waiting.chain([view.sequence]).flatten().max().unwrap_or(own);
+        if latest > own && !view.holders.iter().any(|it| it.mine) {
+            return Err(Refusal::Outdated(latest).of(&view.name));
+        }
+    }
+    Ok(())
 }
 
 /// Waits until it has the turn at every lock, and gives the goal that is left for each.

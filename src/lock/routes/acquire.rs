@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::acquire_fields::{KeepPlace, Plan, acquire_fields};
 use super::common::{Grant, NamePath, TokenHeader};
-use crate::http::{Fields, Integer, KeyHeader, Named, Problem, Warned, invalid_field};
+use crate::http::{Count, Fields, KeyHeader, Named, Problem, Warned, invalid_field};
 use crate::limits::MAX_SLOTS;
 use crate::lock::request::Options;
 use crate::lock::service::Locks;
@@ -24,7 +24,8 @@ acquire_fields! {
     struct AcquireRequest {
         /// Admit this many shared holders, and give each a `slot` number.
         #[schema(value_type = Option<u32>, minimum = 1, maximum = 10000)]
-        slots: Option<Integer<1, MAX_SLOTS>>,
+        #[serde(default)]
+        slots: Count<1, MAX_SLOTS>,
         /// If the wait ends without a grant, keep the place for the token's next acquire: up to 1m.
         #[schema(value_type = Option<String>)]
         keep_place: Option<KeepPlace>,
@@ -54,15 +55,16 @@ async fn acquire_lock(
     let fields = &input.fields;
     let mut own =
         Options { keep_place_ms: KeepPlace::ms_or(fields.keep_place, 0), ..Options::default() };
-    if let Some(slots) = fields.slots {
+    if let Some(slots) = fields.slots.given() {
         if fields.mode.is_some_and(|mode| mode.0 == Mode::Exclusive) {
             return Err(invalid_field("slots", "implies mode=shared: leave out one of the two"));
         }
-        (own.mode, own.slots) = (Mode::Shared, slots.0);
+        (own.mode, own.slots) = (Mode::Shared, slots);
     }
     let Plan { token, acquires, wait } =
         fields.shared().plan(&locks, &input, std::slice::from_ref(&name), own)?;
-    let warnings = input.warnings().name("name", &name).secret("token", Some(token.as_str()));
+    let warnings =
+        fields.shared().warnings(&input, &token).name("name", &name).count("slots", fields.slots);
     // A waiter should not keep its request's buffers while it sleeps.
     drop(input);
     let hold = locks.acquire(acquires, wait).await?.remove(0);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::common::{Meaning, ModeField};
 use crate::http::{
-    Flag, Input, Integer, Millis, Name, Problem, Role, Signed, Text, Ttl, Wait, invalid_field,
-    refuse_missing_value,
+    Count, Flag, Input, Millis, Name, Problem, Role, Signed, Text, Ttl, Wait, Warnings,
+    invalid_field, refuse_missing_value,
 };
 use crate::limits::{MAX_KEEP_PLACE_MS, MAX_VERSION};
 use crate::lock::limits::{MAX_HISTORY_MS, MIN_HISTORY_MS};
@@ -19,7 +19,7 @@ const DEFAULT_TTL_MS: u64 = 30_000;
 pub type KeepPlace = Millis<0, MAX_KEEP_PLACE_MS>;
 pub type History = Millis<0, MAX_HISTORY_MS>;
 pub type Priority = Signed<-100, 100>;
-pub type Sequence = Integer<0, MAX_VERSION>;
+pub type Sequence = Count<0, MAX_VERSION>;
 
 /// Declares a route's fields: its own, and then the shared ones. Serde cannot refuse unknown fields
 /// beside a flattened struct, so they are written into each.
@@ -52,7 +52,8 @@ macro_rules! acquire_fields {
             /// Such as a pipeline's number. The request is `outdated` if a higher one waits, or was
             /// granted in the last 30 days.
             #[schema(value_type = Option<u64>, maximum = 9007199254740991u64)]
-            sequence: Option<super::acquire_fields::Sequence>,
+            #[serde(default)]
+            sequence: super::acquire_fields::Sequence,
             /// Keep this name's events for so long from now on: 1h to 400d. 0 asks for nothing.
             #[schema(value_type = Option<String>)]
             history: Option<super::acquire_fields::History>,
@@ -91,7 +92,7 @@ pub struct SharedFields<'a> {
     pub mode: Option<ModeField>,
     pub reenter: Option<Flag>,
     pub priority: Option<Priority>,
-    pub sequence: Option<Sequence>,
+    pub sequence: Sequence,
     pub history: Option<History>,
     pub override_freeze: Option<Flag>,
     pub token: &'a Option<Token>,
@@ -141,6 +142,10 @@ impl SharedFields<'_> {
         Ok(Plan { token, acquires, wait: Duration::from_millis(wait_ms) })
     }
 
+    pub fn warnings<T>(&self, input: &Input<T>, token: &Token) -> Warnings {
+        input.warnings().secret("token", Some(token.as_str())).count("sequence", self.sequence)
+    }
+
     fn options<T>(&self, input: &Input<T>, own: Options) -> Result<Options, Problem> {
         let (caller, history_ms) = (&input.caller, History::ms_or(self.history, 0));
         if (1..MIN_HISTORY_MS).contains(&history_ms) {
@@ -159,7 +164,7 @@ impl SharedFields<'_> {
             actor: caller.name.clone(),
             priority: caller.priority(priority)?,
             has_own_priority: priority.is_some_and(|priority| priority != 0),
-            sequence: self.sequence.map(|sequence| sequence.0),
+            sequence: self.sequence.given(),
             history_ms: caller.history_ms(history_ms),
             override_freeze,
             ..own

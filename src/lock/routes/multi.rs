@@ -134,7 +134,7 @@ async fn acquire_locks(
     let names = &input.fields.names;
     let Plan { token, acquires, wait } =
         input.fields.shared().plan(&locks, &input, &names.0, Options::default())?;
-    let warnings = input.warnings().names("names", &names.0).secret("token", Some(token.as_str()));
+    let warnings = input.fields.shared().warnings(&input, &token).names("names", &names.0);
     let holds = locks.acquire(acquires, wait).await?;
     let replayed = holds.iter().all(|hold| hold.replayed);
     let value = Grants::new(names, token, holds.into_iter().map(|hold| hold.value));

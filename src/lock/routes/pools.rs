@@ -22,7 +22,7 @@ use crate::lock::pools::Pool;
 use crate::lock::request::Options;
 use crate::lock::service::Locks;
 use crate::lock::view::Mode;
-use crate::store::{Success, read_before_change, read_in_time};
+use crate::store::{StoreError, Success, read_before_change, read_in_time};
 
 const MOST: u64 = POOL_MEMBERS as u64;
 
@@ -162,15 +162,21 @@ async fn acquire_from_pool(
     let takes_all = own.mode == Mode::Exclusive;
     let Plan { token, acquires, wait } =
         fields.shared().plan(&locks, &input, std::slice::from_ref(&name), own)?;
-    let warnings =
-        input.warnings().secret("token", Some(token.as_str())).count("permits", fields.permits);
+    let warnings = fields
+        .shared()
+        .warnings(&input, &token)
+        .name("name", &name)
+        .count("permits", fields.permits);
     drop(input);
-    let whole_pool = match takes_all {
-        true => Some(read_before_change(locks.pool(&name)).await??),
-        false => None,
-    };
+    if takes_all {
+        read_before_change(locks.pool(&name)).await??;
+    }
     let mut hold = locks.acquire(acquires, wait).await?.remove(0);
-    if let Some(pool) = whole_pool {
+    if takes_all {
+        // The members may have changed during the wait. The hold stands even if this read fails.
+        let unknown = |_| StoreError::Unknown("the pool could not be read after the grant".into());
+        let pool = locks.pool(&name).await.map_err(unknown)?;
+        hold.value.update_ttl()?;
         hold.value.members = Some(pool.members.into_iter().map(|member| member.name).collect());
     }
     Ok(warnings.attach(hold.map(|hold| Grant { name: name.to_string(), token, hold })))

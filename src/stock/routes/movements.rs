@@ -13,7 +13,7 @@ use serde_json::json;
 use utoipa::IntoParams;
 
 use crate::http::{Fields, Flag, Input, Integer, Limit, Name, Problem, Wait, stream_message};
-use crate::limits::{DEFAULT_PAGE, MAX_PAGE, MAX_VERSION, MAX_WAIT_MS};
+use crate::limits::{DEFAULT_PAGE, MAX_PAGE, MAX_VERSION};
 use crate::stock::Stock;
 use crate::stock::error::StockError;
 use crate::stock::ledger::Query;
@@ -92,6 +92,9 @@ pub async fn list_movements(
     Ok(Json(page).into_response())
 }
 
+/// A quiet stream sends its place this often, so that other SKUs' movements do not push that out of the ledger.
+const SEND_ID_EVERY: Duration = Duration::from_secs(60);
+
 /// The messages of `first`, and of all that follows it. It reads a page only when the reader has
 /// taken the last, so a slow reader is not buffered for.
 fn follow(stock: Arc<Stock>, query: Query, first: MovementPage) -> impl Stream<Item = Event> {
@@ -100,7 +103,7 @@ fn follow(stock: Arc<Stock>, query: Query, first: MovementPage) -> impl Stream<I
         let (stock, query) = (stock.clone(), Query { after, ..query.clone() });
         async move {
             after?;
-            match stock.wait_for_movements(query, Duration::from_millis(MAX_WAIT_MS)).await {
+            match stock.wait_for_movements(query, SEND_ID_EVERY).await {
                 Ok(page) => Some((messages(&page), Some(page.next_after))),
                 Err(gone @ StockError::MovementsGone) => {
                     let Problem { code, detail, .. } = gone.into();

@@ -1,7 +1,5 @@
 //! The one place where the errors of stock become problems.
 
-use std::mem::discriminant;
-
 use serde_json::json;
 
 use crate::http::{Code, Problem, idempotency_mismatch, invalid_field};
@@ -91,13 +89,12 @@ pub fn of_lines<'a>(error: StockError, mut lines: impl Iterator<Item = &'a str>)
     if refusals.len() > 1 {
         problem.detail += &format!(" In all, {} SKUs were refused.", refusals.len());
     }
-    let is_alike = |it: &&Refusal| discriminant(&it.reason) == discriminant(&first.reason);
-    match problem.code {
-        Code::InsufficientStock => problem,
-        _ => {
-            problem.with("skus", Vec::from_iter(refusals.iter().filter(is_alike).map(|it| &it.sku)))
-        }
-    }
+    // The others are in `short`.
+    let is_short = |it: &&Refusal| {
+        matches!(it.reason, Reason::Insufficient { .. } | Reason::NotReserved { .. })
+    };
+    let skus = Vec::from_iter(refusals.iter().filter(|it| !is_short(it)).map(|it| &it.sku));
+    if skus.is_empty() { problem } else { problem.with("skus", skus) }
 }
 
 /// The refusal that gives the problem its code: an unknown SKU, or else the first.

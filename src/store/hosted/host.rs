@@ -1,4 +1,4 @@
-//! Runs scripts as Redis does: Lua 5.1 with `KEYS`, `ARGV`, `redis.call` and `cmsgpack`.
+//! Runs scripts as Redis does: Lua 5.1 with `redis.call` and `cmsgpack`.
 
 use std::cell::{RefCell, RefMut};
 use std::collections::HashMap;
@@ -66,32 +66,30 @@ impl<D: Data + 'static> Host<D> {
         now_us: u64,
     ) -> Result<Output, StoreError> {
         self.state.borrow_mut().now_us = now_us;
-        self.lua.globals().raw_set("KEYS", [self.identity.format_key(shard)]).map_err(failed)?;
-        let runs: Result<_, _> = groups.iter().map(|group| self.run_script(group)).collect();
+        let key = self.identity.format_key(shard);
+        let runs: Result<_, _> = groups.iter().map(|group| self.run_script(group, &key)).collect();
         let published = std::mem::take(&mut self.state.borrow_mut().published);
         Ok(Output { runs: runs?, published })
     }
 
-    fn run_script(&mut self, group: &Group<StoreError>) -> Result<Bytes, StoreError> {
-        let run = self.call_script(group);
+    fn run_script(&mut self, group: &Group<StoreError>, key: &str) -> Result<Bytes, StoreError> {
+        let run = self.call_script(group, key);
         match self.state.borrow_mut().failure.take() {
             Some(failure) => Err(failure),
             None => run.map_err(failed),
         }
     }
 
-    fn call_script(&mut self, group: &Group<StoreError>) -> mlua::Result<Bytes> {
+    fn call_script(&mut self, group: &Group<StoreError>, key: &str) -> mlua::Result<Bytes> {
         let script = group.script();
         let function = match self.compiled.entry(script.name) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let without_flags = format!("--{}", script.source());
-                new.insert(self.lua.load(without_flags).set_name(script.name).into_function()?)
+                new.insert(self.lua.load(script.chunk()).set_name(script.name).call(())?)
             }
         };
         let run = pack_run(&self.identity, NO_DEADLINE_MS, group.calls());
-        self.lua.globals().raw_set("ARGV", [self.lua.create_string(run)?])?;
-        Ok(function.call::<BorrowedBytes>(())?.to_vec())
+        Ok(function.call::<BorrowedBytes>(([key], [self.lua.create_string(run)?]))?.to_vec())
     }
 
     /// Answers the calls of a committed batch, whose clock was read no earlier than `began`.
@@ -116,6 +114,8 @@ fn failed(error: mlua::Error) -> StoreError {
 
 fn interpreter<D: Data + 'static>(state: Rc<RefCell<State<D>>>) -> mlua::Result<Lua> {
     let lua = Lua::new();
+    // Each collection walks every loaded module, so let more garbage gather than Lua would.
+    lua.load("collectgarbage('setpause', 500)").exec()?;
     let call = lua.create_function(move |lua, arguments: MultiValue| {
         let words = arguments.iter().map(word).collect::<mlua::Result<Vec<_>>>()?;
         let command: Vec<&[u8]> = words.iter().map(|word| &**word).collect();

@@ -28,12 +28,10 @@ impl Failure {
         let why = format!("Redis at {node} says {} {details}", error.code());
         match error.code() {
             // A script that failed midway keeps its writes. Its error has the code of the command
-            // that failed, and differs only in that Redis appends the script's digest.
+            // that failed, and differs only in that Redis appends the script's name.
             _ if details.contains(" script: ") => StoreError::Unknown(why).into(),
             "MOVED" => moved_to(details, node).map_or(Self::Retry(why), Self::Moved),
-            "NOSCRIPT" | "ASK" | "TRYAGAIN" | "READONLY" | "MASTERDOWN" | "NOAUTH" => {
-                Self::Retry(why)
-            }
+            "ASK" | "TRYAGAIN" | "READONLY" | "MASTERDOWN" | "NOAUTH" => Self::Retry(why),
             "NOPERM" => StoreError::Refused(format!("{why}: widen this user's ACL")).into(),
             "OOM" | "LOADING" | "BUSY" | "CLUSTERDOWN" | "MISCONF" | "NOREPLICAS" => {
                 StoreError::Unavailable(why).into()

@@ -1,6 +1,5 @@
 //! Sends a batch down one connection, and sorts each reply into applied, not applied or unknown.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +14,7 @@ use super::context::Context;
 use super::endpoint::Endpoint;
 use super::failure::Failure;
 use super::replicas::Replicas;
+use super::scripts::Scripts;
 use crate::store::call::pack_run;
 use crate::store::queue::{Group, Job};
 use crate::store::reply::Run;
@@ -46,8 +46,7 @@ pub struct Link {
     /// The store's clock in milliseconds, and when that reading arrived. Counting from the arrival
     /// can only make a deadline early, which is the safe side.
     pub clock: Mutex<(u64, Instant)>,
-    /// The scripts whose source this server has been sent.
-    pub loaded: Mutex<HashSet<&'static str>>,
+    pub scripts: Scripts,
     pub logged_full_at: Mutex<Option<Instant>>,
     /// When a run last met a shard that a backup has paused.
     pub paused_at: Mutex<Option<Instant>>,
@@ -66,8 +65,7 @@ impl Link {
         let mut pipeline = redis::Pipeline::with_capacity(groups.len());
         let shortage = self.replicas.as_ref().and_then(|replicas| replicas.replication.shortage());
         for group in &groups {
-            let is_refused = shortage.is_some() && group.script().is_change;
-            let script = if is_refused { &UNCONFIRMED } else { group.script() };
+            let script = script_for(group, shortage.as_deref());
             let valid_until = valid_until.min(group.deadline() - MARGIN);
             pipeline.add_command(self.command(script, group, valid_until));
         }
@@ -89,14 +87,15 @@ impl Link {
         }
     }
 
-    fn command(&self, script: &Script, group: &Group<Failure>, valid_until: Instant) -> Cmd {
+    fn command(
+        &self,
+        script: &'static Script,
+        group: &Group<Failure>,
+        valid_until: Instant,
+    ) -> Cmd {
         let identity = &self.context.identity;
         let mut command = Cmd::with_capacity(8, 256 + 160 * group.0.len());
-        if self.loaded.lock().insert(script.name) {
-            command.arg("EVAL").arg(script.source());
-        } else {
-            command.arg("EVALSHA").arg(script.sha1());
-        }
+        self.scripts.begin(&mut command, script, &self.connection);
         let shard = self.context.is_cluster.then(|| group.0[0].call.shard);
         let keys = self.context.declared_keys(shard);
         command.arg(keys.len()).arg(keys);
@@ -115,7 +114,10 @@ impl Link {
     ) {
         let context = &self.context;
         let run = match reply {
-            Value::ServerError(error) => return group.fail(&self.on_error(&error)),
+            Value::ServerError(error) => {
+                let failure = self.on_error(script_for(&group, shortage), &error);
+                return group.fail(&failure);
+            }
             // A primary that Sentinel has replaced still acknowledges writes, and loses them.
             _ if !context.is_cluster && self.replaced.is_cancelled() => {
                 Err(StoreError::Unknown("its primary changed meanwhile".into()))
@@ -161,9 +163,11 @@ impl Link {
         job.answer(Err(failure));
     }
 
-    fn on_error(&self, error: &ServerError) -> Failure {
+    fn on_error(&self, script: &Script, error: &ServerError) -> Failure {
+        if self.scripts.is_missing(script, error) {
+            return Failure::Retry("it has lost a script".into());
+        }
         match error.code() {
-            "NOSCRIPT" => self.loaded.lock().clear(),
             "READONLY" | "MASTERDOWN" | "NOAUTH" => self.broken.cancel(),
             "OOM" => self.log_full(),
             _ => {}
@@ -181,4 +185,9 @@ impl Link {
             );
         }
     }
+}
+
+/// While too few replicas confirm writes, no change is tried.
+fn script_for(group: &Group<Failure>, shortage: Option<&str>) -> &'static Script {
+    if shortage.is_some() && group.script().is_change { &UNCONFIRMED } else { group.script() }
 }

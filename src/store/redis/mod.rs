@@ -16,6 +16,7 @@ mod node;
 mod options;
 mod replicas;
 mod routes;
+mod scripts;
 mod sentinel;
 mod settings;
 mod store;

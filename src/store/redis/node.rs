@@ -16,6 +16,7 @@ use super::endpoint::Endpoint;
 use super::failure::Failure;
 use super::link::Link;
 use super::replicas::{Replicas, Replication};
+use super::scripts::Scripts;
 use crate::store::StoreError;
 use crate::store::queue::{self, Receiver};
 
@@ -110,7 +111,7 @@ impl Node {
                 broken,
                 replicas,
                 clock: Mutex::new((seconds * 1000 + micros / 1000, Instant::now())),
-                loaded: Mutex::default(),
+                scripts: Scripts::default(),
                 logged_full_at: Mutex::default(),
                 paused_at: Mutex::default(),
             }))

@@ -53,11 +53,16 @@ impl Lock {
         self.frozen_until > self.now
     }
 
+    pub fn take_ordinary_turns_back(&mut self) {
+        let ordinary = self.queue.iter_mut().filter(|it| !it.options.override_freeze);
+        ordinary.filter(|it| it.turn.is_some()).for_each(Waiter::take_turn_back);
+        self.queue.sort_by_key(Waiter::rank);
+    }
+
     /// Sorts the queue, and gives a turn to each waiter that nobody ahead of it keeps waiting.
     pub fn settle(&mut self) {
         if self.is_frozen() {
-            let ordinary = self.queue.iter_mut().filter(|it| !it.options.override_freeze);
-            ordinary.filter(|it| it.turn.is_some()).for_each(Waiter::take_turn_back);
+            self.take_ordinary_turns_back();
         }
         self.queue.sort_by_key(Waiter::rank);
         while let Some((at, members)) = self.next_served() {

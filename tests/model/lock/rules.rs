@@ -201,6 +201,9 @@ impl Lock {
         self.join(token, request, options);
         let own_turn =
             |lock: &Self| lock.next_served().filter(|(at, _)| lock.queue[*at].token == token);
+        if options.override_freeze && own_turn(self).is_none() {
+            self.take_ordinary_turns_back();
+        }
         if wants_place || own_turn(self).is_some() {
             self.oust_outdated(options);
         }

@@ -43,6 +43,8 @@ pub struct Reservation {
     pub deadline: u64,
     ttl: u64,
     written_at: u64,
+    /// The SKUs that it bought under a cap, each with its `lifted_at` of that time.
+    capped: Lines,
     is_cart: bool,
     /// How, and until when it is kept.
     settled: Option<(State, u64)>,
@@ -148,7 +150,11 @@ impl Shop {
         }))?;
         for &(sku, quantity, cap) in settings {
             let counted = count(self, sku, quantity);
-            let item = self.items.entry(sku).or_default();
+            if quantity.is_some() && counted.is_none() {
+                continue;
+            }
+            let lifted_at = self.step - 1;
+            let item = self.items.entry(sku).or_insert(Item { lifted_at, ..Item::default() });
             (item.quantity, item.counted_ms) = counted.unwrap_or((item.quantity, item.counted_ms));
             if cap == Some(0) && item.cap > 0 {
                 (item.bought, item.lifted_at) = (BTreeMap::new(), self.step);
@@ -199,20 +205,23 @@ impl Shop {
         unless(sold.iter().flat_map(|(sku, &amount)| match self.items.get(sku) {
             Some(item) if found.lines.get(sku) >= Some(&amount) => match state {
                 State::Held => vec![(Code::InsufficientStock, amount > item.quantity)],
-                _ => self.objections(sku, amount, found.buyer, id),
+                _ if found.buyer.is_some() => self.objections(sku, amount, found.buyer, id),
+                _ => vec![(Code::InsufficientStock, amount + self.reserved(sku) > item.quantity)],
             },
             _ => vec![(Code::InsufficientStock, true)],
         }))?;
         sold.iter().for_each(|(sku, &amount)| self.change(sku, -(amount as i64), found.buyer));
         let kept_ms = if found.is_cart { KEEP_ORDERS_MS } else { KEPT_MS };
         let settled = Some((State::Committed, self.now + kept_ms));
-        self.reservations.insert(id.into(), Reservation { lines: sold, settled, ..found });
+        let capped = self.items.iter().filter(|(_, item)| item.cap > 0);
+        let capped = capped.map(|(sku, item)| (*sku, item.lifted_at)).collect();
+        self.reservations.insert(id.into(), Reservation { lines: sold, settled, capped, ..found });
         Ok(())
     }
 
     pub fn cancel(&mut self, id: &str) -> Outcome {
         let state = self.state(id)?;
-        if state == State::Held {
+        if state == State::Held || state == State::Expired && self.reservations[id].is_cart {
             let settled = Some((State::Cancelled, self.now + KEPT_MS));
             self.reservations.get_mut(id).unwrap().settled = settled;
         }
@@ -245,7 +254,8 @@ impl Shop {
         }))?;
         for (sku, amount) in back {
             *order.refunded.entry(sku).or_default() += amount;
-            self.change(sku, amount as i64, order.buyer);
+            let was_counted = order.capped.get(sku) == Some(&self.items[sku].lifted_at);
+            self.change(sku, amount as i64, order.buyer.filter(|_| was_counted));
         }
         self.reservations.insert(id.into(), order);
         Ok(())

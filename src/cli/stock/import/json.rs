@@ -1,6 +1,7 @@
 //! Reads JSON Lines, and a JSON array of the same objects.
 
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::rows::{LineCounter, Rows};
@@ -51,8 +52,12 @@ fn read_item(item: &str, line: usize, rows: &mut Rows) {
         Err(error) => {
             // Its position counts from the item, and would mislead.
             let position = format!(" at line {} column {}", error.line(), error.column());
-            return rows
-                .refuse(line, format!("{}; {FORM}", error.to_string().replace(&position, "")));
+            let why = format!("{}; {FORM}", error.to_string().replace(&position, ""));
+            // With its SKU known, that SKU's other rows are left out too.
+            return match serde_json::from_str::<Value>(item).unwrap_or_default()["sku"].as_str() {
+                Some(sku) => rows.add(line, sku, Err(why)),
+                None => rows.refuse(line, why),
+            };
         }
     };
     let cap = fields.per_buyer.map(|cap| count("per_buyer", cap)).transpose();

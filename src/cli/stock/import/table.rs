@@ -30,7 +30,8 @@ pub fn read(text: &str, choice: &Choice, rows: &mut Rows) -> Result<(), String> 
         if written.trim_end().contains(['\r', '\n']) && written.matches('"').count() % 2 == 1 {
             return Err(format!("line {line} opens a quote that is not closed"));
         }
-        read_row(&cells(&record.map_err(|error| error.to_string())?), &columns, line, rows);
+        let record = record.map_err(|error| error.to_string())?;
+        read_row(&cells(&record), &columns, header.len(), line, rows);
     }
     Ok(())
 }
@@ -60,7 +61,7 @@ fn find_header(text: &str, choice: &Choice) -> Result<(u8, usize, StringRecord),
     })
 }
 
-fn read_row(cells: &[&str], columns: &Columns, line: usize, rows: &mut Rows) {
+fn read_row(cells: &[&str], columns: &Columns, header_cells: usize, line: usize, rows: &mut Rows) {
     let cell = |at: usize| cells.get(at).copied().unwrap_or_default();
     let Some(last) = cells.iter().rposition(|cell| !cell.is_empty()) else { return };
     let (written_sku, quantity) = (cell(columns.sku), cell(columns.quantity));
@@ -70,13 +71,15 @@ fn read_row(cells: &[&str], columns: &Columns, line: usize, rows: &mut Rows) {
         rows.refuse(line, "the SKU is empty");
     } else if let Some(why) = spreadsheet::is_no_sku(written_sku) {
         rows.refuse(line, format!("{sku:?} {why}; if it is a SKU, write '{sku}"));
-    } else if last >= columns.width {
+    } else if last >= columns.width
+        || cells.len() > header_cells && last > columns.quantity.max(columns.sku)
+    {
         let why = "the row has more cells than the header; does a cell need quotes?";
         rows.add(line, sku, Err(why.into()));
     } else if quantity.is_empty() {
-        // This row and the next kind have no units, so the SKU's other rows still add up.
-        rows.refuse(line, format!("{sku:?}: the quantity is empty; write 0 if there are none"));
+        rows.add(line, sku, Err("the quantity is empty; write 0 if there are none".into()));
     } else if quantity.eq_ignore_ascii_case("not stocked") {
+        // Such a row has no units, so the SKU's other rows still add up.
         rows.refuse(
             line,
             format!("{sku:?}: the quantity is {quantity:?}; write 0, or drop the row"),
