@@ -3,7 +3,8 @@
 --
 -- Arguments: those of the acquire, and
 --   undo  'place'; 'grant' also ends a hold that its caller never heard of; 'reentry' also takes off its count
---   is_refused  the caller is about to be told that nothing was taken, so all is undone, even if a view has shown it
+--   is_refused  the caller is about to be told that nothing was taken, so a hold ends even if a GET
+--               with its token has meanwhile reported it as `mine`
 -- Answers: ok
 
 local batch = require('runtime.batch')

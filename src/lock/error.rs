@@ -35,7 +35,8 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// Whether waiting could have led to a grant.
+    /// Whether waiting could have led to a grant. With such an answer, the script must already have
+    /// removed the request's place or made it a kept place, since nothing is undone afterwards.
     pub fn is_temporary(&self) -> bool {
         matches!(self, Self::Busy(_) | Self::Frozen(_))
     }

@@ -14,11 +14,11 @@ use crate::store::{StoreError, Success};
 
 const LEAVE_PAUSE: Duration = Duration::from_millis(250);
 
-/// The holds of an acquire, in the order of its locks. They are undone unless the guards are kept.
+/// The holds of an acquire, in the order of its locks. They are undone unless the guards are disarmed.
 pub type Grants = (Vec<Success<Hold>>, Vec<Guard>);
 
 /// Makes the attempts of one acquire on one store. When it is dropped, it takes back the place or
-/// the grant that they left there, unless it was [kept](Self::keep).
+/// the grant that they left there, unless it was [disarmed](Self::disarm).
 pub struct Guard {
     store: Arc<LockStore>,
     pub acquire: Arc<Acquire>,
@@ -85,7 +85,7 @@ impl Guard {
     }
 
     /// Leaves the store as it is, because the caller is being told of the outcome.
-    pub fn keep(mut self) {
+    pub fn disarm(mut self) {
         self.needs_undo = false;
     }
 
@@ -120,8 +120,8 @@ impl Drop for Guard {
     }
 }
 
-/// Undoes several acquires together. A hold that a view has shown to its token stays, unless
-/// `is_refused` says that the caller is about to be told that nothing was taken.
+/// Undoes several acquires together. A hold stays if a `GET` has reported it as `mine`, since its
+/// caller may be using it. With `is_refused` it ends too: the caller is about to be told that nothing was taken.
 pub async fn undo_all(
     guards: impl IntoIterator<Item = &mut Guard>,
     is_refused: bool,

@@ -68,7 +68,7 @@ impl Locks {
         let (mut holds, guards) =
             timeout(length + REQUEST_OVERTIME, work).await.map_err(too_slow)??;
         holds.iter_mut().try_for_each(|hold| hold.value.update_ttl())?;
-        guards.into_iter().for_each(Guard::keep);
+        guards.into_iter().for_each(Guard::disarm);
         // A kept place may have waited through earlier requests.
         let in_queue_ms = holds.iter().filter_map(|hold| hold.value.waited_ms).max().unwrap_or(0);
         metrics::lock_waited(arrived.elapsed().max(Duration::from_millis(in_queue_ms)));

@@ -135,7 +135,8 @@ impl LockStore {
         self.store.run(script.call(shard, &duty)).await?.value()
     }
 
-    /// If a request has ended and its leaving was lost, the heartbeat would keep its turn for ever.
+    /// Removes the place of a request that has ended without its `leave` reaching the store.
+    /// Its instance is alive, so nothing else would free its turn.
     fn leave_if_gone(self: &Arc<Self>, StoredRequest { request, target }: StoredRequest) {
         if !self.waiters.contains(&request) {
             let gone = Acquire { target, request, options: Arc::default(), idempotency: None };

@@ -67,7 +67,7 @@ impl Waiters {
         }
     }
 
-    /// Wakes the waiter that is probably next, as a release is sent. Its claim then follows that release
+    /// Wakes the waiter that is probably next, as a release is sent. Its acquire then follows that release
     /// in the same batch, which saves a round trip. A wrong guess costs one call that changes nothing.
     pub fn wake_first(&self, name: &str) {
         if let Some((_, wake)) = self.0.lock().by_lock.get(name).and_then(BTreeMap::first_key_value)
@@ -76,7 +76,7 @@ impl Waiters {
         }
     }
 
-    /// Wakes them in order of arrival, so that those who lost their places rejoin as they stood.
+    /// Wakes them by priority and then arrival, so that those who lost their places rejoin as they stood.
     pub fn wake_shards(&self, is_meant: impl Fn(Shard) -> bool) {
         let state = self.0.lock();
         let mut meant: Vec<_> = state.by_request.values().filter(|it| is_meant(it.shard)).collect();

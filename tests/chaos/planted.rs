@@ -37,7 +37,7 @@ const BUGS: &[Bug] = &[
     (Rule::NewestOnly, "    or outdated(call, lock, hold)", ""),
     (Rule::Frozen, "string.sub(name, 1, #entry.prefix) == entry.prefix", "false"),
     (Rule::LedgerAddsUp, "reserved_change + 0, call, reservation)", "0, call, reservation)"),
-    (Rule::NoOverRefund, "item.amount, item.refunded or 0)", "item.amount, 0)"),
+    (Rule::NoOverRefund, "item.amount, item.refunded or 0, item.cap)", "item.amount, 0, item.cap)"),
     (Rule::UnitsConserved, "if amount > available then", "if false then"),
     (Rule::VersionsRise, "sku.version, sku.last_movement = id, id", "sku.last_movement = id"),
     (Rule::NothingLost, "if amount > left then", "if false then"),

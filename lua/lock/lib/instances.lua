@@ -1,4 +1,5 @@
--- Ties each waiting request to its instance, and wakes it there. It lives as long as that instance's heartbeat.
+-- Records which instance has each waiting request, and wakes the request there.
+-- An instance that stops sending heartbeats counts as dead, and upkeep then drops its waiters.
 --
 -- instances        zset  instance -> when it will count as dead
 -- parked:INSTANCE  zset  'request id name' -> the request's status
@@ -9,6 +10,7 @@ local batch = require('runtime.batch')
 
 -- The deadline is rewritten once a beat, so an instance always has 5 s from when it was last heard.
 local LIFE_MS, BEAT_MS = 5300, 300
+-- Statuses are read by range, so their order matters: from 'turn' on, the request must be woken.
 -- With 'turn_known', a multi-lock request has seen its turn, and keeps it while it waits for other locks.
 local SCORES = {
   waiting = '0', turn_known = '1', turn = '2', evicted = '3', superseded = '4', outdated = '5', no_such_member = '6',

@@ -1,7 +1,10 @@
--- The reasons for refusing an acquire at once, however long it would wait.
+-- The refusals of an acquire that waiting cannot cure. Busy, frozen and a full queue come from `waiting.lua`.
 --
--- To add one, write a function here and call it at the bottom. Then give its answer a variant of `Refusal` in
--- `src/lock/error.rs`, and its words in `src/lock/routes/problems.rs`.
+-- To add one:
+-- 1. Write a function here, and call it in `refusals.check`. A plain acquire of a lock that does not exist never
+--    comes here, so if it can be refused too, make `is_plain` in `acquire.lua` false for it.
+-- 2. Give its answer a variant of `Refusal` in `src/lock/error.rs`, and its words in `src/lock/routes/problems.rs`.
+-- 3. Add a new code to `codes!` in `src/http/problem.rs` and to `problems.toml`, and run `make openapi`.
 
 local evictions = require('lock.lib.evictions')
 local instances = require('lock.lib.instances')
@@ -30,7 +33,7 @@ local function members(call, lock, hold)
     or not pools.satisfies(pools.members(lock), call) and 'no_such_member'
 end
 
--- All who share a lock ask with the same `slots`. The token's own place does not count, since it may be replaced.
+-- All who share a lock ask with the same `slots`. The token's own place does not count: this request replaces it.
 local function slots_mismatch(call, lock, place)
   local others = lock.sharers - (place and place.mode == 'shared' and 1 or 0)
   if call.mode == 'shared' and others > 0 and lock.slots ~= call.slots then

@@ -109,6 +109,7 @@ impl Backend {
     pub async fn release(&self, release: &Release) -> Answer<Success<u64>> {
         match self {
             Self::Single(store) => {
+                // This only saves time. The script's hand-over decides who is next.
                 store.waiters.wake_first(&release.target.name);
                 store.release(release).await
             }

@@ -33,7 +33,7 @@ pub async fn acquire(
                 let has_left = refusal.is_temporary();
                 let error = wait.refused(guard.name(), refusal);
                 if has_left {
-                    guard.keep();
+                    guard.disarm();
                 }
                 return Err(error);
             }

@@ -81,7 +81,14 @@ impl System {
                 self.on_every_node(&["CLIENT", "KILL", "TYPE", "normal"]).await;
                 self.on_every_node(&["CLIENT", "KILL", "TYPE", "pubsub"]).await;
             }
-            FlushScripts => self.on_every_node(&["SCRIPT", "FLUSH"]).await,
+            FlushScripts => {
+                self.on_every_node(&["SCRIPT", "FLUSH"]).await;
+                for primary in self.redis().primaries().await {
+                    // A node that has just become a replica refuses this.
+                    let mut connection = self.redis().nodes[primary].connection().await;
+                    let _ = redis::cmd("FUNCTION").arg("FLUSH").exec_async(&mut connection).await;
+                }
+            }
             PlannedFailover => drop(store.fail_over(node).await),
             FailoverWithReplicationCut => self.fail_over_with_replication_cut(node).await,
             Reshard => self.reshard(random).await,

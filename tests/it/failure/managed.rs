@@ -99,3 +99,31 @@ async fn the_largest_bulk_write_stays_under_the_3999_arguments_of_elasticache() 
     }
     assert!(has_seen_the_write);
 }
+
+/// Sells one unit at a time until Redis has had a call of this kind, and returns how many it sold.
+async fn sell_until(service: &Service, redis: &Redis, statistic: &str) -> i64 {
+    let mut sold = 0;
+    eventually(statistic, async || {
+        for _ in 0..20 {
+            service.post("/stock/mug/decrement").await.ok();
+            sold += 1;
+        }
+        redis.query::<String>(&["INFO", "commandstats"]).await.contains(statistic)
+    })
+    .await;
+    sold
+}
+
+#[tokio::test]
+async fn sales_go_on_when_functions_are_deleted_or_forbidden() {
+    for command in [&["FUNCTION", "FLUSH"][..], &["ACL", "SETUSER", "default", "-fcall"]] {
+        let redis = Redis::start().await;
+        let service = Service::on(&redis).await;
+        service.put("/stock/mug").form("quantity=100000").await.expect(201);
+        let mut sold = sell_until(&service, &redis, "cmdstat_fcall:").await;
+        redis.run(command).await;
+        redis.run(&["CONFIG", "RESETSTAT"]).await;
+        sold += sell_until(&service, &redis, "cmdstat_eval:").await;
+        assert_eq!(quantity(&service, "mug").await, 100_000 - sold);
+    }
+}

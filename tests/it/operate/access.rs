@@ -144,3 +144,17 @@ async fn pages_need_no_key() {
     keyed.service.get("/assets/missing.js").await.problem(404, "not_found");
     keyed.service.get("/docs/%ff").await.problem(404, "not_found");
 }
+
+#[tokio::test]
+async fn an_emptied_cart_stays_within_its_prefixes() {
+    let key = |name| entry(name, "admin") + &format!("prefixes = [\"{name}:\"]\n");
+    let keyed = Keyed::start(&(key("eu") + &key("us"))).await;
+    let (eu, us) = (keyed.client("eu"), keyed.client("us"));
+    eu.put("/stock/eu:mug?quantity=1").await.expect(201);
+    eu.put("/reservations/c").json(json!({"items": [{"sku": "eu:mug"}]})).await.expect(201);
+    eu.put("/reservations/c").json(json!({"items": []})).await.ok();
+    for call in [us.get("/reservations/c"), us.delete("/reservations/c")] {
+        call.await.problem(403, "forbidden");
+    }
+    eu.get("/reservations/c").await.ok().has(json!({"state": "held", "items": []}));
+}

@@ -83,6 +83,13 @@ fn a_sum_is_never_made_of_some_of_the_counts() {
     let (good, report) = read("sku,qty\na,5\na,-2\nb,5\nb,not stocked\nb,1", true);
     assert_eq!(good, ["b=6"]);
     assert_eq!(report[0], "line 2: \"a\" is on line 3 too, which is bad");
+    for text in [
+        "sku,qty\na,5\na,",
+        "sku,qty,name\na,5,x\na,1,200,",
+        "{\"sku\":\"a\",\"quantity\":5}\n{\"sku\":\"a\",\"qty\":1}",
+    ] {
+        assert!(read(text, true).0.is_empty(), "{text}");
+    }
 }
 
 #[test]

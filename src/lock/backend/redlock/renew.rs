@@ -75,7 +75,7 @@ impl RedLock {
         };
         // A copy made after the answer could follow the release, so a late one is undone.
         let copies = timeout(UNSETTLED_GRACE, join_all(lacking.iter().map(copy))).await;
-        copies.into_iter().flatten().flatten().for_each(Guard::keep);
+        copies.into_iter().flatten().flatten().for_each(Guard::disarm);
     }
 }
 

@@ -5,6 +5,7 @@ use crate::api::steps::*;
 on_every_store!(
     a_freeze_keeps_new_holders_out_of_every_shard,
     waiters_keep_their_order_and_an_override_passes,
+    an_override_passes_a_multi_lock_that_a_freeze_holds_up,
     a_freeze_runs_out_and_the_longest_counts,
     freezes_are_limited_and_replayed,
 );
@@ -63,6 +64,17 @@ async fn waiters_keep_their_order_and_an_override_passes(d: &Deployment) {
     kept.await.ok();
     lock.release("kept", "").await.ok();
     next.await.ok();
+}
+
+async fn an_override_passes_a_multi_lock_that_a_freeze_holds_up(d: &Deployment) {
+    freeze(d, "prod:", "1h").await.expect(201);
+    let multi = d.a.post("/multi-locks?names=db&names=prod:a&owner=both&wait=30s").spawn();
+    Lock::new(d, "prod:a").until_waiters(&["both"]).await;
+    let db = Lock::new(d, "db");
+    db.hold("hotfix", "override_freeze=true&wait=10s").await;
+    db.release("hotfix", "").await.ok();
+    d.b.delete("/freezes/prod:").await.expect(204);
+    multi.await.ok();
 }
 
 async fn a_freeze_runs_out_and_the_longest_counts(d: &Deployment) {

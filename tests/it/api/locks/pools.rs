@@ -6,6 +6,7 @@ on_every_store!(
     members_are_given_out_and_shown,
     a_waiter_is_passed_only_for_other_members,
     a_pool_is_resized_while_in_use,
+    the_whole_pool_is_the_members_at_the_grant,
     a_long_queue_is_pruned,
     pools_are_listed_and_deleted,
     bad_pool_requests_are_refused,
@@ -87,6 +88,15 @@ async fn a_pool_is_resized_while_in_use(d: &Deployment) {
     assert_eq!(lock.waiters().await, ["last"]);
     lock.release("next", "").await.ok();
     last.await.ok().has(json!({"members": ["b"]}));
+}
+
+async fn the_whole_pool_is_the_members_at_the_grant(d: &Deployment) {
+    set(d, "members=a").await.expect(201);
+    take(d, "holder", "").await.ok();
+    let whole = queue(d, "whole", "mode=exclusive").await;
+    set(d, "members=a&members=b").await.ok();
+    Lock::new(d, "sites").release("holder", "").await.ok();
+    whole.await.ok().has(json!({"members": ["a", "b"]}));
 }
 
 async fn a_long_queue_is_pruned(d: &Deployment) {

@@ -6,6 +6,7 @@ on_every_store!(
     only_the_newest_waits,
     an_older_one_is_refused_until_an_admin_forgets,
     a_crowd_of_older_places_is_removed,
+    an_outdated_multi_lock_removes_nobody,
 );
 
 async fn only_the_newest_waits(d: &Deployment) {
@@ -52,4 +53,13 @@ async fn a_crowd_of_older_places_is_removed(d: &Deployment) {
     lock.view().await.has(json!({"waiter_count": 250}));
     lock.acquire("newest", "sequence=2&keep_place=1m").await.problem(409, "lock_busy");
     assert_eq!(lock.waiters().await, ["newest"]);
+}
+
+async fn an_outdated_multi_lock_removes_nobody(d: &Deployment) {
+    let first = Lock::new(d, "a");
+    first.hold("holder", "").await;
+    let _older = first.queue("older", "sequence=1").await;
+    Lock::new(d, "b").hold("newest", "sequence=3").await;
+    d.a.post("/multi-locks?names=a&names=b&sequence=2&wait=30s").await.problem(409, "outdated");
+    assert_eq!(first.waiters().await, ["older"]);
 }

@@ -23,6 +23,8 @@ async fn a_count_keeps_the_sales_since_it_was_taken(d: &Deployment) {
     let bulk = json!({"items": [{"sku": "mug", "quantity": 10}], "counted_at": counted_at});
     d.b.put("/stock").json(bulk).await.ok().has(json!({"items": [{"quantity": 6}]}));
     assert!(count(50, &earlier).await.ok().has(json!({"quantity": 6}))["warnings"].is_array());
+    let old_cap = json!({"quantity": 50, "per_buyer": 1, "counted_at": earlier});
+    d.a.put("/stock/mug").json(old_cap).await.ok().has(json!({"quantity": 6, "per_buyer": null}));
     count(2, &counted_at).await.ok().has(json!({"quantity": 0}));
     count(1, "2999-01-01T00:00:00Z").await.invalid(&["counted_at", "ahead"]);
     count(1, "2026-03-01T02:00:00").await.invalid(&["counted_at", "time zone"]);

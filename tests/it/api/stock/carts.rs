@@ -8,7 +8,9 @@ on_every_store!(
     an_expired_cart_is_held_again_and_a_settled_one_is_not,
     a_part_is_sold_and_the_rest_is_freed,
     a_late_payment_sells_only_what_is_available,
+    a_cancelled_cart_is_not_sold_late,
     no_more_is_refunded_than_was_sold,
+    a_refund_frees_only_the_allowance_that_its_sale_used,
     the_held_ones_are_listed,
 );
 on_every_store!(flags = ["--keep-orders", "300ms"]; an_order_is_kept_for_as_long_as_the_flag_says);
@@ -88,6 +90,30 @@ async fn a_late_payment_sells_only_what_is_available(d: &Deployment) {
     }
     d.a.post("/reservations/second/commit?late=true").await.problem(409, "insufficient_stock");
     assert_stock(d, "mug", 1, 0).await;
+}
+
+async fn a_cancelled_cart_is_not_sold_late(d: &Deployment) {
+    create_sku(d, "mug", "quantity=3").await;
+    for id in ["cancelled", "paid"] {
+        cart(d, id, &[("mug", 2)], json!({"ttl": "100ms"})).await.expect(201);
+        until_expired(d, &format!("/reservations/{id}")).await;
+    }
+    d.a.delete("/reservations/cancelled").await.ok().has(json!({"state": "cancelled"}));
+    d.b.post("/reservations/cancelled/commit?late=true").await.problem(409, "already_settled");
+    // A cap that came later does not refuse a cart that names no buyer.
+    d.a.put("/stock/mug?per_buyer=1").await.ok();
+    d.b.post("/reservations/paid/commit?late=true").await.ok();
+    assert_stock(d, "mug", 1, 0).await;
+}
+
+async fn a_refund_frees_only_the_allowance_that_its_sale_used(d: &Deployment) {
+    create_sku(d, "mug", "quantity=10").await;
+    cart(d, "c", &[("mug", 2)], json!({"buyer": "ann"})).await.expect(201);
+    d.a.post("/reservations/c/commit").await.ok();
+    d.a.put("/stock/mug?per_buyer=2").await.ok();
+    d.b.post("/stock/mug/decrement?buyer=ann&amount=2").await.ok();
+    d.a.post("/reservations/c/refund?refund=r").await.ok();
+    d.b.post("/stock/mug/decrement?buyer=ann").await.problem(409, "buyer_limit");
 }
 
 async fn no_more_is_refunded_than_was_sold(d: &Deployment) {
