@@ -21,6 +21,7 @@ KINDS: dict[str, Callable[[int], Request]] = {
     "a held reservation of 3 lines": lambda _: basket(3),
     "the same, with a buyer": lambda number: basket(3, buyer=f"buyer-{number:06}"),
     "a settled reservation of 3 lines": lambda _: basket(3, commit=True),
+    "a movement": lambda _: ("POST", "/stock/in-stock-000/decrement", {}, {}),
     "a buyer's count under a cap": lambda number: (
         "POST",
         "/stock/capped/decrement",

@@ -228,3 +228,24 @@ impl<E> Group<E> {
         self.0.into_iter().for_each(|job| job.answer(Err(error.clone())));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+    use crate::store::Shard;
+
+    #[tokio::test]
+    async fn the_work_that_waits_for_a_hung_store_is_bounded() {
+        static SCRIPT: Script = Script::new("runtime/ping");
+        let call = |bytes| Arc::new(SCRIPT.call(Shard::GLOBAL, &"x".repeat(bytes)));
+        let (large, small) = (call(QUEUED_BYTES / 4), call(1));
+        let (sender, _hung) = channel::<StoreError>();
+        let submit = |call| Box::pin(sender.submit(call, Instant::now() + Duration::from_secs(60)));
+        let mut queued = [&large; 4].map(submit);
+        assert!(queued.iter_mut().all(|job| job.now_or_never().is_none()));
+        assert!(matches!(submit(&large).now_or_never(), Some(Err(StoreError::Unavailable(_)))));
+        assert!(submit(&small).now_or_never().is_none());
+    }
+}

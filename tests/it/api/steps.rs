@@ -4,6 +4,7 @@
 use std::cell::Cell;
 use std::time::SystemTime;
 
+use futures_util::StreamExt;
 pub use futures_util::future::join_all;
 
 pub use crate::support::*;
@@ -42,8 +43,13 @@ impl Lock {
         self.call("POST", "").token(token).form(fields)
     }
 
+    /// On a busy machine a short lease can run out before its answer. The request is then repeated.
     pub async fn hold(&self, token: &str, fields: &str) -> Reply {
-        self.acquire(token, fields).await.ok()
+        let attempt = async || {
+            let reply = self.acquire(token, fields).await;
+            (!reply.text.contains("the lease ran out first")).then_some(reply)
+        };
+        eventually_some(&format!("{token} holds"), attempt).await.ok()
     }
 
     /// Starts a waiting acquire, and returns once it has its place.
@@ -171,6 +177,11 @@ pub async fn until_expired(d: &Deployment, reservation: &str) {
 /// Sends all at once.
 pub async fn all(calls: impl IntoIterator<Item = Call>) -> Vec<Reply> {
     join_all(calls.into_iter().map(Call::into_future)).await
+}
+
+/// Sends a crowd of calls ten at a time, so that none times out on a busy machine.
+pub async fn in_tens(calls: impl IntoIterator<Item = Call>) -> Vec<Reply> {
+    futures_util::stream::iter(calls).map(Call::into_future).buffered(10).collect().await
 }
 
 pub fn count(replies: &[Reply], status: u16) -> usize {

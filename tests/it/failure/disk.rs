@@ -45,18 +45,6 @@ async fn a_lease_that_ended_during_its_flush_is_no_grant() {
 }
 
 #[tokio::test]
-async fn the_work_that_waits_for_a_hung_disk_is_bounded() {
-    let (service, disk, _first) = hung().await;
-    let item = |n| json!({"sku": format!("{n:0250}"), "quantity": 1});
-    let body = json!({"items": Vec::from_iter((0..1000).map(item))}).to_string();
-    let write = || service.put("/stock").body(body.clone()).into_future();
-    let is_full = |reply: &Reply| reply.status == 503 && reply.text.contains("too much work");
-    let flood = async || join_all((0..100).map(|_| write())).await.iter().any(is_full);
-    eventually("the queue is full", flood).await;
-    disk.heal();
-}
-
-#[tokio::test]
 async fn a_full_disk_is_named_and_the_service_comes_back() {
     let service = Service::embedded().await;
     service.put("/stock/mug").form("quantity=10").await.expect(201);

@@ -96,7 +96,8 @@ async fn freezes_are_limited_and_replayed(d: &Deployment) {
     assert!(is_replay(&put().await.expect(201).has(first.json)));
     d.b.post("/locks/a").await.ok();
 
-    join_all((100..200).map(async |n| freeze(d, &n.to_string(), "1h").await.expect(201))).await;
+    let hundred = (100..200).map(|n| d.a.put(format!("/freezes/{n}")).form("reason=x&ttl=1h"));
+    assert_eq!(count(&in_tens(hundred).await, 201), 100);
     freeze(d, "one-more", "1h").await.invalid(&["100 freezes"]);
     freeze(d, "100", "2h").await.ok();
     let page = d.a.get("/freezes?prefix=15&limit=9").await.ok();

@@ -2,11 +2,11 @@
 
 use crate::api::steps::*;
 
-/// Keys other than each shard's fixed few.
+/// Keys other than each shard's fixed few. The record of an ended freeze stays for some minutes.
 async fn leftovers(redis: &Redis) -> Vec<String> {
     let mut keys: Vec<String> = redis.query(&["KEYS", "*"]).await;
     keys.retain(|key| {
-        ![":format", ":revision", ":history"].iter().any(|fixed| key.ends_with(fixed))
+        ![":format", ":revision", ":history", ":freezes"].iter().any(|fixed| key.ends_with(fixed))
     });
     keys
 }

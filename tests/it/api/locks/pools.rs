@@ -105,7 +105,8 @@ async fn a_long_queue_is_pruned(d: &Deployment) {
     assert_eq!(all_of_them["members"].as_array().unwrap().len(), 1000);
     let wish =
         |n: usize| if n.is_multiple_of(2) { format!("member={n}") } else { format!("permits={n}") };
-    all((0..240).map(|n| take(d, &format!("w{n}"), &format!("{}&keep_place=1m", wish(n))))).await;
+    in_tens((0..240).map(|n| take(d, &format!("w{n}"), &format!("{}&keep_place=1m", wish(n)))))
+        .await;
     set(d, "size=2").await.ok();
     let mut left = Lock::new(d, "sites").waiters().await;
     left.sort_by_key(Value::to_string);

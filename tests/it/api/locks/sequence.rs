@@ -49,7 +49,7 @@ async fn an_older_one_is_refused_until_an_admin_forgets(d: &Deployment) {
 async fn a_crowd_of_older_places_is_removed(d: &Deployment) {
     let lock = Lock::new(d, "a");
     lock.hold("holder", "").await;
-    all((0..250).map(|n| lock.acquire(&format!("w{n}"), "sequence=1&keep_place=1m"))).await;
+    in_tens((0..250).map(|n| lock.acquire(&format!("w{n}"), "sequence=1&keep_place=1m"))).await;
     lock.view().await.has(json!({"waiter_count": 250}));
     lock.acquire("newest", "sequence=2&keep_place=1m").await.problem(409, "lock_busy");
     assert_eq!(lock.waiters().await, ["newest"]);

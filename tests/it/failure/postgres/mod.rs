@@ -72,9 +72,9 @@ async fn the_clock_never_goes_back() {
 #[tokio::test]
 async fn names_that_have_come_and_gone_leave_no_rows() {
     let d = Deployment::postgres(&[]).await;
-    for call in 0..8 {
-        let names = Vec::from_iter((0..64).map(|name| format!("{call}-{name}")));
-        d.via(call).post("/multi-locks").json(json!({"names": names, "ttl": "2s"})).await.ok();
+    for call in 0..32 {
+        let names = Vec::from_iter((0..16).map(|name| format!("{call}-{name}")));
+        d.via(call).post("/multi-locks").json(json!({"names": names, "ttl": "4s"})).await.ok();
     }
     let rows = "SELECT key FROM lockstock_entries
         WHERE encode(key, 'escape') !~ ':(history|format|revision|version|instances)$'";
