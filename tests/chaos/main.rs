@@ -2,6 +2,7 @@
 //! killed, frozen and cut off; then a checker judges what they were told.
 //!
 //! `CHAOS` names the configurations, `CHAOS_SECONDS` sets the length of each round and `CHAOS_SEED` its schedule.
+//! `CHAOS_BUYERS` adds that many callers who sell and reserve.
 //! A seed repeats the faults and each caller's choices, but not how the processes interleave.
 
 mod callers;

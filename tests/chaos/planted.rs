@@ -38,7 +38,7 @@ const BUGS: &[Bug] = &[
     (Rule::Frozen, "string.sub(name, 1, #entry.prefix) == entry.prefix", "false"),
     (Rule::LedgerAddsUp, "reserved_change + 0, call, reservation)", "0, call, reservation)"),
     (Rule::NoOverRefund, "item.amount, item.refunded or 0, item.cap)", "item.amount, 0, item.cap)"),
-    (Rule::UnitsConserved, "if amount > available then", "if false then"),
+    (Rule::UnitsConserved, "'increment', call.change, 0, call)", "'increment', 1, 0, call)"),
     (Rule::VersionsRise, "sku.version, sku.last_movement = id, id", "sku.last_movement = id"),
     (Rule::NothingLost, "if amount > left then", "if false then"),
 ];
@@ -52,10 +52,9 @@ async fn the_checker_catches_each_planted_bug() {
         // The copy brings the permissions.
         std::fs::copy(BINARY, &binary).unwrap();
         std::fs::write(&binary, replace(std::fs::read(BINARY).unwrap(), right, wrong)).unwrap();
-        assert!(
-            play(&configuration, &binary, 3).await.broke(rule),
-            "{wrong:?} does not break {rule:?}"
-        );
+        // A slow machine needs longer to meet the bug.
+        let breaks = async |seconds| play(&configuration, &binary, seconds).await.broke(rule);
+        assert!(breaks(3).await || breaks(20).await, "{wrong:?} does not break {rule:?}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! One round: callers work on a system while a seeded schedule breaks it.
 
 use std::collections::BTreeMap;
+use std::iter::repeat_n;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -77,8 +78,9 @@ impl Round<'_> {
                 &CALLERS
             }
         };
+        let more = [(Role::Sales, crate::number_from("CHAOS_BUYERS").unwrap_or(0) as usize)];
         let mut callers = JoinSet::new();
-        for role in roles.iter().flat_map(|&(role, count)| std::iter::repeat_n(role, count)) {
+        for role in roles.iter().chain(&more).flat_map(|&(role, count)| repeat_n(role, count)) {
             callers.spawn(new_caller().work(role));
         }
         let is_counted = CancellationToken::new();

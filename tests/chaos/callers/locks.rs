@@ -5,7 +5,7 @@ use std::ops::Range;
 use rand::RngExt;
 
 use super::{Caller, Settled};
-use crate::history::Hold;
+use crate::history::{Hold, Time};
 use crate::support::*;
 
 const LOCKS: usize = 12;
@@ -94,8 +94,12 @@ impl Caller {
             fields["names"] = locks.iter().copied().map(lock_name).collect();
             "/multi-locks".to_owned()
         };
-        let acquired =
-            self.settle(|via| via.post(&route).token(token).json(fields.clone()), BUSY).await;
+        let request = |via: &Client| via.post(&route).token(token).json(fields.clone());
+        let acquired = self.settle(request, &[BUSY, &["upgrade_refused"]].concat()).await;
+        if acquired.reply["code"] == "upgrade_refused" {
+            // The token's last hold was released, so the store has lost that release.
+            self.deny(&route, &acquired, Time::MAX);
+        }
         let grants = match acquired.reply["locks"].as_array() {
             _ if !acquired.succeeded() => &[],
             Some(grants) => &grants[..],

@@ -53,7 +53,8 @@ impl Caller {
             if poll.in_doubt || poll.span.answered >= kept_until {
                 queued_since = None;
             }
-            if poll.succeeded() || self.world.stop.is_cancelled() {
+            // It waits past the end of the round, so that a waiter who was starved shows in the history.
+            if poll.succeeded() {
                 break poll;
             }
             if poll.reply["code"] == "lock_busy" && !poll.in_doubt {

@@ -90,7 +90,7 @@ impl Caller {
     async fn check_out(&mut self, basket: &[(usize, i64)]) {
         let line = |&(sku, amount)| json!({"sku": sku_name(sku), "amount": amount});
         let choice = self.random.random_range(0..20);
-        let ttl = if choice == 0 { "100ms" } else { "5s" };
+        let ttl = if choice == 0 { "1s" } else { "5s" };
         let fields = json!({"items": basket.iter().map(line).collect::<Value>(), "ttl": ttl});
         let request = |via: &Client| via.post("/reservations").json(fields.clone());
         let reserved =
