@@ -2,7 +2,8 @@
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: up{job="lockstock",instance="a"}
         values: 1x9 0x10
     alert_rule_test:
@@ -15,7 +16,8 @@ tests:
               summary: Prometheus cannot reach an instance, or its key was refused.
               runbook: docs/runbook.md#a-store-outage
 
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: lockstock_store_errors_total{job="lockstock",instance="a",kind="unavailable"}
         values: 0 0 5x7 10+60x10
     alert_rule_test:
@@ -28,7 +30,8 @@ tests:
               summary: Calls to the store keep failing. The instance's log says why.
               runbook: docs/runbook.md#a-store-outage
 
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: lockstock_store_rollbacks_total{job="lockstock",instance="a"}
         values: 0x9 1x10
     alert_rule_test:
@@ -41,7 +44,8 @@ tests:
               summary: The store has lost writes that it had acknowledged.
               runbook: docs/runbook.md#a-store-that-went-back
 
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: lockstock_lock_damage_total{job="lockstock",instance="a"}
         values: 0x9 1x10
     alert_rule_test:
@@ -54,7 +58,8 @@ tests:
               summary: A lock's record cannot be read, so nobody can take that lock.
               runbook: docs/runbook.md#a-stuck-lock
 
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: lockstock_oldest_hold_seconds{job="lockstock",instance="a"}
         values: 6900+60x20
       # Every instance reports the same figure, which must give one alert.
@@ -70,7 +75,8 @@ tests:
               summary: A lock has been held for over two hours.
               runbook: docs/runbook.md#a-stuck-lock
 
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: lockstock_oldest_wait_seconds{job="lockstock",instance="a"}
         values: 1500+60x20
       # Every instance reports the same figure, which must give one alert.
@@ -86,7 +92,8 @@ tests:
               summary: A waiter has been in a queue for over half an hour.
               runbook: docs/runbook.md#a-stuck-lock
 
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: lockstock_lock_expiries_total{job="lockstock",instance="a"}
         values: 0x4 2x4 10+10x10
     alert_rule_test:
@@ -99,7 +106,8 @@ tests:
               summary: Holders are dying, or their ttl is too short.
               runbook: docs/runbook.md#a-stuck-lock
 
-  - input_series:
+  - interval: 1m
+    input_series:
       - series: lockstock_refusals_total{job="lockstock",instance="a",code="overloaded"}
         values: 0x4 9+9x15
     alert_rule_test:

@@ -2,7 +2,8 @@
 
 import assert from "node:assert/strict";
 import { exec } from "node:child_process";
-import { eventually, scenario } from "./support.js";
+import { test } from "node:test";
+import { eventually, SUB_PATH, scenario, serve } from "./support.js";
 
 const operationOf = (page, method, path) =>
   page.locator(`.opblock-${method}`, { has: page.locator(`[data-path="${path}"]`) });
@@ -22,8 +23,9 @@ async function execute(operation) {
   return answerOf(operation).locator(".response-col_status").innerText();
 }
 
-scenario("from an empty store, every example works in the page's order", async (start) => {
-  const { open } = await start();
+// This takes minutes, so it runs only behind the sub-path, where more can go wrong.
+test("from an empty store, every example works in the page's order", async (t) => {
+  const { open } = await serve(t, { subPath: SUB_PATH });
   const page = await open("/docs");
   await page.locator(".opblock").first().waitFor();
   const operations = await page.locator(".opblock").all();

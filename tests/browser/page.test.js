@@ -101,12 +101,12 @@ scenario("long names and markup show whole and as text in every view, on a phone
 
 scenario("signing out, or a revoked key, clears the search and any dialog", async (start) => {
   const [ops, spare] = ["ops", "spare"].map((name) => ({ name, role: "admin" }));
-  const { hold, open, writeKeys } = await start({ key: "admin", keys: [ops, spare] });
+  const { hold, open, replaceKeys } = await start({ key: "admin", keys: [ops, spare] });
   await hold("secret-project");
   const page = await open();
   const revoke = async () => {
     await page.getByRole("button", { name: "Evict holder" }).click();
-    writeKeys([spare]);
+    replaceKeys([spare]);
   };
   for (const leave of [() => page.getByRole("button", { name: "Sign out" }).click(), revoke]) {
     await signIn(page, "ops-key");

@@ -15,9 +15,9 @@ import { chromium } from "playwright-core";
 
 const BINARY = join(import.meta.dirname, "../../target/debug/lockstock");
 const PAGES = join(import.meta.dirname, "../../src/server/pages");
-const SUB_PATH = "/tools/lockstock";
 const PATIENCE_MS = 20_000;
 
+export const SUB_PATH = "/tools/lockstock";
 export const PHONE = { viewport: { width: 360, height: 700 }, isMobile: true, hasTouch: true };
 
 const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
@@ -66,7 +66,10 @@ export async function serve(t, { key, keys, subPath } = {}) {
     url,
     child,
     call,
-    writeKeys,
+    replaceKeys(entries) {
+      writeKeys(entries);
+      child.kill("SIGHUP");
+    },
     open: (path = "/", settings = {}) => visit(t, url, path, settings),
     hold: (name, fields) => call("POST", `/locks/${encodeURIComponent(name)}`, { ttl: "10m", ...fields }),
     /** Joins a lock's queue, and keeps the place for a minute without a request that waits. */

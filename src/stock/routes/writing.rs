@@ -90,8 +90,8 @@ impl WriteFields for LabelFields {
 #[into_params(parameter_in = Header)]
 #[allow(dead_code, reason = "only its description is used")]
 pub struct LockTokenHeader {
-    /// The token that holds `lock`.
-    #[param(rename = "Lock-Token", nullable = false, pattern = "^[!-~]{1,255}$")]
+    /// The token that holds `lock`. Without that field it is not read.
+    #[param(rename = "Lock-Token", nullable = false)]
     token: Option<String>,
 }
 

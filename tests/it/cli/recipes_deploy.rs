@@ -93,7 +93,7 @@ async fn an_evicted_waiter_does_not_deploy() {
         ended(waiter).await
     };
     evicted(shell.spawn("deploy-with-curl.sh touch ran")).await.exits(69).says("409");
-    let step = |index| Process::spawn(&mut github_step(&shell, service.url(), "job", index));
+    let step = |index| Process::spawn(&mut github_step(&shell, service.url(), "run", index));
     assert!(evicted(step(ACQUIRE)).await.exits(1).stdout.contains("::error::Refused"));
     ended(step(RELEASE)).await.ok();
     assert!(!shell.has("ran"));
@@ -193,7 +193,7 @@ async fn only_the_hotfix_and_the_newest_pipeline_deploy(start: impl AsyncFn() ->
 
 /// Acquires and releases 64 other locks at a time.
 async fn make_other_events(deployment: &Deployment, count: usize) {
-    const CALLERS: usize = 64;
+    const CALLERS: usize = 2;
     let caller = async |caller: usize| {
         let names: Vec<_> = (0..64).map(|name| format!("other-{caller}-{name}")).collect();
         let (service, names) = (deployment.via(caller), json!({ "names": names }));

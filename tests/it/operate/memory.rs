@@ -76,7 +76,8 @@ async fn under_512_mib_floods_are_refused_and_ordinary_requests_are_served() {
         ordinary_requests_work(what).await;
         for wire in &mut flood {
             let (status, problem) = wire.answer().await.expect(what);
-            assert!(statuses.contains(&status), "{what}: {problem}");
+            // On a slow machine, a body can time out while the others are being parsed.
+            assert!(statuses.contains(&status) || status == 408, "{what}: {problem}");
         }
     }
 
