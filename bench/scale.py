@@ -16,11 +16,12 @@ def held_locks() -> None:
         for number in range(10_000):
             small.call("POST", f"/locks/held-{number}?ttl=1h")
         # The baseline has a full history, whose size is fixed.
-        wrk(large, "hold_briefly", "warm", seconds=2)
+        warm_up = wrk(large, "hold_briefly", "warm", seconds=2)
         wait_until("the warm-up has ended", lambda: not large.call("GET", "/locks")["items"])
         keys, mib = ask(store, "DBSIZE"), used_mib(store)
 
-        ends = time.monotonic() + 80 + 2 * ROUNDS * SECONDS
+        # The leases have to outlast the filling and the race, however fast the machine is.
+        ends = time.monotonic() + 1.7 * 1_000_000 / warm_up.rate + 2 * ROUNDS * SECONDS
         while ask(store, "DBSIZE") < 1_000_000:
             path = f"/locks/held-{time.monotonic_ns()}-#?ttl={ends - time.monotonic():.0f}s"
             wrk(large, "numbered", "POST", path, seconds=1)
