@@ -79,8 +79,8 @@ end
 -- Gives a turn to each waiter at the head of the queue for whom there is room, and wakes it.
 function turns.hand_over(lock)
   if lock.waiters == 0 then
-    -- The stored index says whether it had waiters before this call.
-    return lock.index == 'awaited' and freezes.find(lock.name) and freezes.forget(lock.name)
+    -- The stored index says whether it had waiters before this call. A freeze that has ended may have held them up.
+    return lock.index == 'awaited' and freezes.load().entries[1] and freezes.forget(lock.name)
   end
   local freeze = not lock.writer and freezes.find(lock.name)
   if freeze then
