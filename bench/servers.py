@@ -63,7 +63,7 @@ class Server:
 
 def ask(redis: Server, *command: str) -> Any:
     words = ["redis-cli", "-2", "--json", "-p", str(redis.port), *command]
-    return json.loads(subprocess.check_output(words))
+    return json.loads(subprocess.check_output(words, errors="replace"))
 
 
 def used_mib(redis: Server) -> float:

@@ -40,7 +40,9 @@ KINDS: dict[str, Callable[[int], Request]] = {
 def record_sizes() -> None:
     print(f"\nBytes in Redis, averaged over {COUNT:,}, with names of 12 bytes")
     for kind, request in KINDS.items():
-        with redis() as store, lockstock(store) as service:
+        # Every write leaves a movement too, which has a row of its own.
+        ledger_size = COUNT if "movement" in kind else 1
+        with redis() as store, lockstock(store, f"--ledger-size={ledger_size}") as service:
             service.call("PUT", "/stock/capped", {"quantity": 10**6, "per_buyer": 2})
             for line in range(3):
                 service.call("PUT", f"/stock/in-stock-{line:03}", {"quantity": 10**6})

@@ -106,7 +106,8 @@ async fn find_primary(url: &str, prefix: &str) -> anyhow::Result<Arc<Server>> {
 }
 
 async fn lock_every_shard(server: &Arc<Server>) -> anyhow::Result<Transaction> {
-    let mut transaction = Transaction::begin(server, &Vec::from_iter(Shard::all())).await?;
+    let (connection, shards) = (server.connection().await?, Vec::from_iter(Shard::all()));
+    let mut transaction = Transaction::begin(server, connection, &shards).await?;
     let unhurried = format!("SET LOCAL application_name = '{UNHURRIED}'; {NO_TIME_LIMITS}");
     server.ask(transaction.client().batch_execute(&unhurried)).await?;
     transaction.commit_time = COMMIT_TIME;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tokio::runtime::Handle;
+use tokio::runtime::Runtime;
 
 use super::key::Entry;
 use super::rows;
@@ -21,7 +21,7 @@ pub struct Cache {
     shard: Shard,
     reads_after_a_guess: usize,
     /// With this, a miss is fetched at once, and nothing is guessed.
-    pub fetcher: Option<(Rc<Transaction>, Handle)>,
+    pub fetcher: Option<(Rc<Transaction>, Rc<Runtime>)>,
 }
 
 impl Cache {

@@ -69,17 +69,17 @@ pub fn open(url: &str, key_prefix: &str) -> anyhow::Result<(Store, String)> {
         primary: watch::Sender::new(Primary::Sought),
         relay: Relay::new(identity.clone()),
     });
-    // The connections have their own thread, so that no lock is held while requests are being read.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // No connection is driven by the threads that read requests, or it could hold a lock while they are busy.
+    let new_runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
     let start_worker = || -> std::io::Result<_> {
         let (sender, receiver) = queue::channel();
-        let (postgres, runtime) = (postgres.clone(), runtime.handle().clone());
+        let (postgres, runtime) = (postgres.clone(), new_runtime()?);
         let thread = std::thread::Builder::new().name("store".into());
         thread.spawn(move || Worker::run(postgres, runtime, receiver))?;
         Ok(sender)
     };
     let queues = Queues { hashed: start_worker()?, global: start_worker()? };
-    let thread = std::thread::Builder::new().name("postgres".into());
+    let (thread, runtime) = (std::thread::Builder::new().name("postgres".into()), new_runtime()?);
     thread.spawn(move || runtime.block_on(primary::follow(postgres)))?;
     Ok((Store { identity, engine: Engine::Postgres(queues) }, description))
 }

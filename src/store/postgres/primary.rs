@@ -97,8 +97,7 @@ async fn probe(server: &Arc<Server>) -> Result<(), StoreError> {
         drop(deadpool_postgres::Object::take(connection));
         return Err(error);
     }
-    drop(connection);
-    let transaction = Transaction::begin(server, &[Shard::GLOBAL]).await?;
+    let transaction = Transaction::begin(server, connection, &[Shard::GLOBAL]).await?;
     let unchanged = (Shard::GLOBAL, transaction.versions[Shard::GLOBAL.index()]);
     transaction.commit(&[unchanged], Vec::new()).await
 }

@@ -20,8 +20,8 @@ use crate::store::StoreError;
 
 /// A server that leaves one request unanswered for this long counts as lost.
 pub const ANSWER_TIME: Duration = Duration::from_secs(2);
-/// One for each of the two workers, one to send notifications and one to check settings.
-const POOL_SIZE: usize = 4;
+/// One to send notifications and one to check settings. Each worker has a connection of its own.
+const POOL_SIZE: usize = 2;
 
 pub struct Server {
     pub endpoint: Endpoint,
@@ -38,10 +38,7 @@ pub struct Server {
 impl Server {
     pub fn new(endpoint: Endpoint, key_prefix: &str) -> Arc<Self> {
         let warnings = Arc::new(AtomicU64::new(0));
-        let connector = Connector { endpoint: endpoint.clone(), warnings: warnings.clone() };
-        let manager =
-            Manager::from_connect(endpoint.config.clone(), connector, ManagerConfig::default());
-        let pool = Pool::builder(manager).max_size(POOL_SIZE).build().expect("it has no timeouts");
+        let pool = new_pool(&endpoint, &warnings, POOL_SIZE);
         // Two prefixes with one checksum share their locks, which costs speed but not safety.
         let checksum = crc16::State::<crc16::XMODEM>::calculate(key_prefix.as_bytes());
         Arc::new(Self {
@@ -54,8 +51,17 @@ impl Server {
         })
     }
 
+    /// A pool of one connection, which is driven by the runtime that first takes it.
+    pub fn private_pool(&self) -> Pool {
+        new_pool(&self.endpoint, &self.warnings, 1)
+    }
+
     pub async fn connection(&self) -> Result<Object, StoreError> {
-        self.in_time(self.pool.get()).await?.map_err(|error| match error {
+        self.connection_from(&self.pool).await
+    }
+
+    pub async fn connection_from(&self, pool: &Pool) -> Result<Object, StoreError> {
+        self.in_time(pool.get()).await?.map_err(|error| match error {
             PoolError::Backend(error) => self.explain(&error),
             other => self.unavailable(&other.to_string()),
         })
@@ -89,7 +95,7 @@ impl Server {
         answer.map_err(|_| self.unavailable("does not answer"))
     }
 
-    /// How many warnings the server has sent on the pool's connections.
+    /// How many warnings the server has sent on the pools' connections.
     pub fn warnings(&self) -> u64 {
         self.warnings.load(Ordering::SeqCst)
     }
@@ -123,6 +129,13 @@ impl Server {
             _ => self.unavailable(&what),
         }
     }
+}
+
+fn new_pool(endpoint: &Endpoint, warnings: &Arc<AtomicU64>, size: usize) -> Pool {
+    let connector = Connector { endpoint: endpoint.clone(), warnings: warnings.clone() };
+    let manager =
+        Manager::from_connect(endpoint.config.clone(), connector, ManagerConfig::default());
+    Pool::builder(manager).max_size(size).build().expect("it has no timeouts")
 }
 
 fn is_tls_refusal(error: &Error) -> bool {

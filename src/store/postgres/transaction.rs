@@ -77,10 +77,14 @@ pub struct Transaction {
 
 impl Transaction {
     /// Waits for the locks of `shards`. They are advisory locks, since locking a row is a write.
-    pub async fn begin(server: &Arc<Server>, shards: &[Shard]) -> Result<Self, StoreError> {
+    pub async fn begin(
+        server: &Arc<Server>,
+        connection: Object,
+        shards: &[Shard],
+    ) -> Result<Self, StoreError> {
         let mut transaction = Self {
             server: server.clone(),
-            connection: Some(server.connection().await?),
+            connection: Some(connection),
             began: Instant::now(),
             versions: [0; SHARDS + 1],
             server_us: 0,

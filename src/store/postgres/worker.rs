@@ -5,7 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime::Handle;
+use deadpool_postgres::Pool;
+use tokio::runtime::Runtime;
 use tokio::time::Instant;
 
 use super::cache::Cache;
@@ -36,7 +37,10 @@ type Batch = HashMap<Shard, Vec<Group<StoreError>>>;
 
 pub struct Worker {
     postgres: Arc<Postgres>,
-    runtime: Handle,
+    /// It drives the worker's connection on this thread, which saves two thread switches in each round trip.
+    runtime: Rc<Runtime>,
+    /// The server of the last batch, and the connection to it.
+    pool: Option<(Arc<Server>, Pool)>,
     receiver: Receiver,
     host: Host<Cache>,
     /// Taken from the queue, and not answered yet.
@@ -48,11 +52,18 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn run(postgres: Arc<Postgres>, runtime: Handle, receiver: Receiver) {
-        let host = Host::new(Cache::new(), postgres.identity.clone());
-        let (jobs, last_us, is_clock_behind, purged_at) = (Vec::new(), 0, false, Instant::now());
-        let mut worker =
-            Self { postgres, runtime, receiver, host, jobs, last_us, is_clock_behind, purged_at };
+    pub fn run(postgres: Arc<Postgres>, runtime: Runtime, receiver: Receiver) {
+        let mut worker = Self {
+            host: Host::new(Cache::new(), postgres.identity.clone()),
+            postgres,
+            runtime: Rc::new(runtime),
+            pool: None,
+            receiver,
+            jobs: Vec::new(),
+            last_us: 0,
+            is_clock_behind: false,
+            purged_at: Instant::now(),
+        };
         loop {
             if worker.jobs.is_empty() {
                 let Some(jobs) = worker.runtime.block_on(worker.receiver.batch()) else { return };
@@ -87,7 +98,7 @@ impl Worker {
         if shards.is_empty() {
             return Ok(());
         }
-        let mut transaction = self.runtime.block_on(Transaction::begin(server, &shards))?;
+        let mut transaction = self.begin(server, &shards)?;
         let began = transaction.began;
         self.read_clock(&mut transaction);
 
@@ -123,6 +134,14 @@ impl Worker {
                 Err(error)
             }
         }
+    }
+
+    fn begin(&mut self, server: &Arc<Server>, shards: &[Shard]) -> Result<Transaction, StoreError> {
+        self.pool.take_if(|(last, _)| !Arc::ptr_eq(last, server));
+        let (_, pool) = self.pool.get_or_insert_with(|| (server.clone(), server.private_pool()));
+        self.runtime.block_on(async {
+            Transaction::begin(server, server.connection_from(pool).await?, shards).await
+        })
     }
 
     fn read_clock(&mut self, transaction: &mut Transaction) {

@@ -191,13 +191,14 @@ async fn only_the_hotfix_and_the_newest_pipeline_deploy(start: impl AsyncFn() ->
     assert!(newest["waited_ms"].as_u64().unwrap() > 0, "{newest}");
 }
 
-/// Acquires and releases 64 other locks at a time.
+/// Acquires and releases other locks, from enough callers to share the store's batches.
 async fn make_other_events(deployment: &Deployment, count: usize) {
-    const CALLERS: usize = 2;
+    const CALLERS: usize = 48;
+    const NAMES: usize = 4;
     let caller = async |caller: usize| {
-        let names: Vec<_> = (0..64).map(|name| format!("other-{caller}-{name}")).collect();
+        let names: Vec<_> = (0..NAMES).map(|name| format!("other-{caller}-{name}")).collect();
         let (service, names) = (deployment.via(caller), json!({ "names": names }));
-        for round in 0..count.div_ceil(CALLERS * 2 * 64) {
+        for round in 0..count.div_ceil(CALLERS * 2 * NAMES) {
             let token = format!("round-{round}");
             service.post("/multi-locks").json(names.clone()).token(&token).await.ok();
             service.post("/multi-locks/release").json(names.clone()).token(&token).await.ok();
