@@ -30,6 +30,7 @@ test-api: redis
 	cargo test --locked --test it api:: -- --skip embedded --skip postgres
 
 # `lockstock run` on a terminal, the recipes and the manual's sessions. Needs tmux, curl, jq and sqlite3.
+# OTHER_EVENTS=100000 makes the deploy gate's history outlast more events of other locks.
 test-command: redis postgres
 	cargo test --locked --test it cli:: -- --ignored
 

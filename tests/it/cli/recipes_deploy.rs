@@ -171,7 +171,9 @@ async fn only_the_hotfix_and_the_newest_pipeline_deploy(start: impl AsyncFn() ->
     ended(pipeline(3)).await.exits(76);
     assert_eq!(shell.read("deployed"), "99\n5\n");
 
-    make_other_events(deployment, 100_000).await;
+    // The default is about twice what the store keeps of names without a history.
+    let other_events = std::env::var("OTHER_EVENTS").map_or(30_000, |count| count.parse().unwrap());
+    make_other_events(deployment, other_events).await;
     let history = shell.run("lockstock events deploy --since 7d --json").await.json();
     let events = history["items"].as_array().unwrap();
     let story = events.iter().rev().map(|event| {
