@@ -109,6 +109,29 @@ async fn a_hold_on_a_bare_majority_excludes_after_one_of_them_stops() {
 }
 
 #[tokio::test]
+async fn a_leftover_on_one_node_does_not_tell_the_holder_that_the_lock_is_busy() {
+    let (mut topology, a, _) = start().await;
+    eventually("every node has the earlier hold", async || {
+        settled(|| a.post("/locks/door").token("earlier").form("ttl=5m")).await.ok();
+        !topology.nodes[3].lock_keys("door").await.is_empty()
+    })
+    .await;
+    topology.nodes[3].kill();
+    settled(|| a.delete("/locks/door").token("earlier")).await.ok();
+    let grant = settled(|| a.post("/locks/door").token("t").form("ttl=5m")).await.ok();
+    topology.nodes[3].restart().await;
+    topology.nodes[1].kill();
+    // This read needs both of the nodes that are left.
+    settled(|| a.get("/locks/door")).await.ok();
+    for fields in ["", "reenter=true"] {
+        a.post("/locks/door").token("t").form(fields).await.problem(503, "store_unavailable");
+    }
+    topology.nodes[1].restart().await;
+    let unchanged = json!({"fence": grant["fence"], "count": 1});
+    settled(|| a.post("/locks/door").token("t")).await.ok().has(unchanged);
+}
+
+#[tokio::test]
 async fn a_renewed_hold_outlives_every_node_restarting_empty_in_turn() {
     let (mut topology, a, b) = start().await;
     let grant = a.post("/locks/door").token("t").form("ttl=5m").await.ok();

@@ -72,13 +72,15 @@ impl RedLock {
             self.round(guards.collect(), Attempt { goal: Goal::Turn, ..Attempt::default() })
         };
         let mut rounds = join_all(acquires.iter().map(take_turns)).await;
-        if let Some(failed) = rounds.iter().position(|round| !round.has_majority(is_success)) {
-            return Err(give_up(rounds, failed, &acquires[failed], false).await);
-        }
+        // This comes first, so that another node's leftover cannot tell a holder that the lock is busy.
         if let Some(doubtful) = rounds.iter().position(may_be_a_repeat) {
             undo(&mut rounds).await;
             return Err(rounds[doubtful].outage(false).into());
         }
+        if let Some(failed) = rounds.iter().position(|round| !round.has_majority(is_success)) {
+            return Err(give_up(rounds, failed, &acquires[failed], false).await);
+        }
+        let were_held: Vec<_> = rounds.iter().map(|turns| kept_fence(turns).is_some()).collect();
 
         let start_leases = |(index, turns)| {
             let (guards, attempt) = second_attempt(turns, countings.get(index));
@@ -95,6 +97,10 @@ impl RedLock {
                 Some(hold) => {
                     let replayed = countings.get(index).is_some_and(|it| it.is_repeat(hold.fence));
                     holds.push(Success { value: hold, replayed });
+                }
+                None if were_held[index] && round.may_have_majority(is_success) => {
+                    undo(&mut rounds).await;
+                    return Err(rounds[index].outage(true).into());
                 }
                 None => return Err(give_up(rounds, index, &acquires[index], true).await),
             }
