@@ -2,6 +2,7 @@
 //!
 //! Every way in or out of a machine passes a proxy, so that a test can cut it.
 
+use std::convert::Infallible;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -75,7 +76,25 @@ impl Patroni {
     pub async fn settle(&self) -> usize {
         let streaming = "SELECT count(*) = 2 AND NOT pg_is_in_recovery() FROM pg_stat_replication \
                          WHERE state = 'streaming' AND application_name LIKE 'machine%'";
-        self.first_where(streaming, None).await
+        tokio::select! {
+            primary = self.first_where(streaming, None) => primary,
+            never = self.replace_stuck_standbys() => match never {},
+        }
+    }
+
+    /// On a busy host, Patroni can leave a demoted primary following nobody. An operator would copy it afresh.
+    async fn replace_stuck_standbys(&self) -> Infallible {
+        let is_stuck =
+            "SELECT pg_is_in_recovery() AND NOT EXISTS (SELECT FROM pg_stat_wal_receiver)";
+        loop {
+            sleep_ms(20_000).await;
+            for machine in &self.machines {
+                if machine.holds(is_stuck).await == Some(true) {
+                    let api = Client::new(&machine.for_patroni[0].http_url());
+                    api.post("/reinitialize").json(json!({"force": true})).try_send().await.ok();
+                }
+            }
+        }
     }
 
     /// Waits until a machine other than `old` is a primary.

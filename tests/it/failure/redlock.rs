@@ -108,16 +108,32 @@ async fn a_hold_on_a_bare_majority_excludes_after_one_of_them_stops() {
     settled(|| a.post("/locks/door/renew").token("t")).await.ok().has(same_fence);
 }
 
-#[tokio::test]
-async fn a_leftover_on_one_node_does_not_tell_the_holder_that_the_lock_is_busy() {
-    let (mut topology, a, _) = start().await;
-    eventually("every node has the earlier hold", async || {
-        settled(|| a.post("/locks/door").token("earlier").form("ttl=5m")).await.ok();
+/// Leaves a hold of the token `earlier` on the third node alone, and that node stopped.
+async fn release_while_the_third_is_down(topology: &mut Topology, via: &Client, mode: &str) {
+    let fields = format!("ttl=5m&mode={mode}");
+    eventually("the third node has the hold", async || {
+        settled(|| via.post("/locks/door").token("earlier").form(&fields)).await.ok();
         !topology.nodes[3].lock_keys("door").await.is_empty()
     })
     .await;
     topology.nodes[3].kill();
-    settled(|| a.delete("/locks/door").token("earlier")).await.ok();
+    settled(|| via.delete("/locks/door").token("earlier")).await.ok();
+}
+
+#[tokio::test]
+async fn a_shared_leftover_on_one_node_does_not_make_an_acquire_an_upgrade() {
+    let (mut topology, a, _) = start().await;
+    release_while_the_third_is_down(&mut topology, &a, "shared").await;
+    settled(|| a.post("/locks/door").token("t").form("ttl=5m")).await.ok();
+    topology.nodes[3].restart().await;
+    topology.nodes[1].kill();
+    settled(|| a.post("/locks/door").token("earlier")).await.problem(409, "lock_busy");
+}
+
+#[tokio::test]
+async fn a_leftover_on_one_node_does_not_tell_the_holder_that_the_lock_is_busy() {
+    let (mut topology, a, _) = start().await;
+    release_while_the_third_is_down(&mut topology, &a, "exclusive").await;
     let grant = settled(|| a.post("/locks/door").token("t").form("ttl=5m")).await.ok();
     topology.nodes[3].restart().await;
     topology.nodes[1].kill();

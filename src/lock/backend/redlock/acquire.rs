@@ -161,7 +161,11 @@ async fn give_up(
     undo(&mut rounds).await;
     let round = rounds.swap_remove(failed);
     let (outage, has_majority) = (round.outage(has_started_leases), round.has_majority(|_| true));
+    // A minority may only have missed the release of the token's last shared hold.
+    let is_reader =
+        round.has_majority(|(_, it)| matches!(it, Progress::Refused(Refusal::UpgradeRefused)));
     let refusals = round.answers.into_iter().filter_map(|(_, progress)| match progress {
+        Progress::Refused(Refusal::UpgradeRefused) if !is_reader => None,
         Progress::Refused(refusal) => Some(refusal),
         _ => None,
     });
