@@ -72,7 +72,6 @@ async fn a_silent_node_is_not_waited_for() {
 async fn no_majority_is_an_outage_and_leaves_nothing_behind() {
     let (mut topology, a, b) = start().await;
     a.post("/locks/held").token("t").form("ttl=5m").await.ok();
-    until_held_on(&topology.nodes, "held", 3).await;
     topology.nodes[1].kill();
     topology.nodes[2].kill();
     tokio::join!(until_unready(&a), until_unready(&b));
@@ -87,6 +86,7 @@ async fn no_majority_is_an_outage_and_leaves_nothing_behind() {
     let waiter = b.post("/locks/free").form("wait=1m").spawn();
     topology.nodes[1].restart().await;
     waiter.await.ok();
+    topology.nodes[2].restart().await;
     settled(|| a.post("/locks/held/renew").token("t")).await.ok();
 }
 

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::nodes::RedLock;
 use crate::lock::backend::majority::Poll;
 use crate::lock::token::Target;
-use crate::lock::view::LockView;
+use crate::lock::view::{Holder, LockView};
 use crate::store::StoreError;
 
 impl RedLock {
@@ -17,8 +17,10 @@ impl RedLock {
         });
         let poll = poll.await.answered(false)?;
         let mut holders: Vec<_> = poll.answers.iter().flat_map(|view| &view.holders).collect();
-        holders
-            .sort_by_key(|it| (it.hold.fence, &it.id, Reverse(it.hold.revision()), it.hold.ttl_ms));
+        // A node that got the hold from a repeated acquire may lack its owner.
+        holders.sort_by_key(|Holder { id, hold, .. }| {
+            (hold.fence, id, Reverse(hold.revision()), hold.owner.is_none(), hold.ttl_ms)
+        });
         holders.dedup_by_key(|holder| (holder.hold.fence, &holder.id));
         holders.retain(|holder| {
             poll.may_have_majority(|view| {
