@@ -70,7 +70,7 @@ local function evict(call, lock, hold, place)
   if call.fence and not call.id then
     hold = oldest_hold(lock, call.fence)
   end
-  hold, place = redlock.limit(call.up_to_fence, hold, place)
+  hold, place = redlock.limit(call, hold, place)
   return idempotency.check(call.idempotency, replay)
     or lock.has_backlog and 'again'
     or is_for_all(call) and evict_all(call, lock)

@@ -36,7 +36,7 @@ local function adopt_counts(call, lock, hold)
 end
 
 local function release(call, lock, hold, place)
-  hold, place = redlock.limit(call.up_to_fence, hold, place)
+  hold, place = redlock.limit(call, hold, place)
   if call.fence then
     hold, place = hold and hold.fence == call.fence and hold or nil, nil
   end

@@ -33,7 +33,7 @@ local function may_enter(call, lock, place, freeze)
     turns.take_back(lock, place)
   end
   call.members = place.members
-  return place.has_turn and not (call.fence and redlock.is_fence_taken(lock, call.fence))
+  return place.has_turn and not (call.fence and redlock.is_fence_taken(lock, call))
 end
 
 -- Returns the new hold, or nil and the answer.

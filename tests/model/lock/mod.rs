@@ -2,6 +2,7 @@
 
 mod checks;
 mod history;
+mod late_calls;
 mod queue;
 mod rules;
 
