@@ -152,6 +152,12 @@ impl Caller {
             }
             Ok(reply) if reply.status == 503 => Outcome::Unavailable,
             Ok(reply) if reply.status == 504 => Outcome::Unknown,
+            // Lost writes can explain any refusal: a hold that is back after its release changes what its token may do.
+            Ok(reply) if reply.status < 500 => {
+                let (what, answered) = (format!("a request got {reply:?}"), self.now());
+                self.history.denials.push(Denial { what, answered, promised_until: Time::MAX });
+                Outcome::Refused(reply)
+            }
             Ok(reply) => {
                 self.history.surprises.push(format!("at {:?}: {reply:?}", self.now()));
                 Outcome::Refused(reply)
