@@ -4,18 +4,21 @@
 -- counting:ID  string  that request, for 5 s at most
 --
 -- Arguments: name, id, request, idempotency, is_done (let the next one in)
--- Answers: ok = { now_us, hold, is_repeat }, taken
+-- Answers: ok = { now_us, hold, is_repeat, counted_at }, taken
 
 local batch = require('runtime.batch')
-local idempotency = require('runtime.idempotency')
+local counts = require('lock.lib.counts')
 local transition = require('lock.lib.transition')
 local view = require('lock.lib.view')
 
 local LIFE_MS = 5000
 
 local function read_hold(call, _, hold)
-  local is_repeat = idempotency.check(call.idempotency, function() return true end) == true
-  return { ok = { now_us = batch.now_us, hold = hold and view.hold(hold), is_repeat = is_repeat } }
+  local answer, recorded = counts.check_record(call.idempotency, hold, function() return true end)
+  return { ok = {
+    now_us = batch.now_us, hold = hold and view.hold(hold), is_repeat = answer == true,
+    counted_at = recorded and recorded.revision,
+  } }
 end
 
 return batch.serve(function(call)

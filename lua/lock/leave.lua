@@ -8,6 +8,7 @@
 -- Answers: ok
 
 local batch = require('runtime.batch')
+local counts = require('lock.lib.counts')
 local holds = require('lock.lib.holds')
 local idempotency = require('runtime.idempotency')
 local instances = require('lock.lib.instances')
@@ -36,7 +37,7 @@ local function leave(call, lock, hold, place)
     idempotency.forget(call.idempotency)
     undo_grant(call, lock, hold)
   elseif call.undo == 'reentry' or call.is_refused then
-    idempotency.forget(call.idempotency)
+    counts.exclude(call, hold)
     local writes = hold.added == 'exclusive' and 1 or 0
     holds.subtract(lock, hold, writes, 1 - writes, call.actor)
   end

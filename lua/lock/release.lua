@@ -10,6 +10,7 @@
 -- Answers: ok = counts left, replayed = counts left, not_held, mode_needed, idempotency_mismatch
 
 local batch = require('runtime.batch')
+local counts = require('lock.lib.counts')
 local holds = require('lock.lib.holds')
 local idempotency = require('runtime.idempotency')
 local queue = require('lock.lib.queue')
@@ -21,17 +22,20 @@ local function replay(result)
 end
 
 -- Returns an answer if nothing is left to do on this RedLock node.
-local function adopt_counts(call, lock, hold)
+local function adopt_counts(call, lock, hold, recorded)
   if hold.fence > call.counts.fence then
     -- The counts are those of an earlier hold, which another node has left over.
     return nil
   elseif call.is_dry_run then
     hold.writes, hold.reads = call.counts.writes, call.counts.reads
-  elseif not redlock.adopt_counts(lock, hold, call.counts) then
+  elseif not counts.adopt(lock, hold, call.counts) then
     return 'not_held'
   elseif call.is_repeat then
-    idempotency.save(call.idempotency, batch.digits(hold.writes + hold.reads))
-    return { replayed = hold.writes + hold.reads }
+    local left = recorded and recorded.result or hold.writes + hold.reads
+    counts.include(call, hold)
+    holds.save(lock, hold)
+    counts.save_record(call, left)
+    return { replayed = left }
   end
 end
 
@@ -40,7 +44,8 @@ local function release(call, lock, hold, place)
   if call.fence then
     hold, place = hold and hold.fence == call.fence and hold or nil, nil
   end
-  local answer = idempotency.check(call.idempotency, replay) or hold and call.counts and adopt_counts(call, lock, hold)
+  local answer, recorded = counts.check_record(call.idempotency, call.counts and hold, replay)
+  answer = answer or hold and call.counts and adopt_counts(call, lock, hold, recorded)
   if answer then
     return answer
   end
@@ -57,9 +62,11 @@ local function release(call, lock, hold, place)
     return { ok = 0 }
   elseif place then
     queue.remove(lock, place, 'superseded', call.actor)
+  else
+    counts.include(call, hold)
   end
   local left = hold and holds.subtract(lock, hold, writes, reads, call.actor) or 0
-  idempotency.save(call.idempotency, batch.digits(left))
+  counts.save_record(call, left)
   return { ok = left }
 end
 

@@ -82,7 +82,7 @@ pub enum Goal {
 }
 
 /// What differs between the attempts of one acquire.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Attempt {
     #[serde(skip_serializing_if = "is_default")]
     pub goal: Goal,
@@ -97,7 +97,7 @@ pub struct Attempt {
     pub fence: Option<u64>,
     /// The counts of the hold on RedLock's majority, which a node takes over first.
     #[serde(skip_serializing_if = "is_default")]
-    pub counts: Option<Counts>,
+    pub counts: Option<Box<Counts>>,
 }
 
 /// How much an acquire takes back when it leaves. Each includes those before it.
@@ -150,7 +150,7 @@ pub struct Release {
     pub up_to_fence: Option<u64>,
     /// The counts of the hold on RedLock's majority, which a node takes over first.
     #[serde(skip_serializing_if = "is_default")]
-    pub counts: Option<Counts>,
+    pub counts: Option<Box<Counts>>,
     /// Whether an earlier copy of this release is in `counts` already.
     #[serde(skip_serializing_if = "is_default")]
     pub is_repeat: bool,

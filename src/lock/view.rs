@@ -69,12 +69,14 @@ pub struct Hold {
 
 /// How often a hold has been entered in each mode. Of RedLock's nodes, the one with the highest
 /// revision is right.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
     pub fence: u64,
     pub writes: u64,
     pub reads: u64,
     pub revision: u64,
+    /// The revisions and idempotency records of the latest changes that these counts include.
+    pub records: Vec<(u64, String)>,
 }
 
 impl Hold {

@@ -1,9 +1,8 @@
 -- The step of `acquire.lua`, which lists its arguments and answers.
 
-local batch = require('runtime.batch')
+local counts = require('lock.lib.counts')
 local freezes = require('lock.lib.freezes')
 local holds = require('lock.lib.holds')
-local idempotency = require('runtime.idempotency')
 local pools = require('lock.lib.pools')
 local queue = require('lock.lib.queue')
 local redlock = require('lock.lib.redlock')
@@ -13,7 +12,7 @@ local view = require('lock.lib.view')
 local waiting = require('lock.lib.waiting')
 
 local function granted(call, hold)
-  idempotency.save(call.idempotency, batch.digits(hold.fence))
+  counts.save_record(call, hold.fence)
   sequences.note_granted(call)
   local shown = view.hold(hold)
   shown.waited_ms = call.waited_ms
@@ -47,9 +46,10 @@ local function acquire_again(call, lock, hold)
     return { frozen = freeze }
   end
   redlock.replace_leftover(call, lock, hold)
-  if call.counts and not redlock.adopt_counts(lock, hold, call.counts) then
+  if call.counts and not counts.adopt(lock, hold, call.counts) then
     return 'not_held'
   end
+  counts.include(call, hold)
   holds.confirm(lock, hold, call.ttl_ms, call.request)
   if call.goal == 'reenter' then
     holds.add(lock, hold, call)
@@ -64,14 +64,16 @@ return function(call, lock, hold, place)
   call.mode, call.keep_place_ms = call.mode or 'exclusive', call.keep_place_ms or 0
   call.slots = (call.permits or call.member) and pools.SLOTS or call.slots or 0
   local answer = refusals.lost_place(call, lock, hold, place)
-    or idempotency.check(call.idempotency, function(fence) return replay(call, lock, hold, fence + 0) end)
+    or counts.check_record(call.idempotency, call.counts and hold, function(fence)
+      return replay(call, lock, hold, fence + 0)
+    end)
     or lock.has_backlog and 'again'
     or refusals.check(call, lock, hold, place)
     or hold and acquire_again(call, lock, hold)
   if not answer then
     hold, answer = waiting(call, lock, place)
     if hold and call.counts then
-      redlock.adopt_counts(lock, hold, call.counts)
+      counts.adopt(lock, hold, call.counts)
     end
   end
   return answer or granted(call, hold)

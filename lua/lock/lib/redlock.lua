@@ -3,9 +3,9 @@
 -- ended:ID:NAME  string  the `up_to_fence` of the token's latest release or eviction. With an empty ID, of any token's
 
 local batch = require('runtime.batch')
+local counts = require('lock.lib.counts')
 local events = require('lock.lib.events')
 local holds = require('lock.lib.holds')
-local sharing = require('lock.lib.sharing')
 local state = require('lock.lib.state')
 
 -- Longer than a grant, or a copy of a hold, can be on its way to a node.
@@ -60,25 +60,9 @@ function redlock.replace_leftover(call, lock, hold)
   if redlock.is_leftover(call, hold) then
     hold.fence = call.fence
     local writes = call.mode == 'exclusive' and 1 or 0
-    redlock.adopt_counts(lock, hold, { fence = hold.fence, writes = writes, reads = 1 - writes })
+    counts.adopt(lock, hold, { fence = hold.fence, writes = writes, reads = 1 - writes })
     holds.record('granted', lock, hold, call.actor)
   end
-end
-
--- A node may have missed a re-entry or a release. So each of those first writes the whole counts, as the majority has
--- them, under a new `revision`. Returns false if this node cannot take them, or has a later revision already.
-function redlock.adopt_counts(lock, hold, counts)
-  local is_late = counts.revision and (hold.revision or 0) >= counts.revision
-  if hold.fence ~= counts.fence or is_late or (counts.writes > 0 and hold.writes == 0) then
-    return false
-  elseif counts.reads > 0 and hold.reads == 0 then
-    sharing.start(lock, hold, { slots = 0 })
-  elseif counts.reads == 0 and hold.reads > 0 then
-    sharing.stop(lock, hold)
-  end
-  hold.writes, hold.reads, hold.revision = counts.writes, counts.reads, counts.revision
-  holds.save(lock, hold)
-  return true
 end
 
 return redlock

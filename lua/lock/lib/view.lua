@@ -17,8 +17,9 @@ function view.hold(hold)
     owner = hold.owner, mode = hold.writes > 0 and 'exclusive' or 'shared', count = hold.writes + hold.reads,
     slot = hold.slot, fence = hold.fence, ttl_ms = math.max(0, hold.deadline - batch.now_ms),
     asked_ttl_ms = hold.ttl_ms, acquired_at = hold.since, expires_at = hold.deadline, members = hold.members,
-    counts = hold.revision
-      and { fence = hold.fence, writes = hold.writes, reads = hold.reads, revision = hold.revision },
+    counts = hold.revision and {
+      fence = hold.fence, writes = hold.writes, reads = hold.reads, revision = hold.revision, records = hold.records,
+    },
   }
 end
 

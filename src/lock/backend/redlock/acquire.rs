@@ -74,8 +74,7 @@ impl RedLock {
         let mut rounds = join_all(acquires.iter().map(take_turns)).await;
         // This comes first, so that another node's leftover cannot tell a holder that the lock is busy.
         if let Some(doubtful) = rounds.iter().position(may_be_a_repeat) {
-            undo(&mut rounds).await;
-            return Err(rounds[doubtful].outage(false).into());
+            return Err(leave_in_doubt(rounds, doubtful, false).await);
         }
         if let Some(failed) = rounds.iter().position(|round| !round.has_majority(is_success)) {
             return Err(give_up(rounds, failed, &acquires[failed], false).await);
@@ -99,8 +98,7 @@ impl RedLock {
                     holds.push(Success { value: hold, replayed });
                 }
                 None if were_held[index] && round.may_have_majority(is_success) => {
-                    undo(&mut rounds).await;
-                    return Err(rounds[index].outage(true).into());
+                    return Err(leave_in_doubt(rounds, index, true).await);
                 }
                 None => return Err(give_up(rounds, index, &acquires[index], true).await),
             }
@@ -149,6 +147,12 @@ async fn undo(rounds: &mut [Round]) {
     let answers = rounds.iter_mut().flat_map(|round| &mut round.answers);
     let guards: Vec<_> = answers.map(|(guard, _)| guard).collect();
     let _ = timeout(UNSETTLED_GRACE, undo_all(guards, is_multi)).await;
+}
+
+/// Undoes everything, because only silent nodes could settle the round at `doubtful`.
+async fn leave_in_doubt(mut rounds: Vec<Round>, doubtful: usize, is_change: bool) -> LockError {
+    undo(&mut rounds).await;
+    rounds[doubtful].outage(is_change).into()
 }
 
 /// Undoes everything, and says why the round at `failed` fell short.

@@ -21,6 +21,8 @@ static COUNTING: Script = Script::new("lock/counting").urgent();
 /// How long a request tries while others with the same token are changing the counts.
 const CONTENTION_TIME: Duration = Duration::from_secs(1);
 const RETRY_PAUSE_MS: std::ops::Range<u64> = 2..40;
+/// How many keyed changes the counts remember. For an older one, a node's record is believed.
+const RECORDS_KEPT: usize = 32;
 
 /// The right to change one hold's counts. Dropping it lets the next request in.
 pub struct Counting {
@@ -42,8 +44,10 @@ struct Arguments {
 struct Reading {
     now_us: u64,
     hold: Option<Hold>,
-    /// Whether this node has run an earlier copy of the request.
+    /// An earlier copy of the request granted this hold, or came before it.
     is_repeat: bool,
+    /// The revision at which an earlier copy changed the counts here. It may have been overwritten.
+    counted_at: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -94,23 +98,35 @@ impl Counting {
         self.holds().filter(|hold| hold.counts.is_some()).map(|hold| hold.fence).max()
     }
 
+    fn latest(&self, fence: u64) -> Option<&Hold> {
+        self.holds().filter(|hold| hold.fence == fence).max_by_key(|hold| hold.revision())
+    }
+
     /// The latest counts of the hold with this fence, under the revision for the next change.
-    pub fn counts(&self, fence: u64) -> Option<Counts> {
-        let hold =
-            self.holds().filter(|hold| hold.fence == fence).max_by_key(|it| it.revision())?;
+    pub fn counts(&self, fence: u64) -> Option<Box<Counts>> {
+        let hold = self.latest(fence)?;
         let writes = u64::from(hold.mode == Mode::Exclusive);
-        let entered_once = Counts { fence, writes, reads: 1 - writes, revision: 0 };
+        let entered_once = Counts { fence, writes, reads: 1 - writes, ..Counts::default() };
+        let mut counts = hold.counts.clone().unwrap_or(entered_once.into());
         // The clock puts this above a failed change that reached only nodes which are silent now.
         let now_us = self.readings.iter().map(|reading| reading.now_us).max()?;
-        let revision = now_us.max(hold.revision() + 1);
-        Some(Counts { revision, ..hold.counts.as_deref().copied().unwrap_or(entered_once) })
+        counts.revision = now_us.max(counts.revision + 1);
+        counts.records.drain(..counts.records.len().saturating_sub(RECORDS_KEPT));
+        Some(counts)
     }
 
     /// Whether those counts include an earlier copy of this request.
     pub fn is_repeat(&self, fence: u64) -> bool {
-        let has_hold =
-            |reading: &Reading| reading.hold.as_ref().is_some_and(|it| it.fence == fence);
-        self.readings.iter().any(|reading| reading.is_repeat && has_hold(reading))
+        let Some(idempotency) = &self.arguments.idempotency else { return false };
+        let counts = self.latest(fence).and_then(|hold| hold.counts.as_ref());
+        let records = counts.map_or(&[][..], |counts| &counts.records);
+        let known_since = if records.len() < RECORDS_KEPT { 0 } else { records[0].0 };
+        let is_recorded = |reading: &Reading| {
+            reading.hold.as_ref().is_some_and(|hold| hold.fence == fence)
+                && (reading.is_repeat || reading.counted_at.is_some_and(|at| at < known_since))
+        };
+        records.iter().any(|(_, record)| *record == idempotency.record)
+            || self.readings.iter().any(is_recorded)
     }
 }
 

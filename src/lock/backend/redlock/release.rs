@@ -56,15 +56,21 @@ impl RedLock {
             let release = release.clone();
             async move { node.release(&release).await }
         });
-        let had_it = |answer: &Result<_, _>| !matches!(answer, Err(Refusal::NotHeld));
-        let is_settled =
-            |poll: &Poll<_>| poll.has_majority(had_it) || !poll.may_have_majority(had_it);
+        let is_settled = |poll: &Poll<_>| match poll.may_have_majority(still_holds) {
+            true => poll.has_majority(still_holds),
+            false => poll.has_majority(had_it) || !poll.may_have_majority(had_it),
+        };
         let poll = Poll::take(self.nodes.len(), calls, is_settled, Some(UNSETTLED_GRACE)).await;
         let poll = poll.answered(!release.is_dry_run)?;
-        // A majority is now without it, so the hold is over whatever the others have.
+        // A lower count that only a minority has could be missed by the next change.
+        let is_kept = poll.has_majority(still_holds);
+        if !is_kept && poll.may_have_majority(still_holds) {
+            return Err(poll.outage(!release.is_dry_run));
+        }
+        // Otherwise a majority is now without the hold, so it is over whatever the others have.
         let was_held = poll.may_have_majority(had_it);
-        let answer = poll.answers.into_iter().find(had_it).filter(|_| was_held);
-        Ok(answer.unwrap_or(Err(Refusal::NotHeld)))
+        let mut answers = poll.answers.into_iter().filter(|answer| was_held && had_it(answer));
+        Ok(answers.find(|answer| still_holds(answer) == is_kept).unwrap_or(Err(Refusal::NotHeld)))
     }
 
     pub async fn evict(&self, mut eviction: Eviction) -> Answer<Success<u64>> {
@@ -78,4 +84,12 @@ impl RedLock {
         Ok(answers
             .map(|all| all.into_iter().max_by_key(|answer| answer.value).expect("a majority")))
     }
+}
+
+fn had_it(answer: &Result<Success<u64>, Refusal>) -> bool {
+    !matches!(answer, Err(Refusal::NotHeld))
+}
+
+fn still_holds(answer: &Result<Success<u64>, Refusal>) -> bool {
+    answer.as_ref().is_ok_and(|left| left.value > 0)
 }

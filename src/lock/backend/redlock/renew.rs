@@ -67,7 +67,7 @@ impl RedLock {
                     && let Ok(Ok((hold, _))) = redlock.renew_on_nodes(&check).await
                     && hold.fence == fence
                 {
-                    let (fence, counts) = (Some(fence), hold.counts.map(|counts| *counts));
+                    let (fence, counts) = (Some(fence), hold.counts);
                     let _ = guard.attempt(Attempt { fence, counts, ..Attempt::default() }).await;
                 }
                 guard

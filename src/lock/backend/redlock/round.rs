@@ -11,8 +11,9 @@ pub type Round = Poll<(Guard, Progress)>;
 impl RedLock {
     /// The guard of a node that fails or answers too late is dropped, and so undoes its attempt.
     pub(super) async fn round(&self, guards: Vec<Guard>, attempt: Attempt) -> Round {
-        let calls = guards.into_iter().map(|mut guard| async move {
-            guard.attempt(attempt).await.map(|progress| (guard, progress))
+        let calls = guards.into_iter().map(|mut guard| {
+            let attempt = attempt.clone();
+            async move { guard.attempt(attempt).await.map(|progress| (guard, progress)) }
         });
         let is_settled = |poll: &Round| {
             poll.has_majority(is_success) && !may_be_a_repeat(poll)

@@ -1,5 +1,7 @@
 //! RedLock over three nodes. Node 0 is the store for stock.
 
+mod counts;
+
 use std::collections::BTreeSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -42,11 +44,21 @@ async fn until_held_on(nodes: &[Node], lock: &str, copies: usize) {
     .await;
 }
 
+/// A node that answers an acquire late is left out of the hold, and a renewal copies it there.
+async fn copy_to_every_node(topology: &Topology, via: &Client, lock: &str) {
+    eventually("every node has the hold", async || {
+        settled(|| via.post(format!("/locks/{lock}/renew")).token("t")).await.ok();
+        let copies = topology.nodes.iter().map(|node| node.lock_keys(lock));
+        join_all(copies).await.concat().len() == 3
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn each_node_can_stop_in_turn() {
     let (mut topology, a, b) = start().await;
     a.post("/locks/lasting").token("t").form("ttl=5m").await.ok();
-    until_held_on(&topology.nodes, "lasting", 3).await;
+    copy_to_every_node(&topology, &a, "lasting").await;
     let mut fence = 0;
     for node in &mut topology.nodes[1..] {
         node.kill();
@@ -152,12 +164,7 @@ async fn a_renewed_hold_outlives_every_node_restarting_empty_in_turn() {
     let (mut topology, a, b) = start().await;
     let grant = a.post("/locks/door").token("t").form("ttl=5m").await.ok();
     for node in 1..=3 {
-        eventually("every node has the hold", async || {
-            settled(|| a.post("/locks/door/renew").token("t")).await.ok();
-            let copies = topology.nodes.iter().map(|node| node.lock_keys("door"));
-            join_all(copies).await.concat().len() == 3
-        })
-        .await;
+        copy_to_every_node(&topology, &a, "door").await;
         topology.nodes[node].restart_empty().await;
     }
     settled(|| b.post("/locks/door")).await.problem(409, "lock_busy");
@@ -256,50 +263,6 @@ async fn what_a_majority_cannot_keep_is_unsupported() {
     ] {
         call.await.problem(501, "unsupported");
     }
-}
-
-/// Each step is missed by another node, so no node has seen them all.
-#[tokio::test]
-async fn a_count_is_right_whichever_node_missed_a_call() {
-    let (mut topology, a, b) = start().await;
-    let fence =
-        a.post("/locks/door").token("t").form("ttl=5m&reenter=true").await.ok().int("fence");
-    until_held_on(&topology.nodes, "door", 3).await;
-    for (step, count) in [2, 3, 4, 3, 2, 1, 0].into_iter().enumerate() {
-        let call = || match step {
-            0..3 => a.post("/locks/door").form("ttl=5m&reenter=true"),
-            _ => a.post("/locks/door/release").form(format!("fence={fence}")),
-        };
-        let send = || call().token("t").idempotency_key(step.to_string());
-        settled(|| b.post("/locks/door")).await.problem(409, "lock_busy");
-        topology.nodes[1 + step % 3].kill();
-        settled(send).await.ok().has(json!({"count": count}));
-        topology.nodes[1 + step % 3].restart().await;
-        settled(send).await.ok().has(json!({"count": count}));
-    }
-    settled(|| b.post("/locks/door")).await.ok();
-}
-
-#[tokio::test]
-async fn reentries_that_come_together_all_count_and_are_copied() {
-    let (mut topology, a, b) = start().await;
-    let enter = async |n: usize| {
-        let via = [&a, &b][n % 2];
-        let call = || via.post("/multi-locks?names=door&names=gate&ttl=5m&reenter=true&wait=20s");
-        settled(|| call().token("t").idempotency_key((n / 2).to_string())).await.ok()
-    };
-    join_all((0..8).map(enter)).await;
-    for node in 1..=3 {
-        eventually("every node has the hold", async || {
-            settled(|| a.post("/locks/door/renew").token("t")).await.ok().has(json!({"count": 4}));
-            let copies = topology.nodes.iter().map(|node| node.lock_keys("door"));
-            join_all(copies).await.concat().len() == 3
-        })
-        .await;
-        topology.nodes[node].restart_empty().await;
-    }
-    let release = || b.delete("/locks/door").token("t").idempotency_key("k");
-    settled(release).await.ok().has(json!({"count": 3}));
 }
 
 #[tokio::test]
