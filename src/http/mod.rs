@@ -1,7 +1,5 @@
 //! What all routes share: reading input, answering with problems, and admitting long requests.
 
-#![allow(dead_code, unused_imports, reason = "the lock and stock routes are about to use these")]
-
 mod body;
 mod caller;
 mod fields;
@@ -16,6 +14,7 @@ mod problem;
 mod stream;
 mod timestamp;
 mod values;
+mod waiting;
 mod warnings;
 
 pub use caller::{Caller, LockPolicy, Role};
@@ -32,4 +31,5 @@ pub use problem::{Code, Problem, ProblemBody};
 pub use stream::{event_stream, stream_message};
 pub use timestamp::Timestamp;
 pub use values::{Count, Flag, Integer, Millis, Name, Signed, Text, Ttl, Wait, scalar};
+pub use waiting::{announce_wait, notice_wait};
 pub use warnings::{Warned, Warnings, refuse_missing_value};

@@ -114,10 +114,6 @@ impl Problem {
         Self::new(Code::InvalidRequest, detail)
     }
 
-    pub fn member(&self, name: &str) -> Option<&Value> {
-        self.members.iter().find(|(member, _)| *member == name).map(|(_, value)| value)
-    }
-
     /// Adds a member to the body.
     pub fn with(mut self, member: &'static str, value: impl Serialize) -> Self {
         self.members.push((member, serde_json::json!(value)));

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::error::{LockError, Refusal};
-use crate::http::{Lifecycle, Problem};
+use crate::http::{Lifecycle, Problem, announce_wait};
 use crate::store::StoreError;
 
 /// The time between attempts while the store is down.
@@ -55,6 +55,7 @@ impl Wait {
 
     /// Sleeps until it is woken or its time is over, but for no more than `longest`.
     pub async fn sleep(&self, longest: Duration) -> Result<(), LockError> {
+        announce_wait();
         tokio::select! {
             biased;
             // Nobody reads the answer to a caller who has hung up, so any error will do.

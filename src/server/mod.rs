@@ -14,6 +14,7 @@ mod logs;
 mod openapi;
 mod options;
 mod pages;
+mod parking;
 mod request_log;
 mod router;
 mod socket;

@@ -11,6 +11,7 @@ mod memory;
 mod metrics;
 mod openapi;
 mod origins;
+mod parking;
 mod shutdown;
 mod start;
 mod tls;
