@@ -9,7 +9,7 @@ use redis::Value;
 use rusqlite::Connection;
 
 use super::seeded::{Pick, Seed, seeds};
-use crate::store::{Tables, execute};
+use crate::store::{Journal, Tables, execute};
 use servers::Redis;
 
 #[path = "../it/support"]
@@ -99,8 +99,10 @@ fn word(kind: &str, random: &mut StdRng, now_ms: u64) -> Vec<u8> {
     }
 }
 
-fn empty() -> Tables {
-    Tables::open(Connection::open_in_memory().unwrap()).unwrap()
+fn empty() -> Journal {
+    let tables = Tables::open(Connection::open_in_memory().unwrap()).unwrap();
+    tables.upgrade().unwrap();
+    Journal::new(tables)
 }
 
 #[tokio::test]
@@ -120,6 +122,7 @@ async fn replies_match_those_of_redis() {
             pipeline.add_command(redis::Cmd::new()).arg(command);
         }
         let expected: Vec<Value> = pipeline.query_async(&mut connection).await.unwrap();
+        let mut data_version = data.begin().unwrap();
         for (step, command) in commands.iter().enumerate() {
             let words: Vec<&[u8]> = command.iter().map(Vec::as_slice).collect();
             let shown = command.join(&b' ');
@@ -129,8 +132,14 @@ async fn replies_match_those_of_redis() {
                 "step {step}: {}",
                 shown.escape_ascii()
             );
-            if step % 100 == 0 {
-                data.purge(now_us / 1000, 10).unwrap();
+            if random.random_ratio(1, 3) {
+                data.save().unwrap();
+                data.tables.purge(now_us / 1000, 10).unwrap();
+                // Otherwise the journal is read again, as after a restart.
+                if random.random() {
+                    data.committed(data_version);
+                }
+                data_version = data.begin().unwrap();
             }
         }
     }

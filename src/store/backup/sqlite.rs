@@ -10,22 +10,22 @@ use anyhow::{Context, anyhow, ensure};
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 
 use super::entry::{self, Entry, Sink, Summary, Value};
+use crate::store::embedded::Changes;
 use crate::store::format::Format;
+use crate::store::hosted;
 use crate::store::{Shard, embedded};
 
 type ReadValue = fn(&Row) -> rusqlite::Result<Value>;
 
-/// For each table, what it has between two keys at an instant, and how to read that.
+/// For each table, what it has between two keys, and how to read that.
 const TABLES: [(&str, ReadValue); 3] = [
-    (
-        "SELECT key, value, expires_ms FROM strings
-         WHERE key >= ?1 AND key < ?2 AND ifnull(expires_ms >= ?3, true)",
-        |row| Ok(Value::String { value: row.get(1)?, expires_ms: row.get(2)? }),
-    ),
-    ("SELECT key, field, value, ?3 FROM hashes WHERE key >= ?1 AND key < ?2", |row| {
+    ("SELECT key, x'', value, expires_ms FROM strings WHERE key >= ?1 AND key < ?2", |row| {
+        Ok(Value::String { value: row.get(2)?, expires_ms: row.get(3)? })
+    }),
+    ("SELECT key, field, value FROM hashes WHERE key >= ?1 AND key < ?2", |row| {
         Ok(Value::Field { field: row.get(1)?, value: row.get(2)? })
     }),
-    ("SELECT key, member, score, ?3 FROM sorted_sets WHERE key >= ?1 AND key < ?2", |row| {
+    ("SELECT key, member, score FROM sorted_sets WHERE key >= ?1 AND key < ?2", |row| {
         Ok(Value::Member { member: row.get(1)?, score: row.get(2)? })
     }),
 ];
@@ -45,10 +45,12 @@ pub fn dump(
     let behavior =
         if retire { TransactionBehavior::Immediate } else { TransactionBehavior::Deferred };
     let transaction = database.transaction_with_behavior(behavior)?;
-    let version = entry::version_to_back_up([read_format(&transaction, prefix)?])?;
-    for_each_entry(&transaction, prefix, |entry| sink.write(entry))?;
+    let changes = Changes::read(&transaction)?;
+    let version = entry::version_to_back_up([read_format(&transaction, &changes, prefix)?])?;
+    for_each_entry(&transaction, &changes, prefix, |entry| sink.write(entry))?;
     let summary = sink.finish(version, 0)?;
     if retire {
+        changes.apply(&transaction)?;
         write_format(&transaction, prefix, &Format::Retired(summary.format))?;
     }
     transaction.commit()?;
@@ -65,9 +67,11 @@ pub fn load(
         .with_context(|| format!("cannot make the data folder {}", folder.display()))?;
     let mut database = connect(folder)?;
     let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let format = read_format(&transaction, prefix)?;
+    let changes = Changes::read(&transaction)?;
+    let format = read_format(&transaction, &changes, prefix)?;
     entry::ensure_empty(format.as_ref(), false)?;
-    for_each_entry(&transaction, prefix, |_| entry::ensure_empty(format.as_ref(), true))?;
+    for_each_entry(&transaction, &changes, prefix, |_| entry::ensure_empty(format.as_ref(), true))?;
+    changes.apply(&transaction)?;
     for entry in entries {
         let Entry { shard, key, value, .. } = entry?;
         let key = [entry::key_range(prefix, shard).0, key].concat();
@@ -108,34 +112,65 @@ fn connect(folder: &Path) -> anyhow::Result<Connection> {
     Ok(database)
 }
 
+/// Visits what the tables have and the journal has not changed, and then what the journal has.
 fn for_each_entry(
     database: &Connection,
+    changes: &Changes,
     prefix: &str,
     mut visit: impl FnMut(&Entry) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let now_ms = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis() as i64;
     for shard in Shard::all() {
         let (start, end) = entry::key_range(prefix, shard);
+        let mut visit = |key: &[u8], value| {
+            let key = key[start.len()..].to_vec();
+            let has_expired =
+                matches!(value, Value::String { expires_ms: Some(at), .. } if at < now_ms);
+            if has_expired || !entry::is_data(&key) {
+                return Ok(());
+            }
+            visit(&Entry { node: 0, shard, key, value })
+        };
         for (sql, read_value) in TABLES {
             let mut statement = database.prepare_cached(sql)?;
-            let mut rows = statement.query((&start, &end, now_ms))?;
+            let mut rows = statement.query((&start, &end))?;
             while let Some(row) = rows.next()? {
-                let key = row.get::<_, Vec<u8>>(0)?.split_off(start.len());
-                if entry::is_data(&key) {
-                    visit(&Entry { node: 0, shard, key, value: read_value(row)? })?;
+                let (key, member) = (row.get_ref(0)?.as_blob()?, row.get_ref(1)?.as_blob()?);
+                if changes.get(key, member).is_none() {
+                    visit(key, read_value(row)?)?;
                 }
+            }
+        }
+        for (key, changed) in changes.keys.range(start.clone()..end.clone()) {
+            for (member, content) in changed.entries.clone() {
+                content.map_or(Ok(()), |content| visit(key, value_of(member, content)))?;
             }
         }
     }
     Ok(())
 }
 
-fn read_format(database: &Connection, prefix: &str) -> rusqlite::Result<Option<Format>> {
-    let (sql, key) =
-        ("SELECT CAST(value AS TEXT) FROM strings WHERE key = ?", format!("{prefix}:format"));
-    let text =
-        database.query_row(sql, [key.as_bytes()], |row| row.get::<_, String>(0)).optional()?;
-    Ok(text.as_deref().map(Format::parse))
+fn value_of(member: Vec<u8>, content: hosted::Entry) -> Value {
+    match content {
+        hosted::Entry::String { value, expires_ms } => Value::String { value, expires_ms },
+        hosted::Entry::Field(value) => Value::Field { field: member, value },
+        hosted::Entry::Score(score) => Value::Member { member, score },
+    }
+}
+
+fn read_format(
+    database: &Connection,
+    changes: &Changes,
+    prefix: &str,
+) -> rusqlite::Result<Option<Format>> {
+    let key = format!("{prefix}:format").into_bytes();
+    let text = match changes.get(&key, b"") {
+        Some(Some(hosted::Entry::String { value, .. })) => Some(value.clone()),
+        _ => database
+            .query_row("SELECT value FROM strings WHERE key = ?", [key], |row| row.get(0))
+            .optional()?,
+    };
+    Ok(text.map(|text| Format::parse(&String::from_utf8_lossy(&text))))
 }
 
 fn write_format(database: &Connection, prefix: &str, format: &Format) -> rusqlite::Result<usize> {

@@ -3,8 +3,10 @@
 //! One thread owns the file. It runs whatever is queued in one transaction, and answers only once
 //! that is on disk. So a call whose outcome is unknown still comes before every later call.
 
+mod changes;
 mod commits;
 mod folder;
+mod journal;
 mod tables;
 mod worker;
 
@@ -21,7 +23,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::hosted::Host;
 use super::{Engine, Identity, Store, StoreError, queue};
+pub use changes::Changes;
 use commits::CountFile;
+pub use journal::Journal;
 pub use tables::Tables;
 use worker::Worker;
 
@@ -105,12 +109,12 @@ fn start(
         // These are dropped last, once SQLite has closed the file.
         let _closed = closed.drop_guard();
         let (_lock, count_file) = files.unzip();
-        let host = Host::new(tables, served);
+        let host = Host::new(Journal::new(tables), served);
         let mut worker = Worker { host, clock, count_file, disk_failure, probed_at: Instant::now() };
         while let Some(Some(jobs)) = runtime.block_on(closing.run_until_cancelled(receiver.batch())) {
             worker.serve(jobs);
         }
-        if let Err(error) = worker.host.data().set_open(false) {
+        if let Err(error) = worker.host.data().tables.set_open(false) {
             tracing::error!(%error, "could not gather the store in one file: keep the whole folder");
         }
     })?;

@@ -1,12 +1,13 @@
-//! Strings, hashes and sorted sets in the tables of `schema.sql`.
+//! Strings, hashes and sorted sets in the tables of `schema.sql`, without the journal's changes.
 
 use std::time::Duration;
 
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, OptionalExtension, Params, Row, ffi};
+use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior, ffi};
 
+use super::changes::Changes;
 use crate::store::StoreError;
-use crate::store::hosted::{Bytes, Change, Data, Scored, Span};
+use crate::store::hosted::{Bytes, Scored, Span};
 
 /// Of the tables. What the scripts keep in them has its own version, as on Redis.
 pub const SCHEMA_VERSION: i64 = 2;
@@ -15,11 +16,12 @@ const BUSY_TIME: Duration = Duration::from_secs(1);
 /// As much as a large batch writes, so that a disk with one free page does not pass for well.
 const PROBE_BYTES: i32 = 256 << 10;
 
-/// What version 2 adds. See `commits.rs`.
+/// What version 2 adds. See `commits.rs` and `journal.rs`.
 const UPGRADE: &str = "
     BEGIN IMMEDIATE;
     CREATE TABLE progress (commits INTEGER NOT NULL, is_open INTEGER NOT NULL, probe BLOB);
     INSERT INTO progress VALUES (0, false, NULL);
+    CREATE TABLE journal (changes BLOB NOT NULL);
     PRAGMA user_version = 2;
     COMMIT";
 
@@ -41,7 +43,7 @@ impl Tables {
     }
 
     /// From here on the first release refuses the file. Returns the count of commits.
-    pub(super) fn upgrade(&self) -> rusqlite::Result<i64> {
+    pub fn upgrade(&self) -> rusqlite::Result<i64> {
         if self.version()? < SCHEMA_VERSION {
             self.0.execute_batch(UPGRADE)?;
         }
@@ -52,9 +54,17 @@ impl Tables {
         self.0.pragma_query_value(None, "user_version", single)
     }
 
-    /// Notes whether a service has the file, and moves that and the whole log into `lockstock.db`.
+    pub(super) fn data_version(&self) -> Result<i64> {
+        Ok(self.0.prepare_cached("PRAGMA data_version")?.query_row([], single)?)
+    }
+
+    /// Notes whether a service has the file, and moves that, the journal and the whole log into the
+    /// tables of `lockstock.db`.
     pub(super) fn set_open(&self, is_open: bool) -> Result<()> {
+        let transaction = Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate)?;
+        Changes::read(&transaction)?.apply(&transaction)?;
         self.execute("UPDATE progress SET is_open = ?", [is_open])?;
+        transaction.commit()?;
         // A backup that is reading can hold this up. It then does the same when it ends.
         Ok(self.0.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
     }
@@ -92,7 +102,7 @@ impl Tables {
         )
     }
 
-    pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<()> {
+    pub fn execute(&self, sql: &str, params: impl Params) -> Result<()> {
         self.0.prepare_cached(sql)?.execute(params)?;
         Ok(())
     }
@@ -105,23 +115,26 @@ impl Tables {
     ) -> Result<Option<T>> {
         Ok(self.0.prepare_cached(sql)?.query_row(params, read).optional()?)
     }
-}
 
-impl Data for Tables {
-    fn string(&mut self, key: &[u8]) -> Result<Option<(Bytes, Option<i64>)>> {
+    pub(super) fn string(&self, key: &[u8]) -> Result<Option<(Bytes, Option<i64>)>> {
         self.one("SELECT value, expires_ms FROM strings WHERE key = ?", [key], pair)
     }
 
-    fn field(&mut self, key: &[u8], field: &[u8]) -> Result<Option<Bytes>> {
+    pub(super) fn field(&self, key: &[u8], field: &[u8]) -> Result<Option<Bytes>> {
         self.one("SELECT value FROM hashes WHERE key = ? AND field = ?", (key, field), single)
     }
 
-    fn score(&mut self, key: &[u8], member: &[u8]) -> Result<Option<i64>> {
+    pub(super) fn score(&self, key: &[u8], member: &[u8]) -> Result<Option<i64>> {
         let sql = "SELECT score FROM sorted_sets WHERE key = ? AND member = ?";
         self.one(sql, (key, member), single)
     }
 
-    fn members(&mut self, key: &[u8], span: &Span) -> Result<Vec<Scored>> {
+    pub(super) fn members(
+        &self,
+        key: &[u8],
+        span: &Span,
+        mut is_wanted: impl FnMut(&[u8]) -> bool,
+    ) -> Result<Vec<Scored>> {
         let mut statement = self.0.prepare_cached(if span.is_reversed {
             "SELECT score, member FROM sorted_sets
              WHERE key = ? AND (score, member) >= (?, ?) AND (score, member) < (?, ?)
@@ -133,34 +146,10 @@ impl Data for Tables {
         })?;
         let Span { start, end, limit, .. } = span;
         let rows = statement.query_map((key, start.0, &start.1, end.0, &end.1), pair)?;
+        let rows = rows.filter(|row: &rusqlite::Result<Scored>| {
+            row.as_ref().map_or(true, |(_, member)| is_wanted(member))
+        });
         Ok(rows.take(*limit).collect::<rusqlite::Result<_>>()?)
-    }
-
-    fn write(&mut self, key: &[u8], change: Change) -> Result<()> {
-        match change {
-            Change::SetString { value, expires_ms } => {
-                self.execute("REPLACE INTO strings VALUES (?, ?, ?)", (key, value, expires_ms))
-            }
-            Change::SetField { field, value } => self.execute(
-                "INSERT INTO hashes VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3",
-                (key, field, value),
-            ),
-            Change::SetScore { member, score } => self.execute(
-                "INSERT INTO sorted_sets VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET score = ?3",
-                (key, member, score),
-            ),
-            Change::RemoveField(field) => {
-                self.execute("DELETE FROM hashes WHERE key = ? AND field = ?", (key, field))
-            }
-            Change::RemoveMember(member) => {
-                self.execute("DELETE FROM sorted_sets WHERE key = ? AND member = ?", (key, member))
-            }
-            Change::RemoveKey => {
-                self.execute("DELETE FROM strings WHERE key = ?", [key])?;
-                self.execute("DELETE FROM hashes WHERE key = ?", [key])?;
-                self.execute("DELETE FROM sorted_sets WHERE key = ?", [key])
-            }
-        }
     }
 }
 

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::Clock;
 use super::commits::CountFile;
-use super::tables::Tables;
+use super::journal::Journal;
 use crate::store::StoreError;
 use crate::store::hosted::{Host, Output};
 use crate::store::queue::{Group, Job};
@@ -19,7 +19,7 @@ const PURGED_PER_BATCH: u32 = 512;
 const PROBE_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Worker {
-    pub host: Host<Tables>,
+    pub host: Host<Journal>,
     pub clock: Clock,
     pub count_file: Option<CountFile>,
     /// Why the disk takes no writes, while it takes none.
@@ -39,7 +39,7 @@ impl Worker {
             jobs.extract_if(.., is_new_work).for_each(|job| job.answer(Err(failure.clone())));
         }
         // This fails while a restore, or a backup that retires the store, has the write lock.
-        if let Err(error) = self.host.data().execute("BEGIN IMMEDIATE", []) {
+        if let Err(error) = self.host.data().tables.execute("BEGIN IMMEDIATE", []) {
             return jobs.into_iter().for_each(|job| job.answer(Err(error.clone())));
         }
         let (groups, began) = (Group::claim(jobs, false), Instant::now());
@@ -57,15 +57,19 @@ impl Worker {
 
     /// What the groups wrote is on disk when this succeeds.
     fn commit(&mut self, groups: &[Group<StoreError>]) -> Result<Output, StoreError> {
-        let (now_us, changes) = (self.clock.now_us(), self.host.data().0.total_changes());
+        let data_version = self.host.data().begin()?;
+        let (now_us, changes) = (self.clock.now_us(), self.host.data().tables.0.total_changes());
         let output = self.host.run(groups, None, now_us)?;
-        let tables = self.host.data();
+        let mut journal = self.host.data();
+        journal.save()?;
+        let tables = &journal.tables;
         if self.disk_failure.lock().is_none() {
             tables.purge(now_us / 1000, PURGED_PER_BATCH)?;
         }
         let has_written = tables.0.total_changes() != changes;
         let commits = has_written.then(|| tables.count_commit()).transpose()?;
         tables.commit()?;
+        journal.committed(data_version);
         if let (Some(file), Some(commits)) = (&self.count_file, commits) {
             // A count that is too low does no harm.
             let _ = file.write(commits);
@@ -74,7 +78,7 @@ impl Worker {
     }
 
     fn probe_disk(&mut self) {
-        let failure = self.host.data().probe().err();
+        let failure = self.host.data().tables.probe().err();
         *self.disk_failure.lock() = failure
             .map(|error| StoreError::Unavailable(format!("its disk takes no writes: {error}")));
         self.probed_at = Instant::now();

@@ -5,11 +5,15 @@
 
 mod commands;
 mod host;
+mod key;
 mod msgpack;
+
+use serde::{Deserialize, Serialize};
 
 #[cfg(test)]
 pub use commands::execute;
 pub use host::{Host, Output};
+pub use key::{Entry, Key};
 
 use super::StoreError;
 
@@ -28,6 +32,14 @@ pub struct Span {
     pub limit: usize,
 }
 
+impl Span {
+    /// Sorts members of the span from several sources, and drops those past the limit.
+    pub fn keep_first(&self, members: &mut Vec<Scored>) {
+        members.sort_by(|a, b| if self.is_reversed { b.cmp(a) } else { a.cmp(b) });
+        members.truncate(self.limit);
+    }
+}
+
 /// Strings, hashes and sorted sets, inside one transaction. No key is used as two types.
 ///
 /// After an error the transaction must be rolled back.
@@ -44,11 +56,26 @@ pub trait Data {
     fn write(&mut self, key: &[u8], change: Change) -> Result<(), StoreError>;
 }
 
+/// The embedded store's journal keeps these, so the names and the order of the fields are fixed.
+#[derive(Serialize, Deserialize)]
 pub enum Change<'a> {
-    SetString { value: &'a [u8], expires_ms: Option<i64> },
-    SetField { field: &'a [u8], value: &'a [u8] },
-    SetScore { member: &'a [u8], score: i64 },
-    RemoveField(&'a [u8]),
-    RemoveMember(&'a [u8]),
+    SetString {
+        #[serde(with = "serde_bytes")]
+        value: &'a [u8],
+        expires_ms: Option<i64>,
+    },
+    SetField {
+        #[serde(with = "serde_bytes")]
+        field: &'a [u8],
+        #[serde(with = "serde_bytes")]
+        value: &'a [u8],
+    },
+    SetScore {
+        #[serde(with = "serde_bytes")]
+        member: &'a [u8],
+        score: i64,
+    },
+    RemoveField(#[serde(with = "serde_bytes")] &'a [u8]),
+    RemoveMember(#[serde(with = "serde_bytes")] &'a [u8]),
     RemoveKey,
 }

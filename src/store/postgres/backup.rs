@@ -12,7 +12,6 @@ use tokio::sync::watch;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use super::key::Entry as Content;
 use super::primary::{self, Primary, UNHURRIED};
 use super::server::Server;
 use super::transaction::Transaction;
@@ -22,6 +21,7 @@ use crate::store::Shard;
 use crate::store::backup::entry::{self, Entry, Sink, Summary, Value};
 use crate::store::format::Format;
 use crate::store::hosted::Bytes;
+use crate::store::hosted::Entry as Content;
 
 /// A restore writes this much in one statement.
 const BATCH_BYTES: usize = 1 << 20;

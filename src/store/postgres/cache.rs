@@ -4,11 +4,10 @@ use std::rc::Rc;
 
 use tokio::runtime::Runtime;
 
-use super::key::Entry;
 use super::rows;
 use super::transaction::Transaction;
 use super::working_set::WorkingSet;
-use crate::store::hosted::{Bytes, Change, Data, Scored, Span};
+use crate::store::hosted::{Bytes, Change, Data, Entry, Scored, Span};
 use crate::store::{Shard, StoreError};
 
 /// A wrong guess could keep a script in a loop. No true run makes this many reads.

@@ -13,7 +13,6 @@
 pub mod backup;
 mod cache;
 mod durability;
-mod key;
 mod primary;
 mod relay;
 mod rows;

@@ -3,11 +3,10 @@
 use futures_util::future::try_join_all;
 use tokio_postgres::types::Type;
 
-use super::key::Entry;
 use super::transaction::{Statement, Transaction};
 use super::working_set::{Miss, Row, Write};
 use crate::store::StoreError;
-use crate::store::hosted::{Bytes, Span};
+use crate::store::hosted::{Bytes, Entry, Span};
 
 /// Expired strings that one statement deletes.
 const PURGED_AT_ONCE: i64 = 2000;

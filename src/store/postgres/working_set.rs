@@ -5,8 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::key::{Entry, Key};
-use crate::store::hosted::{Bytes, Change, Scored, Span};
+use crate::store::hosted::{Bytes, Change, Entry, Key, Scored, Span};
 
 /// About what a key or an entry takes in memory, beside its own bytes.
 const KEY_OVERHEAD: usize = 800;
@@ -80,18 +79,7 @@ impl WorkingSet {
     }
 
     pub fn write(&mut self, key: &[u8], change: Change) {
-        let changes = self.changes.entry(key.into()).or_default();
-        match change {
-            Change::SetString { value, expires_ms } => {
-                changes.set(b"", Some(Entry::String { value: value.into(), expires_ms }));
-            }
-            Change::SetField { field, value } => {
-                changes.set(field, Some(Entry::Field(value.into())))
-            }
-            Change::SetScore { member, score } => changes.set(member, Some(Entry::Score(score))),
-            Change::RemoveField(member) | Change::RemoveMember(member) => changes.set(member, None),
-            Change::RemoveKey => *changes = Key::empty(),
-        }
+        self.changes.entry(key.into()).or_default().change(change);
     }
 
     /// Takes in the rows that were fetched for a miss. Returns whether the guess was right.

@@ -32,7 +32,7 @@ fn write_lines(name: &str, lines: &[impl ToString]) {
     std::fs::write(fixture(FORMAT, name), text).unwrap();
 }
 
-async fn play(mut service: Service, answers: &str) {
+async fn play(mut service: Service, answers: &str, end: Signal) {
     let (mut lines, mut reservation) = (Vec::new(), String::new());
     for request in history(FORMAT) {
         let mut reply = send(&service, request, &reservation).await;
@@ -44,8 +44,8 @@ async fn play(mut service: Service, answers: &str) {
             json!({"request": request[..2].join(" "), "status": reply.status, "body": reply.json}),
         );
     }
-    service.signal(Signal::SIGTERM);
-    assert!(service.process.exit().await.success());
+    service.signal(end);
+    service.process.exit().await;
     write_lines(answers, &lines);
 }
 
@@ -53,7 +53,17 @@ async fn play(mut service: Service, answers: &str) {
 #[ignore = "overwrites the fixtures"]
 async fn embedded() {
     let folder = TempDir::new().unwrap();
-    play(on_folder(&folder).envs(CLOCK_AHEAD).start().await, "embedded-answers.jsonl").await;
+    play(
+        on_folder(&folder).envs(CLOCK_AHEAD).start().await,
+        "embedded-answers.jsonl",
+        Signal::SIGKILL,
+    )
+    .await;
+    // A clean stop would empty the journal, whose rows are part of the format too.
+    let database = rusqlite::Connection::open(folder.path().join("lockstock.db")).unwrap();
+    database.query_row("SELECT changes FROM journal", [], |_| Ok(())).unwrap();
+    database.execute("UPDATE progress SET is_open = false", []).unwrap();
+    database.close().unwrap();
     std::fs::copy(folder.path().join("lockstock.db"), fixture(FORMAT, "lockstock.db")).unwrap();
 }
 
@@ -62,7 +72,7 @@ async fn embedded() {
 async fn redis() {
     let mut redis = Redis::start().await;
     redis.restart_with_env(&CLOCK_AHEAD).await;
-    play(Service::on(&redis).await, "redis-answers.jsonl").await;
+    play(Service::on(&redis).await, "redis-answers.jsonl", Signal::SIGTERM).await;
     let (mut keys, mut commands) = (redis.query::<Vec<String>>(&["KEYS", "*"]).await, Vec::new());
     let mut add = |words: &[&[u8]]| {
         commands
@@ -106,7 +116,12 @@ async fn postgres() {
     let ahead = "UPDATE lockstock_shards SET clock_us = clock_us + 1e6 * 86400 * 365 * 100";
     drop(service);
     database.query(ahead).await;
-    play(Service::launch().postgres(&database.url()).start().await, "postgres-answers.jsonl").await;
+    play(
+        Service::launch().postgres(&database.url()).start().await,
+        "postgres-answers.jsonl",
+        Signal::SIGTERM,
+    )
+    .await;
     let mut lines = vec![include_str!("../../../src/store/postgres/schema.sql").to_owned()];
     for table in ["lockstock_shards", "lockstock_entries"] {
         let insert =

@@ -1,8 +1,8 @@
-//! What is known of one key: some or all of its rows in `lockstock_entries`.
+//! What is known of one key: some or all of its entries, or the changes to them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::store::hosted::{Bytes, Scored, Span};
+use super::{Bytes, Change, Scored, Span};
 
 /// The content of one row.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,6 +48,19 @@ impl Key {
         }
     }
 
+    /// Notes a change. A complete key is then one that was removed, and perhaps written again.
+    pub fn change(&mut self, change: Change) {
+        match change {
+            Change::SetString { value, expires_ms } => {
+                self.set(b"", Some(Entry::String { value: value.into(), expires_ms }));
+            }
+            Change::SetField { field, value } => self.set(field, Some(Entry::Field(value.into()))),
+            Change::SetScore { member, score } => self.set(member, Some(Entry::Score(score))),
+            Change::RemoveField(member) | Change::RemoveMember(member) => self.set(member, None),
+            Change::RemoveKey => *self = Self::empty(),
+        }
+    }
+
     /// Notes that every member from `start` to just before `end` is known.
     pub fn complete_part(&mut self, mut start: Scored, mut end: Scored) {
         self.complete_parts.retain(|part| {
@@ -69,8 +82,7 @@ impl Key {
         }
         let unchanged = self.within(span).filter(|(_, member)| changes.get(member).is_none());
         members.extend(unchanged.take(span.limit).cloned());
-        members.sort_by(|a, b| if span.is_reversed { b.cmp(a) } else { a.cmp(b) });
-        members.truncate(span.limit);
+        span.keep_first(&mut members);
         // A full answer depends only on the part of the span up to its last member.
         let last = members.last().filter(|_| members.len() == span.limit);
         let holds_answer = |(start, end): &(Scored, Scored)| match (last, span.is_reversed) {
@@ -82,7 +94,7 @@ impl Key {
         (members, is_certain)
     }
 
-    fn within(&self, span: &Span) -> Box<dyn Iterator<Item = &Scored> + '_> {
+    pub fn within(&self, span: &Span) -> Box<dyn Iterator<Item = &Scored> + '_> {
         let members = self.order.range(&span.start..&span.end);
         if span.is_reversed { Box::new(members.rev()) } else { Box::new(members) }
     }
