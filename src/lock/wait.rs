@@ -15,6 +15,8 @@ use crate::store::StoreError;
 const OUTAGE_PAUSE: Duration = Duration::from_millis(100);
 /// A waiter that nobody wakes asks again after this long, in case its queue was deleted by hand.
 const RECHECK_SECONDS: std::ops::Range<u64> = 30..60;
+/// More waiters than a store serves in one batch.
+const CROWD: usize = 256;
 
 pub struct Wait {
     deadline: Instant,
@@ -29,6 +31,10 @@ pub struct Wait {
 impl Wait {
     pub fn new(length: Duration, hung_up: CancellationToken, lifecycle: Lifecycle) -> Self {
         let admission = (!length.is_zero()).then(|| lifecycle.admit_wait().map_err(Box::new));
+        // In a crowd even the first attempt takes long, and all would keep their buffers until then.
+        if admission.is_some() && lifecycle.open_waits() > CROWD {
+            announce_wait();
+        }
         let deadline = Instant::now() + length;
         Self { deadline, wake: Arc::default(), hung_up, lifecycle, admission }
     }
