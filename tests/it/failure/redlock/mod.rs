@@ -285,6 +285,22 @@ async fn a_freeze_holds_whichever_node_missed_it() {
     waiter.await.ok();
 }
 
+#[tokio::test]
+async fn a_leftover_and_a_node_that_missed_a_freeze_are_no_way_past_it() {
+    let (mut topology, a, _) = start().await;
+    release_while_the_third_is_down(&mut topology, &a, "exclusive").await;
+    topology.nodes[3].restart().await;
+    topology.nodes[1].kill();
+    settled(|| a.put("/freezes/door").form("reason=audit&ttl=1h").idempotency_key("k"))
+        .await
+        .expect(201);
+    topology.nodes[1].restart().await;
+    // This shows that the instance reaches all three again.
+    settled(|| a.post("/locks/gate").token("t").form("ttl=5m")).await.ok();
+    copy_to_every_node(&topology, &a, "gate").await;
+    settled(|| a.post("/locks/door").token("earlier")).await.problem(409, "frozen");
+}
+
 /// libc comes before Redis's own allocator, which calls the clock while libfaketime is still loading.
 const FAST_CLOCK: [(&str, &str); 2] =
     [("LD_PRELOAD", "/usr/$LIB/faketime/libfaketime.so.1 libc.so.6"), ("FAKETIME", "+1h x20")];
