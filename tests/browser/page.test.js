@@ -91,6 +91,7 @@ scenario("long names and markup show whole and as text in every view, on a phone
     await page.locator(".name", { hasText: names[0] }).first().waitFor();
     for (const name of await page.locator(".name").all()) assert.equal(await name.evaluate(isCut), false, view);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, view);
+    assert.equal(await page.locator("#tabs").evaluate(isCut), false, view);
     assert.equal(await page.locator('#markup, img[src="x"]').count(), 0, view);
   }
   await page.getByRole("button", { name: "Evict holder" }).click();
