@@ -2,7 +2,6 @@
 //!
 //! Every way in or out of a machine passes a proxy, so that a test can cut it.
 
-use std::convert::Infallible;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -12,11 +11,13 @@ use futures_util::future::join_all;
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, User, geteuid};
 use tempfile::TempDir;
+use tokio::time::timeout;
 use tokio_postgres::NoTls;
 
 use crate::support::*;
 
 pub const MACHINES: usize = 3;
+const STREAMING: &str = "FROM pg_stat_replication WHERE state = 'streaming' AND application_name";
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -61,7 +62,8 @@ impl Patroni {
         eventually("etcd answers", async || health.get("/health").try_send().await.is_ok()).await;
         let machines =
             join_all((0..MACHINES).map(|number| Machine::start(number, &clients, settings)));
-        let patroni = Self { machines: machines.await, _etcd: (etcd, folder, [clients, peers]) };
+        let mut patroni =
+            Self { machines: machines.await, _etcd: (etcd, folder, [clients, peers]) };
         patroni.settle().await;
         patroni
     }
@@ -73,26 +75,28 @@ impl Patroni {
     }
 
     /// Waits until both standbys stream from one primary, and returns that.
-    pub async fn settle(&self) -> usize {
-        let streaming = "SELECT count(*) = 2 AND NOT pg_is_in_recovery() FROM pg_stat_replication \
-                         WHERE state = 'streaming' AND application_name LIKE 'machine%'";
-        tokio::select! {
-            primary = self.first_where(streaming, None) => primary,
-            never = self.replace_stuck_standbys() => match never {},
+    pub async fn settle(&mut self) -> usize {
+        let condition =
+            format!("SELECT count(*) = 2 AND NOT pg_is_in_recovery() {STREAMING} LIKE 'machine%'");
+        // Each wait is longer, since a new copy of the database can take long on a busy host.
+        for patience in [15, 30, 60, 120].map(Duration::from_secs) {
+            if let Ok(primary) = timeout(patience, self.first_where(&condition, None)).await {
+                return primary;
+            }
+            self.replace_stuck_standby().await;
         }
+        panic!("the standbys never followed")
     }
 
     /// On a busy host, Patroni can leave a demoted primary following nobody. An operator would copy it afresh.
-    async fn replace_stuck_standbys(&self) -> Infallible {
-        let is_stuck =
-            "SELECT pg_is_in_recovery() AND NOT EXISTS (SELECT FROM pg_stat_wal_receiver)";
-        loop {
-            sleep_ms(20_000).await;
-            for machine in &self.machines {
-                if machine.holds(is_stuck).await == Some(true) {
-                    let api = Client::new(&machine.for_patroni[0].http_url());
-                    api.post("/reinitialize").json(json!({"force": true})).try_send().await.ok();
-                }
+    async fn replace_stuck_standby(&mut self) {
+        let has_standby =
+            format!("SELECT count(*) > 0 AND NOT pg_is_in_recovery() {STREAMING} LIKE 'machine%'");
+        let primary = self.first_where(&has_standby, None).await;
+        for number in (0..MACHINES).filter(|&number| number != primary) {
+            let is_stuck = format!("SELECT count(*) = 0 {STREAMING} = 'machine{number}'");
+            if self.machines[primary].holds(&is_stuck).await == Some(true) {
+                self.machines[number].restart_empty().await;
             }
         }
     }
@@ -131,9 +135,7 @@ impl Patroni {
             }
         };
         // A rewind, or a new copy of the whole database, takes longer than anything else here.
-        tokio::time::timeout(4 * PATIENCE, search)
-            .await
-            .unwrap_or_else(|_| panic!("never: {condition}"))
+        timeout(4 * PATIENCE, search).await.unwrap_or_else(|_| panic!("never: {condition}"))
     }
 }
 
@@ -144,7 +146,7 @@ impl Machine {
             (Proxy::to(port.address()).await, Proxy::to(port.address()).await);
         let for_patroni = [Proxy::to(api_port.address()).await, Proxy::to(etcd.address()).await];
         let parameters = json!({
-            "synchronous_standby_names": if settings.is_synchronous { "ANY 1 (*)" } else { "" },
+            "synchronous_standby_names": if settings.is_synchronous { "ANY 1 (machine0, machine1, machine2)" } else { "" },
             "unix_socket_directories": "",
             "shared_buffers": "32MB",
             "wal_retrieve_retry_interval": "100ms",
@@ -210,7 +212,7 @@ impl Machine {
             tokio::spawn(connection);
             Some(client.query_one(condition, &[]).await.ok()?.get(0))
         };
-        tokio::time::timeout(Duration::from_secs(1), ask).await.ok()?
+        timeout(Duration::from_secs(1), ask).await.ok()?
     }
 
     pub fn proxies(&self) -> impl Iterator<Item = &Proxy> {
@@ -237,6 +239,16 @@ impl Machine {
     pub fn restart(&mut self) {
         self.patroni.kill();
         self.patroni = Process::spawn(&mut self.command);
+    }
+
+    async fn restart_empty(&mut self) {
+        let data = self.folder.path().join("data");
+        eventually("its data is gone", async || {
+            self.signal(Signal::SIGKILL);
+            std::fs::remove_dir_all(&data).is_ok() || !data.exists()
+        })
+        .await;
+        self.restart();
     }
 }
 

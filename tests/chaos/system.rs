@@ -107,11 +107,11 @@ impl System {
     }
 
     /// Waits until every node has its role again.
-    pub async fn settle(&self) {
+    pub async fn settle(&mut self) {
         if let Some(topology) = &self.topology {
             topology.settle().await;
         }
-        if let Some(patroni) = &self.patroni {
+        if let Some(patroni) = &mut self.patroni {
             patroni.settle().await;
         }
     }
