@@ -18,6 +18,7 @@ from servers import free_port, lockstock, wait_until
 
 # /tmp may be in memory, where an fsync costs nothing. PostgreSQL's own user may be unable to reach target/.
 ON_DISK = "/var/tmp"
+CHURNED_NAMES = 1_000_000
 USER = "postgres" if os.geteuid() == 0 else None
 SETTINGS = """
 listen_addresses = '127.0.0.1'
@@ -123,3 +124,17 @@ def replicated() -> None:
         }
         times = race("One caller, replicated", contestants, "p50_ms")
         under("p50 of an acquire / of an INSERT", times["acquire"] / times["INSERT"], 4)
+
+
+def churn() -> None:
+    """Whether the tables stop growing while names come and go. Autovacuum runs as PostgreSQL's defaults have it."""
+    size = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
+    rows = "SELECT count(*) FROM lockstock_entries"
+    print(f"\nAcquire and release distinct names, replicated\n  {'names':>9}{'rows':>9}{'MiB':>9}{'service MiB':>13}")
+    with cluster() as url, lockstock(url) as service:
+        names, sizes = 0, []
+        while names < CHURNED_NAMES:
+            names += wrk(service, "hold_briefly", f"after-{names}", seconds=30).requests // 2
+            sizes.append(int(sql(url, size)) / 2**20)
+            print(f"  {names:9,}{int(sql(url, rows)):9,}{sizes[-1]:9.0f}{service.resident_mib():13.0f}", flush=True)
+    under("size at the end / halfway", sizes[-1] / sizes[len(sizes) // 2], 1.2)

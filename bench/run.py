@@ -19,6 +19,7 @@ BENCHMARKS = {
     "checkout": callers.checkout,
     "latency": callers.fixed_rate,
     "postgres": postgres.replicated,
+    "churn": postgres.churn,
     "redisson": beside_redisson.java_locks,
     "waiters": waiters.parked_waiters,
     "locks": scale.held_locks,
