@@ -127,7 +127,7 @@ def replicated() -> None:
 
 
 def churn() -> None:
-    """Whether the tables stop growing while names come and go. Autovacuum runs as PostgreSQL's defaults have it."""
+    """Whether the tables stop growing while names come and go. The server's autovacuum is not tuned."""
     size = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
     rows = "SELECT count(*) FROM lockstock_entries"
     print(f"\nAcquire and release distinct names, replicated\n  {'names':>9}{'rows':>9}{'MiB':>9}{'service MiB':>13}")
