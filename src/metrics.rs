@@ -55,6 +55,9 @@ struct Metrics {
     store_time: Histogram,
     store_errors: Family<OneLabel, Counter>,
     store_rollbacks: Counter,
+    store_halted: Gauge,
+    clock_steps: Counter,
+    upkeep_failures: Counter,
 }
 
 impl Metrics {
@@ -128,6 +131,24 @@ impl Metrics {
                 "Times that the store was seen to have lost writes",
                 Counter::default(),
             ),
+            store_halted: add(
+                all,
+                "store_halted",
+                "1 while the store refuses grants and sales, because it lost writes",
+                Gauge::default(),
+            ),
+            clock_steps: add(
+                all,
+                "clock_steps",
+                "Times that the store's clock was seen to jump",
+                Counter::default(),
+            ),
+            upkeep_failures: add(
+                all,
+                "upkeep_failures",
+                "Times that the background work could not clear what had run out",
+                Counter::default(),
+            ),
             registry,
         }
     }
@@ -195,4 +216,16 @@ pub fn store_failed(kind: &'static str) {
 
 pub fn store_went_back() {
     METRICS.store_rollbacks.inc();
+}
+
+pub fn store_halted(is_halted: bool) {
+    METRICS.store_halted.set(is_halted.into());
+}
+
+pub fn clock_stepped() {
+    METRICS.clock_steps.inc();
+}
+
+pub fn upkeep_failed() {
+    METRICS.upkeep_failures.inc();
 }

@@ -7,6 +7,7 @@
 
 pub mod backup;
 mod call;
+mod clock_steps;
 mod embedded;
 mod format;
 mod hosted;

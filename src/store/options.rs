@@ -20,6 +20,10 @@ pub struct Options {
     #[arg(long, env = "LOCKSTOCK_ACCEPT_LOST_WRITES")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub(super) accept_lost_writes: bool,
+    /// Start on a store whose settings can lose acknowledged writes
+    #[arg(long, env = "LOCKSTOCK_ALLOW_VOLATILE")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    pub(super) allow_volatile: bool,
     /// Use PostgreSQL 14+: postgres://user:password@host,other-host/database
     #[arg(long, env = "LOCKSTOCK_POSTGRES_URL", value_name = "URL", hide_env_values = true)]
     postgres_url: Option<String>,

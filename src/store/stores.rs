@@ -7,7 +7,7 @@ use futures_util::future::{join, join_all};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
 use super::options::Choice;
-use super::{Engine, Options, Store, StoreError, embedded, postgres};
+use super::{Engine, Identity, Options, Store, StoreError, embedded, postgres};
 
 /// With the time that requests get to end, this keeps a stop within 5 s.
 const CLOSE_TIME: Duration = Duration::from_millis(900);
@@ -66,7 +66,8 @@ pub async fn open(options: &Options) -> anyhow::Result<Stores> {
     let stores = match options.choice()? {
         Choice::Redis(topology) => options.redis.open(topology, prefix)?,
         Choice::Postgres(url) => {
-            let (main, description) = postgres::open(url, prefix)?;
+            let (main, description) =
+                postgres::open(url, Identity::new(prefix), options.allow_volatile)?;
             Stores { main, redlock: Vec::new(), description }
         }
         Choice::Embedded(folder) => {

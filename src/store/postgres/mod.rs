@@ -58,8 +58,12 @@ impl Queues {
 }
 
 /// Returns the store, and a description that is free of credentials.
-pub fn open(url: &str, key_prefix: &str) -> anyhow::Result<(Store, String)> {
-    let (endpoints, identity) = (url::parse(url)?, Identity::new(key_prefix));
+pub fn open(
+    url: &str,
+    identity: Arc<Identity>,
+    _allow_volatile: bool,
+) -> anyhow::Result<(Store, String)> {
+    let endpoints = url::parse(url)?;
     let addresses: Vec<_> = endpoints.iter().map(|endpoint| &*endpoint.address).collect();
     let description = format!("PostgreSQL at {}", addresses.join(" or "));
     let postgres = Arc::new(Postgres {

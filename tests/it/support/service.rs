@@ -53,6 +53,12 @@ impl Launch {
         self
     }
 
+    /// Leaves the service the safety flags that it has for a user who gives none.
+    pub fn with_defaults(mut self) -> Self {
+        self.command.env_remove("LOCKSTOCK_ALLOW_VOLATILE").env_remove("LOCKSTOCK_LOSS_CHECK_TIME");
+        self
+    }
+
     pub fn redis(self, url: &str) -> Self {
         self.args(["--redis-url", url])
     }
@@ -113,6 +119,8 @@ impl Service {
         let home = TempDir::new().unwrap();
         let mut command = command_for(binary);
         command.arg("serve").env("HOME", home.path()).env_remove("XDG_DATA_HOME");
+        // The tests' servers do not flush, and a start need not wait for instances that are not there.
+        command.env("LOCKSTOCK_ALLOW_VOLATILE", "1").env("LOCKSTOCK_LOSS_CHECK_TIME", "0s");
         Launch { command, home, wait_until_ready: true }
     }
 
