@@ -8,6 +8,7 @@
 
 node_tools := tests/browser/node_modules
 python_tools := target/tools/python
+patroni_tools := target/tools/patroni
 client_tools := target/tools/clients
 typescript_tools := clients/typescript/node_modules
 last_release := a93bccb
@@ -139,8 +140,8 @@ redis:
 postgres:
 	@tests/install-postgres
 
-patroni: postgres
-	@.ci/debian patroni:patroni patroni:python3-etcd etcd:etcd-server faketime:faketime
+patroni: postgres $(patroni_tools)
+	@.ci/debian etcd:etcd-server faketime:faketime
 
 target/%/target/debug/lockstock:
 	mkdir -p target/$* && git archive $* | tar -xC target/$*
@@ -153,6 +154,13 @@ $(node_tools): tests/browser/package-lock.json
 $(python_tools): tests/openapi/requirements.txt
 	python3 -m venv $@
 	$@/bin/pip install --quiet --requirement $<
+	touch $@
+
+# Under root, the tests run Patroni as another user, who cannot read a Python in root's home folder.
+$(patroni_tools): tests/chaos/requirements.txt
+	.ci/debian /usr/bin/python3:python3
+	/usr/bin/python3 -m venv --clear --without-pip $@
+	python3 -m pip --python $@/bin/python install --quiet --requirement $<
 	touch $@
 
 $(client_tools): clients/tests/requirements.txt

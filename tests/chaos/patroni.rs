@@ -1,9 +1,12 @@
-//! A PostgreSQL primary and two standbys, which Patroni manages over etcd.
+//! A PostgreSQL primary and two standbys, which Patroni manages over etcd as `deploy/patroni.yml` says.
 //!
 //! Every way in or out of a machine passes a proxy, so that a test can cut it.
 
+#[path = "quorum.rs"]
+mod quorum;
+
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -13,11 +16,21 @@ use nix::unistd::{Pid, User, geteuid};
 use tempfile::TempDir;
 use tokio::time::timeout;
 use tokio_postgres::NoTls;
+use yaml_rust2::{Yaml, YamlEmitter, YamlLoader};
 
 use crate::support::*;
 
 pub const MACHINES: usize = 3;
 const STREAMING: &str = "FROM pg_stat_replication WHERE state = 'streaming' AND application_name";
+const PASSWORD: &str = "chaos";
+const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Patroni raises a `ttl` below 20 s, which would leave a short round no time for a second failover.
+const RUN_WITH_ANY_TTL: &str = "
+from patroni.__main__ import main
+from patroni.config import Config
+Config._validate_and_adjust_timeouts = lambda *_: None
+main()";
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -29,7 +42,9 @@ pub struct Settings {
 
 pub struct Patroni {
     pub machines: Vec<Machine>,
+    settings: Settings,
     _etcd: (Process, TempDir, [Port; 2]),
+    _python: TempDir,
 }
 
 pub struct Machine {
@@ -43,7 +58,7 @@ pub struct Machine {
     for_patroni: [Proxy; 2],
     folder: TempDir,
     port: Port,
-    _api_port: Port,
+    api_port: Port,
 }
 
 impl Patroni {
@@ -60,10 +75,11 @@ impl Patroni {
         ]));
         let health = Client::new(&url(&clients));
         eventually("etcd answers", async || health.get("/health").try_send().await.is_ok()).await;
-        let machines =
-            join_all((0..MACHINES).map(|number| Machine::start(number, &clients, settings)));
-        let mut patroni =
-            Self { machines: machines.await, _etcd: (etcd, folder, [clients, peers]) };
+        let python = copy_of_python();
+        let start = |number| Machine::start(number, &clients, python.path(), settings);
+        let machines = join_all((0..MACHINES).map(start)).await;
+        let etcd = (etcd, folder, [clients, peers]);
+        let mut patroni = Self { machines, settings, _etcd: etcd, _python: python };
         patroni.settle().await;
         patroni
     }
@@ -71,21 +87,42 @@ impl Patroni {
     pub fn url(&self) -> String {
         let hosts: Vec<_> =
             self.machines.iter().map(|it| it.for_clients.address().to_string()).collect();
-        format!("postgres://postgres@{}/postgres", hosts.join(","))
+        format!("postgres://postgres:{PASSWORD}@{}/postgres", hosts.join(","))
     }
 
-    /// Waits until both standbys stream from one primary, and returns that.
+    /// Waits until both standbys stream from one primary and are in its quorum, if it has one. Returns that primary.
     pub async fn settle(&mut self) -> usize {
         let condition =
             format!("SELECT count(*) = 2 AND NOT pg_is_in_recovery() {STREAMING} LIKE 'machine%'");
         // Each wait is longer, since a new copy of the database can take long on a busy host.
         for patience in [15, 30, 60, 120].map(Duration::from_secs) {
-            if let Ok(primary) = timeout(patience, self.first_where(&condition, None)).await {
+            let settled = async {
+                loop {
+                    let primary = self.first_where(&condition, None).await;
+                    if !self.settings.is_synchronous || self.has_full_quorum(primary).await {
+                        return primary;
+                    }
+                    sleep_ms(100).await;
+                }
+            };
+            if let Ok(primary) = timeout(patience, settled).await {
                 return primary;
             }
             self.replace_stuck_standby().await;
         }
         panic!("the standbys never followed")
+    }
+
+    /// Until etcd lists a standby as a voter, Patroni does not promote it.
+    async fn has_full_quorum(&self, primary: usize) -> bool {
+        let both = "SELECT current_setting('synchronous_standby_names') LIKE '%machine%machine%'";
+        let votes = async |machine: &Machine| {
+            let api = Client::new(&format!("http://{}", machine.api_port.address()));
+            api.get("/quorum").try_send().await.is_ok_and(|reply| reply.status == 200)
+        };
+        let voters = join_all(self.machines.iter().map(votes)).await;
+        (0..MACHINES).all(|number| number == primary || voters[number])
+            && self.machines[primary].holds(both).await == Some(true)
     }
 
     /// On a busy host, Patroni can leave a demoted primary following nobody. An operator would copy it afresh.
@@ -140,33 +177,23 @@ impl Patroni {
 }
 
 impl Machine {
-    async fn start(number: usize, etcd: &Port, settings: Settings) -> Self {
+    async fn start(number: usize, etcd: &Port, python: &Path, settings: Settings) -> Self {
         let (folder, port, api_port) = (TempDir::new().unwrap(), Port::claim(), Port::claim());
         let (for_clients, for_replication) =
             (Proxy::to(port.address()).await, Proxy::to(port.address()).await);
         let for_patroni = [Proxy::to(api_port.address()).await, Proxy::to(etcd.address()).await];
-        let parameters = json!({
-            "synchronous_standby_names": if settings.is_synchronous { "ANY 1 (machine0, machine1, machine2)" } else { "" },
-            "unix_socket_directories": "",
-            "shared_buffers": "32MB",
-            "wal_retrieve_retry_interval": "100ms",
-            "wal_keep_size": "512MB",
-        });
-        let configuration = json!({
-            "scope": "chaos",
+        // Addresses, paths, and what makes a cluster small and quick.
+        let mut overrides = json!({
             "name": format!("machine{number}"),
             "restapi": {"listen": api_port.address(), "connect_address": for_patroni[0].address()},
             "etcd3": {"hosts": [for_patroni[1].address()], "use_proxies": true},
+            // A watchdog would reset the machine that runs the tests.
             "watchdog": {"mode": "off"},
             "bootstrap": {
-                "initdb": ["data-checksums", "no-sync", {"auth": "trust"}],
                 "dcs": {
                     "ttl": settings.leader_seconds,
                     "loop_wait": 1,
                     "retry_timeout": (settings.leader_seconds - 1) / 2,
-                    // Under load a healthy standby can be megabytes behind the leader's last report.
-                    "maximum_lag_on_failover": 1 << 30,
-                    "postgresql": {"use_pg_rewind": true, "parameters": parameters},
                 },
             },
             "postgresql": {
@@ -175,16 +202,19 @@ impl Machine {
                 "data_dir": folder.path().join("data"),
                 "bin_dir": binaries(),
                 "pgpass": folder.path().join("pgpass"),
-                "authentication": {"superuser": {"username": "postgres"}, "replication": {"username": "postgres"}},
                 "basebackup": ["no-sync", {"checkpoint": "fast"}],
-                "remove_data_directory_on_rewind_failure": true,
-                "remove_data_directory_on_diverged_timelines": true,
+                "parameters": {"unix_socket_directories": "", "wal_retrieve_retry_interval": "100ms"},
             },
         });
+        if !settings.is_synchronous {
+            overrides["bootstrap"]["dcs"]["synchronous_mode"] = false.into();
+        }
         let file = folder.path().join("patroni.yml");
-        std::fs::write(&file, configuration.to_string()).unwrap();
-        let mut command = Command::new("patroni");
-        command.arg(file).current_dir(&folder);
+        std::fs::write(&file, shipped_configuration_with(&overrides)).unwrap();
+        let mut command = Command::new(python.join("bin/python"));
+        command.args(["-c", RUN_WITH_ANY_TTL]).arg(file).current_dir(&folder);
+        command.env("PATRONI_SUPERUSER_PASSWORD", PASSWORD);
+        command.env("PATRONI_REPLICATION_PASSWORD", PASSWORD);
         if geteuid().is_root() {
             // PostgreSQL refuses to run as root.
             let user = User::from_name("postgres").unwrap().expect("the user postgres exists");
@@ -192,22 +222,13 @@ impl Machine {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw()).env("HOME", folder.path());
         }
         let patroni = Process::spawn(&mut command);
-        Self {
-            patroni,
-            command,
-            for_clients,
-            for_replication,
-            for_patroni,
-            folder,
-            port,
-            _api_port: api_port,
-        }
+        Self { patroni, command, for_clients, for_replication, for_patroni, folder, port, api_port }
     }
 
     /// Asks the server directly. None if it does not answer.
     async fn holds(&self, condition: &str) -> Option<bool> {
         let ask = async {
-            let url = format!("postgres://postgres@{}/postgres", self.port.address());
+            let url = format!("postgres://postgres:{PASSWORD}@{}/postgres", self.port.address());
             let (client, connection) = tokio_postgres::connect(&url, NoTls).await.ok()?;
             tokio::spawn(connection);
             Some(client.query_one(condition, &[]).await.ok()?.get(0))
@@ -256,6 +277,35 @@ impl Drop for Machine {
     fn drop(&mut self) {
         self.signal(Signal::SIGKILL);
     }
+}
+
+fn shipped_configuration_with(overrides: &Value) -> String {
+    let parse = |text: &str| YamlLoader::load_from_str(text).unwrap().remove(0);
+    let shipped = std::fs::read_to_string(format!("{REPOSITORY}/deploy/patroni.yml")).unwrap();
+    let (mut configuration, mut text) = (parse(&shipped), String::new());
+    merge(&mut configuration, parse(&overrides.to_string()));
+    YamlEmitter::new(&mut text).dump(&configuration).unwrap();
+    text
+}
+
+fn merge(base: &mut Yaml, overrides: Yaml) {
+    match (base, overrides) {
+        (Yaml::Hash(base), Yaml::Hash(overrides)) => {
+            for (key, value) in overrides {
+                merge(base.entry(key).or_insert(Yaml::Null), value);
+            }
+        }
+        (base, value) => *base = value,
+    }
+}
+
+/// The virtual environment that has Patroni, in a folder that every user can read.
+fn copy_of_python() -> TempDir {
+    let (installed, copy) =
+        (format!("{REPOSITORY}/target/tools/patroni/."), TempDir::new().unwrap());
+    let status = Command::new("cp").args(["-a", &installed]).arg(copy.path()).status().unwrap();
+    assert!(status.success(), "`make patroni` installs Patroni");
+    copy
 }
 
 fn binaries() -> PathBuf {

@@ -58,12 +58,7 @@ impl Patroni {
         machine.proxies().for_each(Proxy::heal);
         match fault {
             KillPrimary | KillReplica | FailoverWithReplicationCut => machine.restart(),
-            FreezePrimary => {
-                // Only PostgreSQL wakes. Patroni 3.0.2 could go on to overwrite the new leader's key.
-                machine.restart();
-                machine.signal(Signal::SIGCONT);
-            }
-            FreezeReplica => machine.signal(Signal::SIGCONT),
+            FreezePrimary | FreezeReplica => machine.signal(Signal::SIGCONT),
             _ => {}
         }
     }
