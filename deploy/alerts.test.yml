@@ -42,7 +42,7 @@ tests:
           - exp_labels: { severity: critical, job: lockstock }
             exp_annotations:
               summary: The store has lost writes that it had acknowledged.
-              runbook: docs/runbook.md#a-store-that-went-back
+              runbook: docs/runbook.md#a-halted-store
 
   - interval: 1m
     input_series:
@@ -119,3 +119,45 @@ tests:
             exp_annotations:
               summary: An instance keeps answering 429. The answer names the limit.
               runbook: docs/runbook.md#overload
+
+  - interval: 1m
+    input_series:
+      - series: lockstock_store_halted{job="lockstock",instance="a"}
+        values: 0x4 1x4
+    alert_rule_test:
+      - { alertname: LockstockStoreHalted, eval_time: 4m }
+      - alertname: LockstockStoreHalted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: lockstock }
+            exp_annotations:
+              summary: The store has lost writes, and grants and sells nothing until it is resumed.
+              runbook: docs/runbook.md#a-halted-store
+
+  - interval: 1m
+    input_series:
+      - series: lockstock_clock_steps_total{job="lockstock",instance="a"}
+        values: 0x4 1x4
+    alert_rule_test:
+      - { alertname: LockstockClockStepped, eval_time: 4m }
+      - alertname: LockstockClockStepped
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: lockstock }
+            exp_annotations:
+              summary: The store's clock has jumped.
+              runbook: docs/runbook.md#a-clock-that-jumped
+
+  - interval: 1m
+    input_series:
+      - series: lockstock_upkeep_failures_total{job="lockstock",instance="a"}
+        values: 0x4 1x4
+    alert_rule_test:
+      - { alertname: LockstockUpkeepFailing, eval_time: 4m }
+      - alertname: LockstockUpkeepFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: lockstock }
+            exp_annotations:
+              summary: Leases or reservations that have run out cannot be cleared. The log says why.
+              runbook: docs/runbook.md#a-stuck-lock

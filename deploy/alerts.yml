@@ -19,12 +19,33 @@ groups:
           summary: Calls to the store keep failing. The instance's log says why.
           runbook: docs/runbook.md#a-store-outage
 
+      - alert: LockstockStoreHalted
+        expr: max by (job) (lockstock_store_halted) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: The store has lost writes, and grants and sells nothing until it is resumed.
+          runbook: docs/runbook.md#a-halted-store
+
       - alert: LockstockStoreWentBack
         expr: sum by (job) (increase(lockstock_store_rollbacks_total[15m])) > 0
         labels: { severity: critical }
         annotations:
           summary: The store has lost writes that it had acknowledged.
-          runbook: docs/runbook.md#a-store-that-went-back
+          runbook: docs/runbook.md#a-halted-store
+
+      - alert: LockstockClockStepped
+        expr: sum by (job) (increase(lockstock_clock_steps_total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The store's clock has jumped.
+          runbook: docs/runbook.md#a-clock-that-jumped
+
+      - alert: LockstockUpkeepFailing
+        expr: sum by (job) (increase(lockstock_upkeep_failures_total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Leases or reservations that have run out cannot be cleared. The log says why.
+          runbook: docs/runbook.md#a-stuck-lock
 
       - alert: LockstockLockDamaged
         expr: sum by (job) (increase(lockstock_lock_damage_total[15m])) > 0

@@ -70,6 +70,11 @@ local function release(call, lock, hold, place)
   return { ok = left }
 end
 
+-- A lost release only keeps the lock taken until its lease ends, so it is no reason to halt.
+local function matters_until()
+  return batch.now_ms
+end
+
 return batch.serve(function(call)
   return transition(call, release)
-end)
+end, matters_until)

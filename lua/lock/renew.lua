@@ -17,6 +17,10 @@ local function renew(call, lock, hold)
   return { ok = view.hold(hold) }
 end
 
+local function matters_until(_, hold)
+  return hold.expires_at
+end
+
 return batch.serve(function(call)
   return transition(call, renew)
-end)
+end, matters_until)

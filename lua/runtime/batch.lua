@@ -4,12 +4,14 @@
 -- side is `src/store/call.rs` for the input, and `src/store/reply.rs` for the output.
 --
 -- keys       see `metadata.lua`
--- arguments  one: { key_prefix, instance, deadline_ms, calls, shards }; `shards` has the hash tag of each call
--- Returns    { ran = { now_ms, answers, notifications, revision } }, { late = { now_ms } } or { other_format = text }
+-- arguments  one: { key_prefix, instance, deadline_ms, is_change, is_haltable, seen, calls, shards }.
+--            `shards` has the hash tag of each call, and `seen` is for `losses.lua`
+-- Returns    { ran = { now_ms, answers, notifications, found } }, { late = { now_ms } } or { other_format = text }
 --
 -- An answer is a name, such as 'not_held', or a name with a value, such as { ok = hold }.
 -- Most stores keep the modules loaded between runs. So a module that remembers anything resets it in `at_start`.
 
+local losses = require('runtime.losses')
 local metadata = require('runtime.metadata')
 local notifications = require('runtime.notifications')
 
@@ -21,6 +23,7 @@ local is_paused, was_blocked = false, false
 -- Each run sets these fields:
 --   now_us, now_ms  its reading of the clock
 --   instance        the id of the instance that sent it
+--   losses          the state of `losses.lua`, or nil on the embedded store
 --   shard, prefix   the hash tag of the present call's shard, and the start of every key that the call may touch
 --   budget          the steps of clean-up that its calls share, so that no run blocks the store for long.
 --                   A call that needs more answers 'again', and Rust then repeats it
@@ -61,18 +64,29 @@ local function run_each(functions)
   end
 end
 
-local function answer(handler, arguments)
-  local writes_before = writes
-  -- A key that another program overwrote fails the calls that touch it, and no others.
-  local ok, result = pcall(handler, arguments)
-  if ok then
-    return result
-  end
-  local why = type(result) == 'table' and result.err or tostring(result)
-  return writes > writes_before and { failed_midway = why } or { failed = why }
+local function is_success(result)
+  return result == 'ok' or type(result) == 'table' and result.ok ~= nil
 end
 
-local function answer_calls(handler, run, store)
+local function answer(script, run, arguments)
+  local state, writes_before = batch.losses, writes
+  -- The repeat of a request that was applied is no new work, and its caller must hear that it was.
+  if run.is_haltable and state and state.refusal and not require('runtime.idempotency').has(arguments.idempotency) then
+    return state.refusal
+  end
+  -- A key that another program overwrote fails the calls that touch it, and no others.
+  local ok, result = pcall(script.handler, arguments)
+  if not ok then
+    local why = type(result) == 'table' and result.err or tostring(result)
+    return writes > writes_before and { failed_midway = why } or { failed = why }
+  end
+  if state and run.is_change and is_success(result) then
+    losses.promise(state, script.matters_until and script.matters_until(arguments, result.ok))
+  end
+  return result
+end
+
+local function answer_calls(script, run, store)
   finishers, writes, is_paused, was_blocked = {}, 0, store.is_paused, false
   batch.instance, batch.shard, batch.budget = run.instance, false, 400
   notifications.clear()
@@ -86,9 +100,9 @@ local function answer_calls(handler, run, store)
       run_each(starters)
     end
     -- An answer is packed at once, since a later call may change the tables that it refers to.
-    answers[index] = pack(answer(handler, arguments))
+    answers[index] = pack(answer(script, run, arguments))
   end
-  local ran = { now_ms = batch.now_ms, answers = answers, revision = store.revision, notifications = nil }
+  local ran = { now_ms = batch.now_ms, answers = answers, found = nil, notifications = nil }
   if not is_paused then
     run_each(finishers)
   elseif not pcall(run_each, finishers) or was_blocked then
@@ -98,15 +112,16 @@ local function answer_calls(handler, run, store)
     end
     return ran
   end
-  if writes > 0 then
-    metadata.raise(store.revision)
-  end
   ran.notifications = notifications.send(run)
   return ran
 end
 
 -- Returns the function that makes one run: it calls `handler` with the arguments of each call.
-function batch.serve(handler)
+--
+-- A change that is lost halts the store until an admin resumes it. If a script's changes matter only for a time,
+-- `matters_until(arguments, value)` gives the end of that time for each success, or nil for one that has no end.
+function batch.serve(handler, matters_until)
+  local script = { handler = handler, matters_until = matters_until }
   return function(keys, arguments)
     local run, time = cmsgpack.unpack(arguments[1]), call('TIME')
     batch.now_us = time[1] * 1000000 + time[2]
@@ -115,7 +130,13 @@ function batch.serve(handler)
       return pack({ late = { now_ms = batch.now_ms } })
     end
     local store = metadata.open(keys, run)
-    return pack(store.other_format and store or { ran = answer_calls(handler, run, store) })
+    if store.other_format then
+      return pack(store)
+    end
+    batch.losses = run.seen and losses.open(store, run.seen, batch.now_us)
+    local ran = answer_calls(script, run, store)
+    ran.found = batch.losses and losses.close(batch.losses, keys[2], writes > 0)
+    return pack({ ran = ran })
   end
 end
 

@@ -13,6 +13,10 @@ local function record_key(key)
   return batch.prefix .. 'replay:' .. key.record
 end
 
+function idempotency.has(key)
+  return key and batch.read('MGET', record_key(key))[1]
+end
+
 -- Returns the answer to a repeated request, or nil if this is the first copy.
 -- `replay` turns the text that `save` stored into that answer.
 function idempotency.check(key, replay)

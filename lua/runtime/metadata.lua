@@ -1,11 +1,10 @@
 -- The keys that describe the store itself.
 --
 -- keys[1]  format    The format version, or a state that stops all work: see `src/store/format.rs`.
--- keys[2]  revision  Counts the runs that wrote, so an instance can tell that writes were lost.
---                    Without keys[2], the shard of the run's first call has this key.
+-- keys[2]  revision  See `revision.lua`. The embedded store has none, since it checks its files when it opens them.
 -- keys[3]  paused    On Redis only: 'TAG OWNER' while a backup reads that shard. The tag * means all.
 
-local FORMAT, PREVIOUS_FORMAT = '2', '1'
+local FORMAT, IS_EARLIER_FORMAT = '3', { ['1'] = true, ['2'] = true }
 local call = redis.call
 local metadata = {}
 
@@ -18,25 +17,18 @@ local function has_paused_shard(run, paused)
   end
 end
 
--- Returns { revision = { key, found, left }, is_paused }, or { other_format } for a store that this
--- release must not touch.
+-- Returns { revision, was_used, is_paused }, or { other_format } for a store that this release must not touch.
 function metadata.open(keys, run)
-  local key = keys[2] or run.key_prefix .. ':{' .. run.shards[1] .. '}:revision'
-  local values = call('MGET', keys[1], key, unpack(keys, 3, keys[3] and 3 or 2))
-  local version, found = values[1], tonumber(values[2]) or 0
-  if not version or version == PREVIOUS_FORMAT then
-    -- The scripts read the records of both formats. From here on, older instances refuse the store.
+  local values = call('MGET', unpack(keys, 1, math.min(#keys, 3)))
+  local version = values[1]
+  if not version or IS_EARLIER_FORMAT[version] then
+    -- The scripts read the records of every format. From here on, older instances refuse the store.
     call('SET', keys[1], FORMAT)
   elseif version ~= FORMAT then
     return { other_format = version }
   end
   local is_paused = values[3] and has_paused_shard(run, values[3])
-  return { revision = { key = key, found = found, left = found }, is_paused = is_paused }
-end
-
-function metadata.raise(revision)
-  revision.left = revision.found + 1
-  call('SET', revision.key, string.format('%d', revision.left))
+  return { revision = values[2], was_used = version and true, is_paused = is_paused }
 end
 
 return metadata

@@ -3,6 +3,7 @@
 mod client;
 mod failure;
 mod freeze;
+mod halt;
 mod latch;
 mod lock_set;
 mod locks;
@@ -34,6 +35,8 @@ pub enum Command {
     Latch(latch::Latch),
     Stock(stock::Stock),
     Ready(ready::Ready),
+    Halted(halt::Halted),
+    Resume(halt::Resume),
     /// Print a completion script for a shell
     #[command(after_help = "Examples:
   lockstock completions bash > ~/.local/share/bash-completion/completions/lockstock
@@ -63,6 +66,8 @@ impl Command {
             Self::Latch(latch) => block_on(latch.execute()),
             Self::Stock(stock) => block_on(stock.execute()),
             Self::Ready(ready) => block_on(ready.execute()),
+            Self::Halted(halted) => block_on(halted.execute()),
+            Self::Resume(resume) => block_on(resume.execute()),
             Self::Completions { shell } => completions(shell, &whole()),
             Self::Guard(guard) => guard.execute(),
         };

@@ -75,6 +75,7 @@ codes! {
     HeadTooLarge = 431 "too_large",
     Unsupported = 501 "unsupported",
     StoreUnavailable = 503 "store_unavailable",
+    StoreHalted = 503 "store_halted",
     ShuttingDown = 503 "shutting_down",
     OutcomeUnknown = 504 "outcome_unknown",
 }
@@ -128,6 +129,7 @@ impl From<StoreError> for Problem {
                 Code::StoreUnavailable,
                 format!("Nothing was changed; try again shortly. The store is unavailable: {why}"),
             ),
+            StoreError::Halted(halt) => Self::new(Code::StoreHalted, halt.to_string()),
             StoreError::Unknown(why) => Self::new(
                 Code::OutcomeUnknown,
                 format!(

@@ -10,7 +10,7 @@ use super::waiters::Waiters;
 use crate::http::Lifecycle;
 use crate::store::{Idempotency, Reply, Script, Shard, Store, StoreError, Success};
 
-static ACQUIRE: Script = Script::new("lock/acquire").change();
+static ACQUIRE: Script = Script::new("lock/acquire").change().haltable();
 static LEAVE: Script = Script::new("lock/leave").urgent();
 static RENEW: Script = Script::new("lock/renew").change().urgent();
 static CHECK_HOLD: Script = Script::new("lock/renew");
@@ -179,7 +179,10 @@ pub fn partly_applied(error: StoreError) -> StoreError {
 
 /// The error of a request that has changed nothing, or whose changes are being undone.
 pub fn not_applied(error: StoreError) -> StoreError {
-    StoreError::Unavailable(error.to_string())
+    match error {
+        StoreError::Halted(_) => error,
+        _ => StoreError::Unavailable(error.to_string()),
+    }
 }
 
 pub fn may_be_applied(error: &StoreError) -> bool {

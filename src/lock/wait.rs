@@ -54,9 +54,11 @@ impl Wait {
         self.sleep(seconds - Duration::from_nanos(past_second.into())).await
     }
 
-    /// Pauses before another attempt, or fails with `error` if the time is over.
+    /// Pauses before another attempt, or fails with `error` if the time is over. A halt may last
+    /// until an admin comes, so the caller hears of it at once.
     pub async fn retry_after(&self, error: StoreError) -> Result<(), LockError> {
-        if self.has_time() { self.sleep(OUTAGE_PAUSE).await } else { Err(error.into()) }
+        let may_retry = self.has_time() && !matches!(error, StoreError::Halted(_));
+        if may_retry { self.sleep(OUTAGE_PAUSE).await } else { Err(error.into()) }
     }
 
     /// Sleeps until it is woken or its time is over, but for no more than `longest`.

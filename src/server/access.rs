@@ -19,7 +19,7 @@ pub fn role_needed(method: &Method, route: &str) -> Option<Role> {
     match route {
         "/" | "/assets/{file}" | "/assets/{*file}" | "/docs" | "/docs/" | "/docs/{file}"
         | "/openapi.json" | "/healthz" | "/readyz" => None,
-        "/locks/{name}/evict" => Some(Role::Admin),
+        "/locks/{name}/evict" | "/resume" => Some(Role::Admin),
         _ if method.is_safe() => Some(Role::Read),
         "/locks/{name}/sequence" | "/freezes/{prefix}" => Some(Role::Admin),
         _ => Some(Role::Write),

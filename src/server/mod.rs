@@ -7,6 +7,7 @@ mod access;
 mod capacity;
 mod connection;
 mod gate;
+mod halt;
 mod idle;
 mod keys;
 mod listener;

@@ -21,7 +21,7 @@ use super::access::Access;
 use super::gate::Gate;
 use super::options::Options;
 use super::request_log::Peer;
-use super::{openapi, pages, status};
+use super::{halt, openapi, pages, status};
 use crate::http::{Code, Lifecycle, Problem};
 use crate::store::Stores;
 use crate::{latch, lock, stock};
@@ -47,6 +47,7 @@ impl App {
             .merge(lock::routes(locks.clone()))
             .merge(stock::routes(stores, lifecycle, locks.clone(), options.retention()))
             .merge(latch::routes(stores, lifecycle, window))
+            .merge(halt::routes(stores))
             .merge(status::routes(stores, lifecycle, locks))
             .split_for_parts();
 

@@ -10,8 +10,8 @@ use crate::http::Page;
 use crate::ids::digest;
 use crate::store::{Range, Reply, Script, Shard, StoreError, Success};
 
-static RESERVE: Script = Script::new("stock/reserve").change().calls_per_run(8);
-static COMMIT: Script = Script::new("stock/commit").change().calls_per_run(8);
+static RESERVE: Script = Script::new("stock/reserve").change().haltable().calls_per_run(8);
+static COMMIT: Script = Script::new("stock/commit").change().haltable().calls_per_run(8);
 static CANCEL: Script = Script::new("stock/cancel").change().calls_per_run(8);
 static RENEW: Script = Script::new("stock/renew").change().calls_per_run(8);
 static REFUND: Script = Script::new("stock/refund").change().calls_per_run(8);

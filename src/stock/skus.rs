@@ -9,7 +9,8 @@ use super::types::{Counts, StockTotals, StockView, Versions};
 use crate::http::{Page, Timestamp};
 use crate::store::{Range, Script, Shard, StoreError, Success};
 
-static SELL: Script = Script::new("stock/sell").change().calls_per_run(128);
+static SELL: Script = Script::new("stock/sell").change().haltable().calls_per_run(128);
+static RESTOCK: Script = Script::new("stock/sell").change().calls_per_run(128);
 static REMOVE: Script = Script::new("stock/remove").change();
 static SET_ONE: Script = Script::new("stock/set").change();
 static SET_MANY: Script = Script::new("stock/set").change().calls_per_run(1);
@@ -149,7 +150,8 @@ impl Stock {
     }
 
     pub async fn sell(&self, sale: &Sale<'_>, write: &Write<'_>) -> Outcome<Counts> {
-        self.write(&SELL, sale, write).await?.outcome()?
+        let script = if sale.change < 0 { &SELL } else { &RESTOCK };
+        self.write(script, sale, write).await?.outcome()?
     }
 
     pub async fn set(&self, settings: &Settings<'_>, write: &Write<'_>) -> Outcome<Vec<Counts>> {

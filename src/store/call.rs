@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::losses::Seen;
 use super::{Identity, Script, Shard};
 
 /// One call of a script, for one shard.
@@ -48,17 +49,22 @@ pub struct Range {
 /// The one argument of a run that serves `calls`. The run does nothing after `deadline_ms`.
 pub(super) fn pack_run<'a>(
     identity: &Identity,
+    script: &Script,
+    seen: Option<&Seen>,
     deadline_ms: u64,
     calls: impl ExactSizeIterator<Item = &'a Arc<Call>> + Clone,
 ) -> Vec<u8> {
     let size: usize = calls.clone().map(|call| call.arguments.len() + 8).sum();
-    let mut run = Vec::with_capacity(128 + size);
+    let mut run = Vec::with_capacity(512 + size);
     let shards: Vec<_> = calls.clone().map(|call| call.shard.tag()).collect();
     // The map is written by hand, since its calls are packed already.
-    rmp::encode::write_map_len(&mut run, 5).expect("a Vec takes any bytes");
+    rmp::encode::write_map_len(&mut run, 8).expect("a Vec takes any bytes");
     pack_field(&mut run, "key_prefix", &identity.key_prefix);
     pack_field(&mut run, "instance", &identity.instance);
     pack_field(&mut run, "deadline_ms", &deadline_ms);
+    pack_field(&mut run, "is_change", &script.is_change);
+    pack_field(&mut run, "is_haltable", &script.is_haltable);
+    pack_field(&mut run, "seen", &seen);
     pack_field(&mut run, "shards", &shards);
     pack(&mut run, &"calls");
     rmp::encode::write_array_len(&mut run, calls.len() as u32).expect("a Vec takes any bytes");

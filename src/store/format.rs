@@ -8,7 +8,7 @@ use std::fmt;
 use super::StoreError;
 
 /// The version that `lua/runtime/metadata.lua` stamps.
-pub const CURRENT: u8 = 2;
+pub const CURRENT: u8 = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {

@@ -10,14 +10,15 @@ mod call;
 mod clock_steps;
 mod embedded;
 mod format;
+mod halt;
 mod hosted;
+mod losses;
 mod notifications;
 mod options;
 mod postgres;
 mod queue;
 mod redis;
 mod reply;
-mod revisions;
 mod script;
 mod shard;
 mod stores;
@@ -31,6 +32,7 @@ use tokio::time::Instant;
 
 pub use call::{Call, Idempotency, NoArguments, Range};
 pub use format::CURRENT as FORMAT;
+pub use halt::Halt;
 pub use options::Options;
 pub use reply::{Reply, StoreTime, Success};
 pub use script::Script;
@@ -43,8 +45,9 @@ pub use {embedded::Journal, embedded::Tables, hosted::execute};
 
 use crate::limits::STORE_CALL_TIME;
 use crate::metrics;
+use clock_steps::ClockSteps;
+use losses::{Losses, Policy};
 use notifications::Listeners;
-use revisions::Revisions;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum StoreError {
@@ -54,6 +57,9 @@ pub enum StoreError {
     /// It was not applied, and will not be until an operator changes the store or the flags.
     #[error("{0}")]
     Refused(String),
+    /// It was not applied, since the store has lost writes.
+    #[error("{0}")]
+    Halted(Halt),
     /// It may have been applied.
     #[error("{0}")]
     Unknown(String),
@@ -63,6 +69,13 @@ impl StoreError {
     fn too_slow() -> Self {
         Self::Unavailable("it did not answer in time".into())
     }
+
+    fn being_checked() -> Self {
+        Self::Unavailable(
+            "its server has changed, and the instances are checking whether it has lost writes"
+                .into(),
+        )
+    }
 }
 
 /// What every run of a script is told about the instance that sent it.
@@ -70,17 +83,25 @@ pub struct Identity {
     key_prefix: String,
     instance: String,
     listeners: Listeners,
-    revisions: Revisions,
+    losses: Losses,
+    /// Not for a Cluster, whose primaries each have a clock of their own.
+    clock_steps: ClockSteps,
 }
 
 impl Identity {
+    /// For a store that never halts.
     fn new(key_prefix: &str) -> Arc<Self> {
+        Self::with_policy(key_prefix, Policy { may_halt: false, check_time: Duration::ZERO })
+    }
+
+    fn with_policy(key_prefix: &str, policy: Policy) -> Arc<Self> {
         let instance = const_hex::encode(rand::random::<[u8; 8]>());
         Arc::new(Self {
             key_prefix: key_prefix.into(),
             instance,
             listeners: Listeners::default(),
-            revisions: Revisions::default(),
+            losses: Losses::new(policy),
+            clock_steps: ClockSteps::default(),
         })
     }
 
@@ -119,7 +140,10 @@ enum Engine {
 
 const HEALTH_CHECK_EVERY: Duration = Duration::from_secs(1);
 
-static PING: Script = Script::new("runtime/ping").urgent();
+/// What a call needs after it has waited for a check. With less, a 503 could turn into a 504.
+const TIME_AFTER_CHECK: Duration = Duration::from_millis(600);
+
+static PING: Script = Script::new("runtime/ping").urgent().haltable();
 
 impl Store {
     /// Runs `call`, again for as long as its script answers `again`.
@@ -133,14 +157,25 @@ impl Store {
                 Engine::Postgres(queues) => queues.of(call.shard).submit(&call, deadline).await,
                 Engine::Redis(redis) => redis.run(&call, deadline).await,
             };
-            if !outcome.as_ref().is_ok_and(|reply| reply.name() == "again") {
-                break outcome;
+            match outcome {
+                Ok(reply) if reply.name() == "again" => {}
+                Ok(reply) if reply.name() == "halted" => {
+                    return Err(StoreError::Halted(reply.value()?));
+                }
+                Ok(reply) if reply.name() == "checking" => {
+                    let checked_at = Instant::now() + Duration::from_millis(reply.value()?);
+                    if checked_at + TIME_AFTER_CHECK > deadline {
+                        return Err(StoreError::being_checked());
+                    }
+                    tokio::time::sleep_until(checked_at).await;
+                }
+                outcome => break outcome,
             }
         };
         match &outcome {
             Ok(_) => metrics::store_answered(started.elapsed()),
             Err(StoreError::Unavailable(_)) => metrics::store_failed("unavailable"),
-            Err(StoreError::Refused(_)) => metrics::store_failed("refused"),
+            Err(StoreError::Refused(_) | StoreError::Halted(_)) => metrics::store_failed("refused"),
             Err(StoreError::Unknown(_)) => metrics::store_failed("unknown"),
         }
         match outcome {
@@ -156,18 +191,23 @@ impl Store {
         &self.identity.listeners
     }
 
+    /// A halted store counts as serving, since it is put right through the service.
+    async fn ping(&self, shard: Shard) -> Result<(), StoreError> {
+        match self.run(PING.call(shard, &NoArguments {})).await {
+            Ok(_) | Err(StoreError::Halted(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
     async fn check(&self) -> Result<(), StoreError> {
         // This one waits until the nodes of a Cluster are known.
-        self.run(PING.call(Shard::GLOBAL, &NoArguments {})).await?;
+        self.ping(Shard::GLOBAL).await?;
         let redis = match &self.engine {
             Engine::Embedded(embedded) => return embedded.check_disk(),
             Engine::Postgres(_) => return Ok(()),
             Engine::Redis(redis) => redis,
         };
-        let pings = redis
-            .shards_of_other_nodes()
-            .into_iter()
-            .map(|shard| self.run(PING.call(shard, &NoArguments {})));
+        let pings = redis.shards_of_other_nodes().into_iter().map(|shard| self.ping(shard));
         futures_util::future::try_join_all(pings).await?;
         redis.check_replicas()
     }

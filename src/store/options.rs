@@ -1,10 +1,14 @@
 //! The flags that choose a store.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 
+use super::Stores;
+use super::losses::Policy;
 use super::redis::{self, Topology};
+use crate::written;
 
 pub(super) const CHOOSE_ONE: &str =
     "choose one of --data-dir, --postgres-url, --redis-url, --sentinel-url and --cluster-url";
@@ -16,10 +20,14 @@ pub struct Options {
     /// Folder of the embedded store [default: the per-user data folder]
     #[arg(long, env = "LOCKSTOCK_DATA_DIR", value_name = "DIR", value_parser = folder)]
     data_dir: Option<PathBuf>,
-    /// Start on a data folder that has lost acknowledged writes
+    /// Go on granting and selling on a store that has lost acknowledged writes, and only log that
     #[arg(long, env = "LOCKSTOCK_ACCEPT_LOST_WRITES")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub(super) accept_lost_writes: bool,
+    /// How long grants and sales wait after a restart or failover of the store, so that every instance can look for lost writes
+    #[arg(long, env = "LOCKSTOCK_LOSS_CHECK_TIME", value_name = "DURATION", default_value = "3s")]
+    #[arg(value_parser = check_time)]
+    loss_check_time: Duration,
     /// Start on a store whose settings can lose acknowledged writes
     #[arg(long, env = "LOCKSTOCK_ALLOW_VOLATILE")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
@@ -45,6 +53,15 @@ pub(super) enum Choice<'a> {
 }
 
 impl Options {
+    pub(super) fn policy(&self) -> Policy {
+        Policy { may_halt: !self.accept_lost_writes, check_time: self.loss_check_time }
+    }
+
+    /// For a backup or a restore, which is also how data leaves a volatile store.
+    pub(super) fn open_redis_to_copy(&self, topology: Topology) -> anyhow::Result<Stores> {
+        self.redis.open(topology, &self.key_prefix, self.policy(), true)
+    }
+
     pub(super) fn choice(&self) -> anyhow::Result<Choice<'_>> {
         ensure!(
             !self.key_prefix.is_empty() && !self.key_prefix.contains(['{', '}']),
@@ -63,6 +80,10 @@ impl Options {
 fn default_folder() -> anyhow::Result<PathBuf> {
     let folders = directories::ProjectDirs::from("", "", "lockstock");
     Ok(folders.context("this user has no home folder: give --data-dir")?.data_dir().to_owned())
+}
+
+fn check_time(text: &str) -> Result<Duration, String> {
+    written::duration(text, Duration::ZERO..=Duration::from_secs(60))
 }
 
 // Both are trimmed: the CR of an environment file from Windows would silently choose an empty store.

@@ -1,22 +1,27 @@
 //! What a script answers. The other side is `lua/runtime/batch.lua`.
 //!
 //! An answer is a name, or a name with a value, which is how serde writes an enum. The names `ok`,
-//! `replayed`, `again`, `paused`, `failed` and `failed_midway` mean the same for every script.
+//! `replayed`, `again`, `paused`, `checking`, `halted`, `failed` and `failed_midway` mean the same for
+//! every script.
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
 use super::format::Format;
-use super::revisions::Revision;
+use super::losses::Found;
 use super::{Identity, StoreError};
-use crate::metrics;
 
 /// MessagePack's first bytes for a map with one entry, and for nil.
 const ONE_ENTRY: u8 = 0x81;
 const NIL: u8 = 0xc0;
+
+/// The least time between two log lines about failed scripts. Each caller is still told the cause.
+const FAILURE_LOG_PAUSE: Duration = Duration::from_secs(1);
+static FAILURE_LOGGED_AT: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// The store's clock when a script ran.
 #[derive(Clone, Copy, Debug)]
@@ -98,7 +103,14 @@ impl Reply {
             _ => return Ok(self),
         };
         let why: String = self.value()?;
-        tracing::error!(error = why, "a script failed: were its keys changed by another program?");
+        let mut logged_at = FAILURE_LOGGED_AT.lock();
+        if logged_at.is_none_or(|at| at.elapsed() >= FAILURE_LOG_PAUSE) {
+            *logged_at = Some(Instant::now());
+            tracing::error!(
+                error = why,
+                "a script failed: were its keys changed by another program?"
+            );
+        }
         Err(failure(format!("a script failed: {why}")))
     }
 }
@@ -112,7 +124,7 @@ fn unpack<'a, T: Deserialize<'a>>(packed: &'a [u8]) -> Result<T, StoreError> {
 /// The result of one run of a script.
 pub(super) enum Run {
     /// It has one outcome for each call.
-    Ran { now_ms: u64, outcomes: Vec<Result<Reply, StoreError>> },
+    Ran { now_ms: u64, outcomes: Vec<Result<Reply, StoreError>>, found: Option<Found> },
     /// It arrived after its deadline and did nothing.
     Late { now_ms: u64 },
 }
@@ -125,7 +137,7 @@ enum PackedRun<'a> {
         #[serde(borrow)]
         answers: Vec<&'a [u8]>,
         notifications: Option<&'a [u8]>,
-        revision: Revision<'a>,
+        found: Option<Found>,
     },
     Late {
         now_ms: u64,
@@ -137,21 +149,17 @@ impl Run {
     /// Reads a run that was sent at `sent_at`, and delivers its notifications for this instance.
     pub fn read(packed: &[u8], sent_at: Instant, identity: &Identity) -> Result<Self, StoreError> {
         match unpack(packed)? {
-            PackedRun::Ran { now_ms, answers, notifications, revision } => {
-                if let Some(lost_runs) = identity.revisions.note(&revision, sent_at) {
-                    metrics::store_went_back();
-                    tracing::error!(
-                        lost_runs,
-                        "the store went back in time and has lost writes: a lock may have been \
-                         granted twice, or a sale undone"
-                    );
-                }
+            PackedRun::Ran { now_ms, answers, notifications, found } => {
                 if let Some(message) = notifications {
                     identity.listeners.deliver(message);
                 }
                 let time = StoreTime { now_ms, read_at: sent_at };
                 let outcome = |packed: &[u8]| Reply { packed: packed.into(), time }.unless_failed();
-                Ok(Self::Ran { now_ms, outcomes: answers.into_iter().map(outcome).collect() })
+                Ok(Self::Ran {
+                    now_ms,
+                    outcomes: answers.into_iter().map(outcome).collect(),
+                    found,
+                })
             }
             PackedRun::Late { now_ms } => Ok(Self::Late { now_ms }),
             PackedRun::OtherFormat(text) => Err(Format::parse(text).refusal()),

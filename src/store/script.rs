@@ -26,6 +26,7 @@ pub struct Script {
     pub(super) name: &'static str,
     pub(super) is_change: bool,
     pub(super) is_urgent: bool,
+    pub(super) is_haltable: bool,
     pub(super) calls_per_run: usize,
     joined: OnceLock<Joined>,
 }
@@ -36,6 +37,7 @@ impl Script {
             name,
             is_change: false,
             is_urgent: false,
+            is_haltable: false,
             calls_per_run: CALLS_PER_RUN,
             joined: OnceLock::new(),
         }
@@ -50,6 +52,12 @@ impl Script {
     /// Lets its calls pass the queued ones, so that no crowd of waiters holds up a release.
     pub const fn urgent(mut self) -> Self {
         self.is_urgent = true;
+        self
+    }
+
+    /// Marks a script that grants or sells, and so must not run on a store that may have lost writes.
+    pub const fn haltable(mut self) -> Self {
+        self.is_haltable = true;
         self
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::bail;
 use futures_util::future::{join, join_all};
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use tokio::time::Instant;
 
 use super::options::Choice;
 use super::{Engine, Identity, Options, Store, StoreError, embedded, postgres};
@@ -62,12 +63,14 @@ impl Stores {
 
 /// Fails for a store that can never serve as it is set up, but not for one that is only down.
 pub async fn open(options: &Options) -> anyhow::Result<Stores> {
-    let prefix = &options.key_prefix;
+    let (prefix, policy) = (&options.key_prefix, options.policy());
     let stores = match options.choice()? {
-        Choice::Redis(topology) => options.redis.open(topology, prefix)?,
+        Choice::Redis(topology) => {
+            options.redis.open(topology, prefix, policy, options.allow_volatile)?
+        }
         Choice::Postgres(url) => {
             let (main, description) =
-                postgres::open(url, Identity::new(prefix), options.allow_volatile)?;
+                postgres::open(url, Identity::with_policy(prefix, policy), options.allow_volatile)?;
             Stores { main, redlock: Vec::new(), description }
         }
         Choice::Embedded(folder) => {
@@ -76,8 +79,9 @@ pub async fn open(options: &Options) -> anyhow::Result<Stores> {
             Stores { main, redlock: Vec::new(), description }
         }
     };
+    compare_on_reconnect(&stores.main);
     let nodes = join_all(stores.redlock.iter().map(Store::check));
-    let (main, nodes) = join(stores.main.check(), nodes).await;
+    let (main, nodes) = join(first_check(&stores.main), nodes).await;
     for check in nodes.into_iter().chain([main]) {
         if let Err(StoreError::Refused(why)) = check {
             bail!("cannot use the store: {why}");
@@ -87,4 +91,31 @@ pub async fn open(options: &Options) -> anyhow::Result<Stores> {
         tokio::spawn(store.clone().report_health(stores.description.clone()));
     }
     Ok(stores)
+}
+
+/// Other instances wait only a short time for this one, so it compares every shard as soon as it can.
+fn compare_on_reconnect(store: &Store) {
+    let (compared, runtime) = (store.clone(), tokio::runtime::Handle::current());
+    let compare = move || {
+        let store = compared.clone();
+        // If this fails, the next call of each shard compares it.
+        runtime.spawn(async move { store.halt().await });
+    };
+    compare();
+    store.listeners().on_reconnect(compare);
+}
+
+/// A new store cannot be told from one that has lost everything, so it is checked too. The start
+/// waits for that, and the first request is then served.
+async fn first_check(store: &Store) -> Result<(), StoreError> {
+    let started = Instant::now();
+    loop {
+        let check = store.check().await;
+        if check != Err(StoreError::being_checked())
+            || started.elapsed() > store.identity.losses.check_time()
+        {
+            return check;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
 }

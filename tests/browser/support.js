@@ -32,13 +32,14 @@ export function scenario(name, body) {
 
 /**
  * Starts the service. With `key` it needs keys, and `call` sends that one, an admin's. `keys` are the entries of its
- * keys file, each with the secret `NAME-key`.
+ * keys file, each with the secret `NAME-key`. `store` has the flags of another store than the embedded one.
  */
-export async function serve(t, { key, keys, subPath } = {}) {
+export async function serve(t, { key, keys, subPath, store } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "lockstock-"));
   const keysFile = join(folder, "keys.toml");
   const writeKeys = (entries) => writeFileSync(keysFile, entries.map(keyEntry).join(""));
-  const flags = ["--listen", "127.0.0.1:0", "--log-level", "error", "--data-dir", join(folder, "data")];
+  const flags = ["--listen", "127.0.0.1:0", "--log-level", "error"];
+  flags.push(...(store ?? ["--data-dir", join(folder, "data")]));
   if (keys) {
     writeKeys(keys);
     flags.push("--keys-file", keysFile);

@@ -103,7 +103,7 @@ fn complete_responses(method: &Method, path: &str, operation: &mut Value, exampl
     let mut parameters =
         operation.get("parameters").and_then(Value::as_array).into_iter().flatten();
     let is_replayed = parameters.any(|parameter| parameter["name"] == "Idempotency-Key");
-    let is_stored = operation["tags"][0] != "Service";
+    let is_stored = operation["tags"][0] != "Service" || matches!(path, "/halt" | "/resume");
     if !is_keyed {
         operation["security"] = json!([]);
     }

@@ -41,7 +41,11 @@ pub const SHARED: [(&str, Scope, &str); 11] = [
     ),
     ("429", Scope::All, "`overloaded`: a limit is reached."),
     ("431", Scope::All, "`too_large`: the URL and headers are over 16 KiB."),
-    ("503", Scope::Stored, "`store_unavailable` or `shutting_down`: certainly not applied."),
+    (
+        "503",
+        Scope::Stored,
+        "`store_unavailable`, `shutting_down`, or for a grant or a sale `store_halted`: certainly not applied.",
+    ),
     (
         "504",
         Scope::Changes,

@@ -25,7 +25,7 @@ pub async fn dump(
         Choice::Embedded(folder) => sqlite::dump(&folder, prefix, retire, sink),
         Choice::Postgres(url) => postgres::backup::dump(url, prefix, retire, sink).await,
         Choice::Redis(topology) => {
-            super::redis::dump(&options.redis.open(topology, prefix)?, retire, sink).await
+            super::redis::dump(&options.open_redis_to_copy(topology)?, retire, sink).await
         }
     }
 }
@@ -48,7 +48,7 @@ pub async fn load(
         Choice::Embedded(folder) => sqlite::load(&folder, prefix, summary, entries),
         Choice::Postgres(url) => postgres::backup::load(url, prefix, summary, entries).await,
         Choice::Redis(topology) => {
-            super::redis::load(&options.redis.open(topology, prefix)?, summary, entries).await
+            super::redis::load(&options.open_redis_to_copy(topology)?, summary, entries).await
         }
     }
 }

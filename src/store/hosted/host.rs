@@ -13,9 +13,10 @@ use tokio::time::Instant;
 use super::commands::{Error, execute};
 use super::{Bytes, Data, msgpack};
 use crate::store::call::pack_run;
+use crate::store::losses::Seen;
 use crate::store::queue::Group;
 use crate::store::reply::Run;
-use crate::store::{Identity, Shard, StoreError};
+use crate::store::{Identity, StoreError};
 
 /// The queue has checked each call's deadline, and nothing lies between it and the run.
 const NO_DEADLINE_MS: u64 = 1 << 52;
@@ -40,6 +41,7 @@ struct State<D> {
 pub struct Output {
     /// One for each group.
     runs: Vec<Bytes>,
+    seen: Option<Seen>,
     /// Each notification's channel and message.
     pub published: Vec<(Bytes, Bytes)>,
 }
@@ -58,29 +60,37 @@ impl<D: Data + 'static> Host<D> {
 
     /// Runs the script of each group in turn, at one reading of the clock.
     ///
-    /// With `shard`, all the calls are for that shard, and it has a format key of its own.
+    /// With `seen`, all the calls are for its shard, which has a format and a revision of its own.
     pub fn run(
         &mut self,
         groups: &[Group<StoreError>],
-        shard: Option<Shard>,
+        seen: Option<Seen>,
         now_us: u64,
     ) -> Result<Output, StoreError> {
         self.state.borrow_mut().now_us = now_us;
-        let key = self.identity.format_key(shard);
-        let runs: Result<_, _> = groups.iter().map(|group| self.run_script(group, &key)).collect();
+        let runs: Result<_, _> =
+            groups.iter().map(|group| self.run_script(group, seen.as_ref())).collect();
         let published = std::mem::take(&mut self.state.borrow_mut().published);
-        Ok(Output { runs: runs?, published })
+        Ok(Output { runs: runs?, seen, published })
     }
 
-    fn run_script(&mut self, group: &Group<StoreError>, key: &str) -> Result<Bytes, StoreError> {
-        let run = self.call_script(group, key);
+    fn run_script(
+        &mut self,
+        group: &Group<StoreError>,
+        seen: Option<&Seen>,
+    ) -> Result<Bytes, StoreError> {
+        let run = self.call_script(group, seen);
         match self.state.borrow_mut().failure.take() {
             Some(failure) => Err(failure),
             None => run.map_err(failed),
         }
     }
 
-    fn call_script(&mut self, group: &Group<StoreError>, key: &str) -> mlua::Result<Bytes> {
+    fn call_script(
+        &mut self,
+        group: &Group<StoreError>,
+        seen: Option<&Seen>,
+    ) -> mlua::Result<Bytes> {
         let script = group.script();
         let function = match self.compiled.entry(script.name) {
             Entry::Occupied(known) => known.into_mut(),
@@ -88,15 +98,22 @@ impl<D: Data + 'static> Host<D> {
                 new.insert(self.lua.load(script.chunk()).set_name(script.name).call(())?)
             }
         };
-        let run = pack_run(&self.identity, NO_DEADLINE_MS, group.calls());
-        Ok(function.call::<BorrowedBytes>(([key], [self.lua.create_string(run)?]))?.to_vec())
+        let shard = seen.and_then(|seen| seen.scope);
+        let mut keys = vec![self.identity.format_key(shard)];
+        keys.extend(shard.map(|shard| self.identity.key(shard, "revision")));
+        let run = pack_run(&self.identity, script, seen, NO_DEADLINE_MS, group.calls());
+        Ok(function.call::<BorrowedBytes>((keys, [self.lua.create_string(run)?]))?.to_vec())
     }
 
     /// Answers the calls of a committed batch, whose clock was read no earlier than `began`.
     pub fn answer(&self, groups: Vec<Group<StoreError>>, output: &Output, began: Instant) {
         for (group, run) in groups.into_iter().zip(&output.runs) {
             match Run::read(run, began, &self.identity) {
-                Ok(Run::Ran { outcomes, .. }) => {
+                Ok(Run::Ran { outcomes, found, .. }) => {
+                    if let Some((seen, found)) = output.seen.as_ref().zip(found) {
+                        self.identity.losses.report(seen, &found);
+                        self.identity.losses.confirm(seen, found);
+                    }
                     group.0.into_iter().zip(outcomes).for_each(|(job, each)| job.answer(each));
                 }
                 Ok(Run::Late { .. }) => group.fail(&StoreError::too_slow()),

@@ -71,6 +71,8 @@ pub struct Transaction {
     pub server_us: i64,
     /// The same, but later than every commit so far, even if the server's clock has gone back.
     pub now_us: i64,
+    /// When the server process started. A restart changes it, and so does a failover.
+    pub started_us: i64,
     /// How long a commit may take to be confirmed.
     pub commit_time: Duration,
 }
@@ -89,6 +91,7 @@ impl Transaction {
             versions: [0; SHARDS + 1],
             server_us: 0,
             now_us: 0,
+            started_us: 0,
             commit_time: ANSWER_TIME,
         };
         // Everybody locks in the same order, so nobody deadlocks.
@@ -101,6 +104,7 @@ impl Transaction {
             SELECT count(pg_advisory_xact_lock({store}, shard)) FROM unnest(ARRAY{order:?}) AS shard;
             SELECT shard, layout, version, clock_us FROM lockstock_shards WHERE store = {store};
             SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
+                (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint,
                 current_setting('transaction_read_only')::boolean::integer"
         );
         for message in server.ask(transaction.client().simple_query(&sql)).await? {
@@ -124,10 +128,11 @@ impl Transaction {
                      upgrade Lockstock"
                 ))));
             }
-            [server_us, 0] => {
-                (self.server_us, self.now_us) = (server_us, self.now_us.max(server_us))
+            [server_us, started_us, 0] => {
+                (self.server_us, self.started_us) = (server_us, started_us);
+                self.now_us = self.now_us.max(server_us);
             }
-            [_, _] => return Err(self.server.unavailable("takes no writes")),
+            [_, _, _] => return Err(self.server.unavailable("takes no writes")),
             _ => {}
         }
         Ok(())

@@ -145,6 +145,8 @@ impl Worker {
     }
 
     fn read_clock(&mut self, transaction: &mut Transaction) {
+        let steps = &self.postgres.identity.clock_steps;
+        steps.note(transaction.server_us as u64 / 1000, transaction.began);
         transaction.now_us = transaction.now_us.max(self.last_us + 1);
         self.last_us = transaction.now_us;
         let behind_us = transaction.now_us - transaction.server_us;
@@ -223,7 +225,10 @@ impl Worker {
             }
             for &shard in &unsettled {
                 self.host.data().start(shard);
-                let output = self.host.run(&batch[&shard], Some(shard), transaction.now_us as u64);
+                let mut seen = self.postgres.identity.losses.seen(Some(shard));
+                seen.server = Some(transaction.started_us.to_string());
+                seen.server_us = Some(transaction.server_us);
+                let output = self.host.run(&batch[&shard], Some(seen), transaction.now_us as u64);
                 outputs.insert(shard, output);
             }
             let mut cache = self.host.data();

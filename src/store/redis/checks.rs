@@ -1,6 +1,6 @@
 //! Whether a node is fit to hold locks and stock.
 //!
-//! A refusal never rests on `CONFIG`, which managed services block.
+//! Managed services hide some settings. What is hidden refuses nothing.
 
 use std::collections::HashMap;
 
@@ -21,12 +21,79 @@ struct SelfTest {
     may_read_config: bool,
 }
 
-/// Makes every check on a new connection, and returns the node's `INFO`.
+/// What a new connection has found out about its node.
+pub struct Checked {
+    pub info: InfoDict,
+    /// Asking in vain would fill the server's ACL log.
+    may_read_config: bool,
+}
+
+impl Checked {
+    /// Names the server process. Some managed services hide that.
+    pub fn process(&self) -> Option<String> {
+        self.info.get("run_id")
+    }
+
+    /// Repeats the checks of what an operator can change while the connection lives. Returns whether
+    /// the process is still the same, which behind a proxy it need not be.
+    pub async fn recheck(
+        &self,
+        connection: &mut MultiplexedConnection,
+        node: &Endpoint,
+        context: &Context,
+    ) -> Result<bool, StoreError> {
+        let info =
+            redis::cmd("INFO").query_async(connection).await.map_err(|it| explain(node, it))?;
+        let now = Self { info, ..*self };
+        check_info(&now.info, node, context)?;
+        if !context.settings.allow_volatile
+            && let Some(risk) = now.volatility(connection, node).await
+        {
+            return Err(refuse_volatile(risk));
+        }
+        Ok(now.process() == self.process())
+    }
+
+    /// Says how the node can lose acknowledged writes, if it shows that it can.
+    async fn volatility(
+        &self,
+        connection: &mut MultiplexedConnection,
+        node: &Endpoint,
+    ) -> Option<String> {
+        const SAFE: [(&str, &str); 2] =
+            [("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")];
+        if self.info.get("aof_enabled") == Some(0) {
+            return Some(format!(
+                "Redis at {node} has no AOF (appendonly no), so a restart forgets locks and sales: \
+                 set appendonly yes and appendfsync always"
+            ));
+        }
+        if !self.may_read_config {
+            return None;
+        }
+        let mut command = redis::cmd("CONFIG");
+        command.arg("GET").arg(&SAFE.map(|(name, _)| name));
+        let config: HashMap<String, String> = command.query_async(connection).await.ok()?;
+        SAFE.into_iter().find_map(|(name, safe)| {
+            let value = config.get(name).filter(|value| *value != safe)?;
+            Some(format!(
+                "Redis at {node} has {name} {value}, so a crash can lose acknowledged locks and \
+                 sales: set {name} {safe}"
+            ))
+        })
+    }
+}
+
+fn refuse_volatile(risk: String) -> StoreError {
+    StoreError::Refused(format!("{risk}, or accept the risk with --allow-volatile"))
+}
+
+/// Makes every check on a new connection.
 pub async fn check_new(
     connection: &mut MultiplexedConnection,
     node: &Endpoint,
     context: &Context,
-) -> Result<InfoDict, StoreError> {
+) -> Result<Checked, StoreError> {
     let info = redis::cmd("INFO").query_async(connection).await.map_err(|it| explain(node, it))?;
     check_info(&info, node, context)?;
     let test = self_test(connection, node, context).await?;
@@ -42,16 +109,13 @@ pub async fn check_new(
              one address: use --cluster-url, or a database with one shard"
         )));
     }
-    if info.get("aof_enabled") != Some(1) {
-        tracing::warn!(
-            address = %node,
-            "Redis has no AOF persistence: a restart forgets locks and stock, and empties its \
-             replicas too. Set appendonly yes and appendfsync always"
-        );
-    } else if test.may_read_config {
-        warn_unless_synced(connection, node).await;
+    let checked = Checked { info, may_read_config: test.may_read_config };
+    match checked.volatility(connection, node).await {
+        Some(risk) if context.settings.allow_volatile => tracing::warn!("{risk}"),
+        Some(risk) => return Err(refuse_volatile(risk)),
+        None => {}
     }
-    Ok(info)
+    Ok(checked)
 }
 
 async fn self_test(
@@ -76,24 +140,7 @@ async fn self_test(
     }
 }
 
-async fn warn_unless_synced(connection: &mut MultiplexedConnection, node: &Endpoint) {
-    const SAFE: [(&str, &str); 2] =
-        [("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")];
-    let mut command = redis::cmd("CONFIG");
-    command.arg("GET").arg(&SAFE.map(|(name, _)| name));
-    let config: HashMap<String, String> = command.query_async(connection).await.unwrap_or_default();
-    for (name, safe) in SAFE {
-        if let Some(value) = config.get(name).filter(|value| *value != safe) {
-            tracing::warn!(
-                address = %node,
-                "Redis has {name} {value}, so a crash can lose acknowledged locks and sales. Set \
-                 {name} {safe}"
-            );
-        }
-    }
-}
-
-pub fn check_info(info: &InfoDict, node: &Endpoint, context: &Context) -> Result<(), StoreError> {
+fn check_info(info: &InfoDict, node: &Endpoint, context: &Context) -> Result<(), StoreError> {
     let field = |name| info.get::<String>(name).unwrap_or_default();
     let refuse = |why: String| Err(StoreError::Refused(format!("Redis at {node} {why}")));
     let (version, policy) = (field("redis_version"), field("maxmemory_policy"));

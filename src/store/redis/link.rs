@@ -1,21 +1,24 @@
 //! Sends a batch down one connection, and sorts each reply into applied, not applied or unknown.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::{Cmd, ServerError, Value};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::context::Context;
 use super::endpoint::Endpoint;
 use super::failure::Failure;
-use super::replicas::Replicas;
+use super::replicas::{Replication, Unconfirmed};
 use super::scripts::Scripts;
 use crate::store::call::pack_run;
+use crate::store::clock_steps::ClockSteps;
+use crate::store::losses::{Scope, Seen};
 use crate::store::queue::{Group, Job};
 use crate::store::reply::Run;
 use crate::store::{Reply, Script, StoreError};
@@ -42,10 +45,18 @@ pub struct Link {
     pub connection: MultiplexedConnection,
     /// Cancelled when the connection must be made anew.
     pub broken: CancellationToken,
-    pub replicas: Option<Replicas>,
+    /// Names the server process.
+    pub process: String,
+    /// The revision records that have been told that name.
+    pub introduced: Mutex<HashSet<Scope>>,
+    pub replication: Arc<Replication>,
+    /// Takes the runs that wait for replicas.
+    pub unconfirmed: mpsc::UnboundedSender<Unconfirmed>,
     /// The store's clock in milliseconds, and when that reading arrived. Counting from the arrival
     /// can only make a deadline early, which is the safe side.
     pub clock: Mutex<(u64, Instant)>,
+    /// In a Cluster each primary has a clock of its own.
+    pub own_clock_steps: Option<ClockSteps>,
     pub scripts: Scripts,
     pub logged_full_at: Mutex<Option<Instant>>,
     /// When a run last met a shard that a backup has paused.
@@ -63,18 +74,19 @@ impl Link {
         let sent_at = Instant::now();
         let valid_until = sent_at + VALID_FOR;
         let mut pipeline = redis::Pipeline::with_capacity(groups.len());
-        let shortage = self.replicas.as_ref().and_then(|replicas| replicas.replication.shortage());
-        for group in &groups {
+        let shortage = self.replication.shortage();
+        let groups: Vec<_> = groups.into_iter().map(|group| (self.seen(&group), group)).collect();
+        for (seen, group) in &groups {
             let script = script_for(group, shortage.as_deref());
             let valid_until = valid_until.min(group.deadline() - MARGIN);
-            pipeline.add_command(self.command(script, group, valid_until));
+            pipeline.add_command(self.command(script, group, seen, valid_until));
         }
         let mut connection = self.connection.clone();
         match connection.send_packed_commands(&pipeline, 0, groups.len()).await {
             Ok(replies) => {
                 drop(permit);
-                groups.into_iter().zip(replies).for_each(|(group, reply)| {
-                    self.settle(group, reply, sent_at, shortage.as_deref())
+                groups.into_iter().zip(replies).for_each(|((seen, group), reply)| {
+                    self.settle(group, seen, reply, sent_at, shortage.as_deref())
                 });
             }
             Err(error) => {
@@ -82,32 +94,42 @@ impl Link {
                 let why = format!("lost the connection to Redis at {}: {error}", self.endpoint);
                 tokio::time::sleep_until(valid_until + MARGIN).await;
                 let failure = StoreError::Unknown(why).into();
-                groups.into_iter().for_each(|group| group.fail(&failure));
+                groups.into_iter().for_each(|(_, group)| group.fail(&failure));
             }
         }
+    }
+
+    fn seen(&self, group: &Group<Failure>) -> Seen {
+        let scope = self.context.is_cluster.then(|| group.0[0].call.shard);
+        let mut seen = self.context.identity.losses.seen(scope);
+        // The name is sent only at first, so that two connections that disagree on it do not keep
+        // starting new epochs.
+        seen.server = (!self.introduced.lock().contains(&scope)).then(|| self.process.clone());
+        seen
     }
 
     fn command(
         &self,
         script: &'static Script,
         group: &Group<Failure>,
+        seen: &Seen,
         valid_until: Instant,
     ) -> Cmd {
         let identity = &self.context.identity;
-        let mut command = Cmd::with_capacity(8, 256 + 160 * group.0.len());
+        let mut command = Cmd::with_capacity(8, 768 + 160 * group.0.len());
         self.scripts.begin(&mut command, script, &self.connection);
-        let shard = self.context.is_cluster.then(|| group.0[0].call.shard);
-        let keys = self.context.declared_keys(shard);
+        let keys = self.context.declared_keys(seen.scope);
         command.arg(keys.len()).arg(keys);
         let (read_ms, read_at) = *self.clock.lock();
         let deadline_ms = read_ms + valid_until.duration_since(read_at).as_millis() as u64;
-        command.arg(pack_run(identity, deadline_ms, group.calls()));
+        command.arg(pack_run(identity, script, Some(seen), deadline_ms, group.calls()));
         command
     }
 
     fn settle(
         &self,
         group: Group<Failure>,
+        seen: Seen,
         reply: Value,
         sent_at: Instant,
         shortage: Option<&str>,
@@ -126,41 +148,64 @@ impl Link {
             _ => Err(StoreError::Unknown("a script gave no reply".into())),
         };
         match run {
-            Ok(Run::Ran { now_ms, outcomes }) => {
-                *self.clock.lock() = (now_ms, Instant::now());
-                if let Some(replicas) = &self.replicas {
-                    *replicas.replication.shard.lock() = Some(group.0[0].call.shard);
+            Ok(Run::Ran { now_ms, outcomes, found }) => {
+                let found = found.expect("the run was sent what has been seen");
+                self.note_clock(now_ms, sent_at);
+                *self.replication.shard.lock() = Some(group.0[0].call.shard);
+                if seen.server.is_some() {
+                    self.introduced.lock().insert(seen.scope);
                 }
-                for (job, outcome) in group.0.into_iter().zip(outcomes) {
-                    match outcome {
-                        Ok(reply) => self.answer(job, reply, shortage),
-                        Err(error) => job.answer(Err(error.into())),
-                    }
-                }
+                context.identity.losses.report(&seen, &found);
+                let answers = group.0.into_iter().zip(outcomes);
+                let successes = answers.filter_map(|(job, it)| self.answer(job, it, shortage));
+                self.confirm(Unconfirmed { seen, found, successes: successes.collect() });
             }
             Ok(Run::Late { now_ms }) => {
-                *self.clock.lock() = (now_ms, Instant::now());
+                self.note_clock(now_ms, sent_at);
                 group.fail(&Failure::Retry("it is too slow to answer".into()));
             }
             Err(error) => group.fail(&error.into()),
         }
     }
 
-    fn answer(&self, job: Job<Failure>, reply: Reply, shortage: Option<&str>) {
+    fn note_clock(&self, now_ms: u64, sent_at: Instant) {
+        *self.clock.lock() = (now_ms, Instant::now());
+        let steps = self.own_clock_steps.as_ref().unwrap_or(&self.context.identity.clock_steps);
+        steps.note(now_ms, sent_at);
+    }
+
+    /// Answers a call, unless it is the success of a change. That is returned, to be confirmed first.
+    fn answer(
+        &self,
+        job: Job<Failure>,
+        outcome: Result<Reply, StoreError>,
+        shortage: Option<&str>,
+    ) -> Option<(Job<Failure>, Reply)> {
         let is_change = job.call.script.is_change;
-        let failure = match (reply.name(), shortage, &self.replicas) {
-            ("paused", ..) => {
+        let outcome = match (outcome, shortage.filter(|_| is_change)) {
+            (Err(error), _) => Err(error.into()),
+            (Ok(reply), _) if reply.name() == "paused" => {
                 *self.paused_at.lock() = Some(Instant::now());
-                Failure::Retry("a backup has paused writes".into())
+                Err(Failure::Retry("a backup has paused writes".into()))
             }
-            ("applied_before", Some(why), _) if is_change => StoreError::Unknown(why.into()).into(),
-            (_, Some(why), _) if is_change => StoreError::Unavailable(why.into()).into(),
-            (.., Some(replicas)) if is_change && reply.is_success() => {
-                return replicas.answer_once_copied(job, reply);
+            (Ok(reply), Some(why)) if reply.name() == "applied_before" => {
+                Err(StoreError::Unknown(why.into()).into())
             }
-            _ => return job.answer(Ok(reply)),
+            (Ok(_), Some(why)) => Err(StoreError::Unavailable(why.into()).into()),
+            (Ok(reply), None) if is_change && reply.is_success() => return Some((job, reply)),
+            (Ok(reply), None) => Ok(reply),
         };
-        job.answer(Err(failure));
+        job.answer(outcome);
+        None
+    }
+
+    fn confirm(&self, run: Unconfirmed) {
+        if self.replication.wanted() == 0 {
+            run.confirm(&self.context);
+        } else if !run.successes.is_empty() || run.seen.lacks(&run.found) {
+            // A job dropped here is reported as unknown.
+            let _ = self.unconfirmed.send(run);
+        }
     }
 
     fn on_error(&self, script: &Script, error: &ServerError) -> Failure {

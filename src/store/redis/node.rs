@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::checks;
+use super::checks::{self, Checked};
 use super::connection::{self, CONNECT_TIME};
 use super::context::Context;
 use super::endpoint::Endpoint;
@@ -18,11 +18,12 @@ use super::link::Link;
 use super::replicas::{Replicas, Replication};
 use super::scripts::Scripts;
 use crate::store::StoreError;
+use crate::store::clock_steps::ClockSteps;
 use crate::store::queue::{self, Receiver};
 
 /// With two, Redis runs one batch while the replies to the other are being served.
 const BATCHES_IN_FLIGHT: usize = 2;
-/// An operator can switch eviction on while the connection lives.
+/// An operator can change the settings while the connection lives.
 const RECHECK_EVERY: Duration = Duration::from_secs(2);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 
@@ -69,13 +70,15 @@ impl Node {
                 },
             };
             match connected {
-                Ok(link) => {
+                Ok((link, checked)) => {
+                    // However this ends, the tasks that serve the link end with it.
+                    let _broken = link.broken.drop_guard_ref();
                     self.context.identity.listeners.reconnected();
                     tokio::select! {
                         biased;
                         () = link.broken.cancelled() => {}
                         () = serve(&link, receiver) => {}
-                        refusal = self.until_refused(link.connection.clone()) => down = Some(refusal),
+                        refusal = self.until_unfit(link.connection.clone(), checked) => down = refusal,
                     }
                 }
                 Err(error) => down = Some(error),
@@ -84,51 +87,78 @@ impl Node {
         }
     }
 
-    async fn connect(&self) -> Result<Arc<Link>, StoreError> {
+    async fn connect(&self) -> Result<(Arc<Link>, Checked), StoreError> {
         let (endpoint, context, broken) = (&self.endpoint, &self.context, CancellationToken::new());
-        let explain = |error| connection::explain(endpoint, error);
+        let (explain, min_replicas) =
+            (|error| connection::explain(endpoint, error), context.settings.min_replicas);
+        let open_if = async |is_needed: bool| match is_needed {
+            true => connection::open(endpoint, &broken).await.map(Some),
+            false => Ok(None),
+        };
         let open = async {
-            // This connection is made first. If Redis restarts before the second is made, it breaks,
-            // so it can never confirm the writes of another process.
-            let for_replicas = match context.settings.min_replicas {
-                0 => None,
-                _ => Some(connection::open(endpoint, &broken).await?),
-            };
+            // These connections are made first. If Redis restarts before the last is made, they
+            // break, so they can never confirm the writes of another process.
+            let (for_confirming, for_admitting) = tokio::try_join!(
+                open_if(min_replicas != Some(0)),
+                open_if(min_replicas.is_none())
+            )?;
             let mut connection = connection::open(endpoint, &broken).await?;
-            let info = checks::check_new(&mut connection, endpoint, context).await?;
-            let wanted = context.settings.min_replicas;
-            self.replication.note(info.get("connected_slaves").unwrap_or(wanted), wanted);
+            let checked = checks::check_new(&mut connection, endpoint, context).await?;
+            self.replication.reset(&checked.info, min_replicas);
             let (seconds, micros): (u64, u64) =
                 redis::cmd("TIME").query_async(&mut connection).await.map_err(explain)?;
-            let replicas = for_replicas.map(|its| {
-                Replicas::start(context.clone(), self.replication.clone(), its, broken.clone())
+            let replicas = Arc::new(Replicas {
+                context: context.clone(),
+                primary: endpoint.clone(),
+                replication: self.replication.clone(),
+                replaced: self.replaced.clone(),
+                broken: broken.clone(),
             });
-            Ok(Arc::new(Link {
+            let (unconfirmed, runs) = mpsc::unbounded_channel();
+            if let Some(its) = for_confirming {
+                tokio::spawn(replicas.clone().confirm(its, runs));
+            }
+            if let Some(its) = for_admitting {
+                let admit = async move { replicas.admit_more(its).await };
+                tokio::spawn(broken.clone().run_until_cancelled_owned(admit));
+            }
+            let link = Link {
                 endpoint: endpoint.clone(),
                 context: context.clone(),
                 replaced: self.replaced.clone(),
                 connection,
-                broken,
-                replicas,
+                broken: broken.clone(),
+                // Where it is hidden, any new connection may lead to another process.
+                process: checked.process().unwrap_or_else(|| rand::random::<u64>().to_string()),
+                introduced: Mutex::default(),
+                replication: self.replication.clone(),
+                unconfirmed,
                 clock: Mutex::new((seconds * 1000 + micros / 1000, Instant::now())),
+                own_clock_steps: context.is_cluster.then(ClockSteps::default),
                 scripts: Scripts::default(),
                 logged_full_at: Mutex::default(),
                 paused_at: Mutex::default(),
-            }))
+            };
+            Ok((Arc::new(link), checked))
         };
         tokio::time::timeout(CONNECT_TIME, open)
             .await
             .map_err(|_| connection::no_answer(endpoint))?
     }
 
-    async fn until_refused(&self, mut connection: MultiplexedConnection) -> StoreError {
+    /// Ends with a refusal, or with none if another process has taken the server's place.
+    async fn until_unfit(
+        &self,
+        mut connection: MultiplexedConnection,
+        checked: Checked,
+    ) -> Option<StoreError> {
         loop {
             tokio::time::sleep(RECHECK_EVERY).await;
-            if let Ok(info) = redis::cmd("INFO").query_async(&mut connection).await
-                && let Err(refusal @ StoreError::Refused(_)) =
-                    checks::check_info(&info, &self.endpoint, &self.context)
-            {
-                return refusal;
+            match checked.recheck(&mut connection, &self.endpoint, &self.context).await {
+                Err(refusal @ StoreError::Refused(_)) => return Some(refusal),
+                Ok(false) => return None,
+                // The calls meet and report any other failure.
+                Ok(true) | Err(_) => {}
             }
         }
     }

@@ -6,6 +6,7 @@ use anyhow::{Context, bail, ensure};
 
 use super::settings::Settings;
 use super::store::{Redis, Topology};
+use crate::store::losses::Policy;
 use crate::store::options::CHOOSE_ONE;
 use crate::store::{Engine, Identity, Store, Stores};
 
@@ -26,9 +27,9 @@ pub struct Options {
     #[arg(long, env = "LOCKSTOCK_CLUSTER_URL", value_name = "URL", hide_env_values = true)]
     #[arg(value_delimiter = ',')]
     cluster_url: Vec<String>,
-    /// A write succeeds only once this many replicas have it
-    #[arg(long, env = "LOCKSTOCK_MIN_REPLICAS", value_name = "N", default_value_t = 0)]
-    min_replicas: u16,
+    /// A write succeeds only once this many replicas have it [default: every replica that keeps up]
+    #[arg(long, env = "LOCKSTOCK_MIN_REPLICAS", value_name = "N")]
+    min_replicas: Option<u16>,
     /// Keep locks on a majority of these three or more independent nodes
     #[arg(long, env = "LOCKSTOCK_REDLOCK_URL", value_name = "URL", hide_env_values = true)]
     #[arg(value_delimiter = ',')]
@@ -59,7 +60,7 @@ pub struct Options {
 }
 
 impl Options {
-    fn settings(&self) -> anyhow::Result<Settings> {
+    fn settings(&self, allow_volatile: bool) -> anyhow::Result<Settings> {
         let read = |flag: &str, path: &Option<PathBuf>| {
             let read = |path: &PathBuf| {
                 std::fs::read(path)
@@ -77,6 +78,7 @@ impl Options {
             client_certificate,
             skip_verification: self.redis_skip_verify,
             allow_eviction: self.allow_eviction,
+            allow_volatile,
             min_replicas: self.min_replicas,
         })
     }
@@ -97,23 +99,35 @@ impl Options {
         let mut chosen: Vec<_> = [single, sentinel, cluster].into_iter().flatten().collect();
         ensure!(chosen.len() <= 1, CHOOSE_ONE);
         ensure!(
-            !chosen.is_empty() || (self.min_replicas == 0 && self.redlock_url.is_empty()),
+            !chosen.is_empty()
+                || (self.min_replicas.unwrap_or(0) == 0 && self.redlock_url.is_empty()),
             "--min-replicas and --redlock-url need --redis-url, --sentinel-url or --cluster-url"
         );
         Ok(chosen.pop())
     }
 
-    pub fn open(&self, topology: Topology, key_prefix: &str) -> anyhow::Result<Stores> {
-        let open = |topology: Topology, settings| -> anyhow::Result<_> {
-            let identity = Identity::new(key_prefix);
+    pub fn open(
+        &self,
+        topology: Topology,
+        key_prefix: &str,
+        policy: Policy,
+        allow_volatile: bool,
+    ) -> anyhow::Result<Stores> {
+        let open = |topology: Topology, settings, policy| -> anyhow::Result<_> {
+            let identity = Identity::with_policy(key_prefix, policy);
             let redis = Redis::open(topology, settings, identity.clone())?;
             let description = redis.description.clone();
             Ok((Store { identity, engine: Engine::Redis(redis) }, description))
         };
-        let (main, mut description) = open(topology, self.settings()?)?;
+        let (main, mut description) = open(topology, self.settings(allow_volatile)?, policy)?;
         let node = |url: &String| {
-            let settings = Settings { min_replicas: 0, ..self.settings()? };
-            open(Topology::Single("--redlock-url", url), settings)
+            let settings = Settings { min_replicas: Some(0), ..self.settings(allow_volatile)? };
+            // The other nodes outvote one that has lost writes.
+            open(
+                Topology::Single("--redlock-url", url),
+                settings,
+                Policy { may_halt: false, ..policy },
+            )
         };
         let (redlock, mut nodes): (Vec<_>, Vec<_>) =
             self.redlock_url.iter().map(node).collect::<anyhow::Result<_>>()?;

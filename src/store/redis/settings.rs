@@ -11,5 +11,7 @@ pub struct Settings {
     pub client_certificate: Option<ClientTlsConfig>,
     pub skip_verification: bool,
     pub allow_eviction: bool,
-    pub min_replicas: u16,
+    pub allow_volatile: bool,
+    /// `None` waits for every replica that keeps up.
+    pub min_replicas: Option<u16>,
 }

@@ -44,32 +44,59 @@ async fn every_primary_and_lock_node_is_checked() {
         let options = Options { config: "appendfsync always", ..Options::default() };
         let topology = Topology::with(shape, &options).await;
         let node = &topology.nodes[2];
+        node.run(&["CONFIG", "SET", "appendfsync", "everysec"]).await;
+        let words = [&node.address().to_string(), "appendfsync everysec"];
+        assert_refused(refusing_volatile(topology.launch()), &words).await;
+        node.run(&["CONFIG", "SET", "appendfsync", "always"]).await;
         node.run(&["CONFIG", "SET", "maxmemory", "100mb", "maxmemory-policy", "allkeys-lru"]).await;
         assert_refused(topology.launch(), &[&node.address().to_string(), "noeviction"]).await;
     }
 }
 
+const VOLATILE: [(&str, &str, &str); 4] = [
+    ("appendonly", "no", "yes"),
+    ("appendfsync", "everysec", "always"),
+    ("appendfsync", "no", "always"),
+    ("no-appendfsync-on-rewrite", "yes", "no"),
+];
+
+fn refusing_volatile(launch: Launch) -> Launch {
+    launch.env("LOCKSTOCK_ALLOW_VOLATILE", "0")
+}
+
 #[tokio::test]
-async fn a_store_that_answers_before_it_syncs_gets_a_warning() {
-    for (config, advice) in [
-        ("appendfsync everysec", Some("Set appendfsync always")),
-        (
-            "appendfsync always\nno-appendfsync-on-rewrite yes",
-            Some("Set no-appendfsync-on-rewrite no"),
-        ),
-        ("appendfsync always", None),
-    ] {
-        let redis = Redis::with_config(config, &[]).await;
-        let logs = Service::on(&redis).await.logs();
-        assert!(advice.map_or(!logs.contains("appendfsync"), |it| logs.contains(it)), "{logs}");
+async fn a_volatile_store_is_refused_unless_allowed() {
+    for (name, value, safe) in VOLATILE {
+        let redis = Redis::with_config(&format!("appendfsync always\n{name} {value}"), &[]).await;
+        let (found, advice) = (format!("{name} {value}"), format!("set {name} {safe}"));
+        let launch = Service::launch().with_defaults().redis(&redis.url());
+        assert_refused(launch, &[&found, &advice, "--allow-volatile"]).await;
+        let allowed = Service::on(&redis).await;
+        allowed.post("/locks/door").await.ok();
+        assert!(allowed.logs().contains(&advice), "{}", allowed.logs());
     }
 }
 
 #[tokio::test]
-async fn a_store_without_persistence_gets_a_warning() {
-    for (setting, is_warned) in [("no", true), ("yes", false)] {
-        let redis = Redis::with_args(&["--appendonly", setting]).await;
-        assert_eq!(Service::on(&redis).await.logs().contains("appendonly yes"), is_warned);
+async fn a_store_is_not_used_while_it_is_volatile() {
+    let redis = Redis::with_args(&["--appendfsync", "always"]).await;
+    let service = refusing_volatile(Service::launch()).redis(&redis.url()).start().await;
+    for (name, value, safe) in [VOLATILE[1], VOLATILE[0]] {
+        redis.run(&["CONFIG", "SET", name, value]).await;
+        until_unready(&service).await;
+        let refusal = service.post("/locks/door").await.problem(503, "store_unavailable");
+        assert!(refusal.str("detail").contains(name), "{refusal:?}");
+        redis.run(&["CONFIG", "SET", name, safe]).await;
+        until_ready(&[&service]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_setting_that_is_hidden_refuses_nothing() {
+    for hidden in ["rename-command CONFIG \"\"", "user default on nopass ~* &* +@all -config"] {
+        let redis = Redis::with_config(hidden, &["--appendfsync", "everysec"]).await;
+        let service = refusing_volatile(Service::launch()).redis(&redis.url()).start().await;
+        service.post("/locks/door").await.ok();
     }
 }
 

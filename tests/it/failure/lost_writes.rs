@@ -1,38 +1,232 @@
-//! A store that goes back in time.
+//! A store that goes back in time halts, and one that loses nothing does not.
 
-use super::topology::{Shape, Topology};
+use super::topology::{Options, Shape, Topology};
 use super::*;
 
 const ALARM: &str = "went back in time";
 
-async fn rollbacks(instance: &Client) -> u64 {
+async fn metric(instance: &Client, name: &str) -> u64 {
     let page = instance.get("/metrics").await.ok().text;
-    let count = page.lines().find_map(|line| line.strip_prefix("lockstock_store_rollbacks_total "));
-    count.unwrap().parse().unwrap()
+    let value = page.lines().find_map(|line| line.strip_prefix(&format!("lockstock_{name} ")));
+    value.unwrap().parse().unwrap()
 }
 
-async fn until_alarmed(service: &Service) {
-    eventually("the loss is counted", async || rollbacks(service).await > 0).await;
-    let is_alarm = |line: &str| line.contains("ERROR") && line.contains(ALARM);
-    eventually("the loss is logged", async || service.logs().lines().any(is_alarm)).await;
+async fn rollbacks(instance: &Client) -> u64 {
+    metric(instance, "store_rollbacks_total").await
+}
+
+/// The first answer that is not an outage.
+async fn decided(request: impl Fn() -> Call) -> Reply {
+    let is_outage = |reply: &Reply| reply.status == 504 || reply["code"] == "store_unavailable";
+    eventually_some("the store decides", async || Some(request().await).filter(|it| !is_outage(it)))
+        .await
+}
+
+async fn assert_halted(instance: &Client) {
+    for path in ["/locks/door", "/locks/another?wait=1m", "/stock/mug/decrement"] {
+        decided(|| instance.post(path)).await.problem(503, "store_halted");
+    }
+}
+
+/// A Redis that keeps only what `SAVE` wrote.
+async fn snapshotting() -> Redis {
+    Redis::with_args(&["--appendonly", "no"]).await
+}
+
+fn checking(redis: &Redis) -> Launch {
+    Service::launch().with_defaults().args(["--allow-volatile"]).redis(&redis.url())
 }
 
 #[tokio::test]
-async fn an_empty_restart_is_reported_once_and_a_whole_one_is_not() {
-    let mut redis = Redis::start().await;
-    let service = Service::on(&redis).await;
-    service.put("/stock/mug").form("quantity=10").await.expect(201);
+async fn a_restart_from_a_snapshot_halts_until_an_admin_resumes() {
+    let mut redis = snapshotting().await;
+    let mut service = Service::on(&redis).await;
+    service.put("/stock/mug").form("quantity=3").await.expect(201);
+    service.post("/locks/kept?ttl=1h").token("keeper").await.ok();
+    service.post("/locks/evicted?ttl=1h").await.ok();
+    let cart = json!({"items": [{"sku": "mug", "amount": 1}]});
+    service.put("/reservations/cart").json(cart.clone()).await.expect(201);
+    service.post("/stock/mug/decrement").idempotency_key("kept").await.ok();
+    redis.run(&["SAVE"]).await;
+    service.post("/locks/door?ttl=1m").await.ok();
+    service.post("/stock/mug/decrement").idempotency_key("lost").await.ok();
+    service.get("/halt").await.ok().has(json!({"halted": false}));
     redis.restart().await;
-    assert_eq!((quantity(&service, "mug").await, rollbacks(&service).await), (10, 0));
 
-    redis.restart_empty().await;
-    until_alarmed(&service).await;
-    settled(|| service.put("/stock/mug").form("quantity=10")).await.expect(201);
-    assert_eq!(rollbacks(&service).await, 1);
+    assert_halted(&service).await;
+    let refusal = service.post("/stock/mug/decrement").idempotency_key("lost").await;
+    assert!(refusal.problem(503, "store_halted").text.contains("lockstock resume"));
+    service.put("/reservations/new").json(cart).await.problem(503, "store_halted");
+    service.post("/reservations/cart/commit").await.problem(503, "store_halted");
+    service.post("/stock/mug/decrement").idempotency_key("kept").await.ok();
+    service.get("/readyz").await.ok();
+    assert_eq!((metric(&service, "store_halted").await, rollbacks(&service).await), (1, 1));
+    assert!(service.logs().lines().any(|line| line.contains("ERROR") && line.contains(ALARM)));
+    let halt = service.get("/halt").await.ok().has(json!({"halted": true, "ends_at": null}));
+    assert!(halt["leases_end_at"].as_str() > halt["lost_until"].as_str(), "{halt:?}");
+
+    service.restart().await;
+    assert_halted(&service).await;
+    service.post("/locks/kept/renew").token("keeper").await.ok();
+    service.delete("/locks/kept").token("keeper").await.ok();
+    service.post("/locks/evicted/evict?all=true").await.ok();
+    service.put("/freezes/prod").form("ttl=1h&reason=recount").await.expect(201);
+    service.post("/stock/mug/increment").await.ok();
+    service.put("/stock/mug").form("quantity=1").await.ok();
+
+    service.post("/resume").await.expect(204);
+    service.post("/locks/door").await.ok();
+    service.post("/reservations/cart/commit").await.ok();
+    service.post("/stock/mug/decrement").await.problem(409, "insufficient_stock");
+    assert_eq!(metric(&service, "store_halted").await, 0);
 }
 
 #[tokio::test]
-async fn a_failover_to_a_replica_that_lacks_one_sale_is_reported() {
+async fn a_restart_that_loses_nothing_does_not_halt() {
+    let mut redis = Redis::with_args(&["--appendfsync", "always"]).await;
+    let service = Service::launch().with_defaults().redis(&redis.url()).start().await;
+    service.put("/stock/mug").form("quantity=10").await.expect(201);
+    service.post("/stock/mug/decrement").await.ok();
+    redis.restart().await;
+    decided(|| service.post("/stock/mug/decrement")).await.ok().has(json!({"quantity": 8}));
+    assert_eq!(rollbacks(&service).await, 0);
+}
+
+#[tokio::test]
+async fn an_instance_that_never_saw_the_write_waits_for_the_one_that_did() {
+    let mut redis = snapshotting().await;
+    let proxy = Proxy::to(redis.address()).await;
+    let witness = Service::launch().redis(&proxy.redis_url()).start().await;
+    witness.post("/locks/door?ttl=1h").await.ok();
+    proxy.refuse();
+    redis.restart_empty().await;
+    let first = async { checking(&redis).start().await.post("/locks/door").await };
+    let late = async {
+        let is_reached = async || redis.query::<bool>(&["EXISTS", "lockstock:revision"]).await;
+        eventually("the new instance reaches the store", is_reached).await;
+        sleep_ms(1000).await;
+        proxy.heal();
+    };
+    tokio::join!(first, late).0.problem(503, "store_halted");
+}
+
+#[tokio::test]
+async fn later_writes_do_not_hide_a_loss() {
+    let mut redis = snapshotting().await;
+    let mut witness = Service::on(&redis).await;
+    witness.put("/stock/mug").form("quantity=100").await.expect(201);
+    redis.run(&["SAVE"]).await;
+    witness.post("/stock/mug/decrement").await.ok();
+    witness.signal(Signal::SIGSTOP);
+    redis.restart().await;
+    let other = Service::on(&redis).await;
+    for _ in 0..20 {
+        other.post("/stock/mug/decrement").await.ok();
+    }
+    redis.run(&["SAVE"]).await;
+    redis.restart().await;
+    witness.signal(Signal::SIGCONT);
+    assert_halted(&witness).await;
+    assert_halted(&other).await;
+}
+
+#[tokio::test]
+async fn an_instance_knows_of_the_writes_of_one_that_has_died() {
+    let mut redis = snapshotting().await;
+    let (mut seller, other) = tokio::join!(Service::on(&redis), Service::on(&redis));
+    seller.put("/stock/mug").form("quantity=1").await.expect(201);
+    redis.run(&["SAVE"]).await;
+    seller.post("/stock/mug/decrement").await.ok();
+    seller.kill();
+    other.get("/readyz").await.ok();
+    redis.restart().await;
+    assert_halted(&other).await;
+}
+
+#[tokio::test]
+async fn a_resume_also_covers_an_instance_that_reports_the_loss_later() {
+    let mut redis = snapshotting().await;
+    let (first, mut late) = tokio::join!(Service::on(&redis), Service::on(&redis));
+    first.put("/stock/mug").form("quantity=1").await.expect(201);
+    late.put("/stock/cup").form("quantity=1").await.expect(201);
+    late.signal(Signal::SIGSTOP);
+    redis.restart_empty().await;
+    assert_halted(&first).await;
+    first.post("/resume").await.expect(204);
+    late.signal(Signal::SIGCONT);
+    decided(|| late.post("/locks/door")).await.ok();
+
+    redis.run(&["SAVE"]).await;
+    late.put("/stock/mug").form("quantity=1").await.expect(201);
+    redis.restart().await;
+    assert_halted(&late).await;
+}
+
+#[tokio::test]
+async fn a_halt_returns_if_the_store_loses_it() {
+    let mut redis = snapshotting().await;
+    let mut first = Service::on(&redis).await;
+    first.put("/stock/mug").form("quantity=1").await.expect(201);
+    redis.run(&["FLUSHALL"]).await;
+    assert_halted(&first).await;
+    first.kill();
+    let second = Service::on(&redis).await;
+    redis.restart_empty().await;
+    assert_halted(&second).await;
+}
+
+#[tokio::test]
+async fn a_halt_for_leases_ends_when_the_last_lost_one_would_have() {
+    let mut redis = snapshotting().await;
+    let service = Service::on(&redis).await;
+    service.put("/stock/mug").form("quantity=1").await.expect(201);
+    service.post("/locks/kept?ttl=20d").await.ok();
+    service.post("/locks/door?ttl=1s").token("first").await.ok();
+    redis.run(&["SAVE"]).await;
+    let lost = service.post("/locks/door/renew?ttl=5s").token("first").await.ok();
+    service.post("/locks/brief?ttl=2s").await.ok();
+    redis.restart().await;
+    assert_halted(&service).await;
+    service.get("/halt").await.ok().has(json!({"ends_at": lost["expires_at"]}));
+    let granted = settled(|| service.post("/locks/door")).await.ok();
+    assert!(granted["acquired_at"].as_str() >= lost["expires_at"].as_str(), "{granted:?}");
+    assert_eq!(metric(&service, "store_halted").await, 0);
+}
+
+#[tokio::test]
+async fn a_lost_sequence_or_reentry_outlasts_its_lease() {
+    for lost in ["/locks/deploy?sequence=7&ttl=100ms", "/locks/held?reenter=true"] {
+        let mut redis = snapshotting().await;
+        let service = Service::on(&redis).await;
+        service.post("/locks/held").token("job").await.ok();
+        redis.run(&["SAVE"]).await;
+        service.post(lost).token("job").await.ok();
+        redis.restart().await;
+        assert_halted(&service).await;
+        service.get("/halt").await.ok().has(json!({"halted": true, "ends_at": null}));
+    }
+}
+
+#[tokio::test]
+async fn the_data_of_an_earlier_release_is_missed_too() {
+    let mut redis = crate::format::restored_redis(2).await;
+    let service = Service::on(&redis).await;
+    redis.restart_empty().await;
+    assert_halted(&service).await;
+}
+
+#[tokio::test]
+async fn accepting_lost_writes_leaves_the_alarm() {
+    let mut redis = snapshotting().await;
+    let service = checking(&redis).args(["--accept-lost-writes"]).start().await;
+    service.post("/locks/door?ttl=1h").await.ok();
+    redis.restart_empty().await;
+    decided(|| service.post("/locks/door")).await.ok();
+    assert_eq!((metric(&service, "store_halted").await, rollbacks(&service).await), (0, 1));
+}
+
+#[tokio::test]
+async fn a_cluster_halts_as_a_whole_when_one_primary_lacks_a_sale() {
     let topology = Topology::start(Shape::Cluster { replicas: 1 }).await;
     let service = topology.launch().start().await;
     service.put("/stock/mug").form("quantity=10").await.expect(201);
@@ -42,8 +236,46 @@ async fn a_failover_to_a_replica_that_lacks_one_sale_is_reported() {
     topology.nodes[replica].cut_replication().await;
     service.post("/stock/mug/decrement").await.ok();
     topology.fail_over_in_cluster(replica, &["TAKEOVER"]).await;
-    until_alarmed(&service).await;
-    assert_eq!(quantity(&service, "mug").await, 10);
+    eventually("the loss is found", async || rollbacks(&service).await > 0).await;
+    let acquire = |number| service.post(format!("/locks/{number}"));
+    for number in 0..32 {
+        decided(|| acquire(number)).await.problem(503, "store_halted");
+    }
+    settled(|| service.post("/resume")).await.expect(204);
+    for number in 0..32 {
+        decided(|| acquire(number)).await.ok();
+    }
+}
+
+#[tokio::test]
+async fn a_redlock_node_that_loses_writes_halts_nothing() {
+    let mut topology = Topology::with(Shape::RedLock { nodes: 3 }, &Options::default()).await;
+    let service = topology.launch().start().await;
+    service.put("/stock/mug").form("quantity=10").await.expect(201);
+    service.post("/locks/door?ttl=1h").await.ok();
+    topology.nodes[1].restart_empty().await;
+    eventually("the loss is found", async || rollbacks(&service).await > 0).await;
+    service.post("/locks/another").await.ok();
+    service.post("/stock/mug/decrement").await.ok();
+    topology.nodes[0].restart_empty().await;
+    decided(|| service.post("/stock/mug/decrement")).await.problem(503, "store_halted");
+}
+
+#[tokio::test]
+async fn postgres_halts_when_its_rows_go_back() {
+    let d = Deployment::postgres(&[]).await;
+    let database = d.postgres.as_ref().unwrap();
+    d.a.put("/stock/mug").form("quantity=1").await.expect(201);
+    database.query("CREATE TABLE snapshot AS TABLE lockstock_entries").await;
+    d.a.post("/stock/mug/decrement").await.ok();
+    let go_back = "LOCK lockstock_shards; DELETE FROM lockstock_entries;
+        INSERT INTO lockstock_entries TABLE snapshot; UPDATE lockstock_shards SET version = 1";
+    database.query(go_back).await;
+    decided(|| d.a.post("/stock/mug/decrement")).await.problem(503, "store_halted");
+    d.b.get("/halt").await.ok().has(json!({"halted": true}));
+    assert_halted(&d.b).await;
+    d.b.post("/resume").await.expect(204);
+    d.a.post("/locks/door").await.ok();
 }
 
 async fn busy_instances_raise_no_alarm(d: &Deployment) {
@@ -57,6 +289,8 @@ async fn busy_instances_raise_no_alarm(d: &Deployment) {
     }))
     .await;
     assert_eq!((rollbacks(&d.a).await, rollbacks(&d.b).await), (0, 0));
+    d.a.get("/halt").await.ok().has(json!({"halted": false, "detail": null}));
+    d.b.post("/resume").await.expect(204);
 }
 
 on_every_store!(busy_instances_raise_no_alarm);

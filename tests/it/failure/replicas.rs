@@ -1,4 +1,4 @@
-//! `--min-replicas`.
+//! Waiting for replicas, by default and with `--min-replicas`.
 
 use super::topology::{Shape, Topology};
 use super::*;
@@ -8,6 +8,69 @@ async fn start(replicas: usize, wanted: &str) -> (Topology, Service) {
     let service = topology.launch().args(["--min-replicas", wanted]).start().await;
     service.put("/stock/mug").form("quantity=1000").await.expect(201);
     (topology, service)
+}
+
+async fn until_logged(service: &Service, words: &str, times: usize) {
+    eventually(words, async || service.logs().matches(words).count() == times).await;
+}
+
+/// With the replica frozen, a sale succeeds only once the wait for that has run out.
+async fn assert_a_sale_waits(topology: &mut Topology, service: &Service) {
+    let before = quantity(service, "mug").await;
+    topology.nodes[1].freeze();
+    let began = std::time::Instant::now();
+    service.post("/stock/mug/decrement").await.ok().has(json!({"quantity": before - 1}));
+    let waited = began.elapsed();
+    assert!(waited.as_millis() >= 500, "answered after {waited:?}");
+}
+
+#[tokio::test]
+async fn by_default_a_success_waits_for_the_replicas_that_keep_up() {
+    let mut topology = Topology::start(Shape::Primary { replicas: 1 }).await;
+    let service = topology.launch().start().await;
+    service.put("/stock/mug").form("quantity=1000").await.expect(201);
+    for round in 1..=2 {
+        assert_a_sale_waits(&mut topology, &service).await;
+        until_logged(&service, "left out until it has caught up", round).await;
+        service.get("/readyz").await.ok();
+        for _ in 0..100 {
+            service.post("/stock/mug/decrement").await.ok();
+        }
+        topology.nodes[1].thaw();
+        until_logged(&service, "has caught up: successes wait for it", round).await;
+    }
+}
+
+#[tokio::test]
+async fn with_0_no_success_waits() {
+    let (topology, service) = start(1, "0").await;
+    service.post("/stock/mug/decrement").await.ok();
+    let statistics = topology.nodes[0].query::<String>(&["INFO", "commandstats"]).await;
+    assert!(!statistics.contains("cmdstat_wait"), "{statistics}");
+}
+
+#[tokio::test]
+async fn by_default_a_server_that_forbids_waiting_still_serves() {
+    let topology = Topology::start(Shape::Primary { replicas: 1 }).await;
+    topology.nodes[0].run(&["ACL", "SETUSER", "default", "-wait"]).await;
+    let service = topology.launch().start().await;
+    service.put("/stock/mug").form("quantity=1").await.expect(201);
+    until_logged(&service, "does not allow WAIT", 1).await;
+}
+
+#[tokio::test]
+async fn losing_a_write_that_was_never_acknowledged_halts_nothing() {
+    let topology = Topology::start(Shape::Cluster { replicas: 1 }).await;
+    let service = topology.launch().args(["--min-replicas=1"]).start().await;
+    service.put("/stock/mug").form("quantity=10").await.expect(201);
+    let primary = topology.owner_of(topology.slot_of("{stock}").await).await;
+    let replica = topology.replicas_of(primary).await[0];
+    topology.nodes[replica].cut_replication().await;
+    service.post("/stock/mug/decrement").await.problem(504, "outcome_unknown");
+    assert_eq!(quantity(&service, "mug").await, 9);
+    topology.fail_over_in_cluster(replica, &["TAKEOVER"]).await;
+    eventually("the sale is lost", async || quantity(&service, "mug").await == 10).await;
+    settled(|| service.get("/halt")).await.ok().has(json!({"halted": false}));
 }
 
 #[tokio::test]

@@ -120,8 +120,8 @@ async fn the_redis_keys_open() {
     for format in FORMATS {
         let redis = restored_redis(format).await;
         check(&*Service::on(&redis).await, format, "redis-answers.jsonl").await;
-        // The first release refuses any other value.
-        assert_eq!(redis.query::<String>(&["GET", "lockstock:format"]).await, "2");
+        // Earlier releases refuse this value.
+        assert_eq!(redis.query::<String>(&["GET", "lockstock:format"]).await, "3");
     }
 }
 

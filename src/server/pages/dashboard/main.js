@@ -8,6 +8,7 @@ import { isClockSet } from "./clock.js";
 import { closeDialog, toast } from "./dialog.js";
 import { find, render } from "./dom.js";
 import { notice } from "./parts/frame.js";
+import { readHalt, showHalt } from "./parts/halt.js";
 import { searchFor, showSearch } from "./search.js";
 import { askForKey, onSignIn, readIdentity, showIdentity } from "./session.js";
 import { drawTabs, titleOf, viewOf } from "./views/index.js";
@@ -34,10 +35,11 @@ async function poll() {
   const [thisPoll, started] = [++latestPoll, performance.now()];
   try {
     const identity = await readIdentity();
-    const [loaded] = await Promise.all([load(), isClockSet() || scan("lock-totals")]);
+    const [loaded, halt] = await Promise.all([load(), readHalt(), isClockSet() || scan("lock-totals")]);
     if (thisPoll !== latestPoll) return;
     drawing = loaded;
     showIdentity(identity);
+    showHalt(halt);
     showState("live");
     draw();
   } catch (error) {
@@ -75,6 +77,7 @@ function signOut(error) {
   clearTimeout(pollTimer);
   drawing = undefined;
   draw();
+  showHalt(undefined);
   closeDialog();
   toast("");
   showAddress();

@@ -132,3 +132,8 @@ export interface Listing<T> {
   items: T[];
   hasMore: boolean;
 }
+
+export interface Halt {
+  halted: boolean;
+  detail: string | null;
+}

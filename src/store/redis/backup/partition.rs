@@ -131,16 +131,22 @@ impl Partition {
         }
     }
 
-    /// With `--min-replicas`, waits until the replicas have all that was written.
+    /// Waits until the replicas have all that was written. Without `--min-replicas`, those that do
+    /// not confirm it are left out, as they are by the service.
     pub async fn replicate(&self) -> anyhow::Result<()> {
-        let wanted = self.context.settings.min_replicas;
+        let min_replicas = self.context.settings.min_replicas;
+        let online =
+            replicas::count_online(&self.query(redis::cmd("INFO").arg("replication")).await?);
+        let wanted = min_replicas.unwrap_or(online);
         if wanted == 0 {
             return Ok(());
         }
         let key = self.context.identity.key(self.shard.unwrap_or(Shard::GLOBAL), "probe");
+        let mut connection = self.connection.clone();
         for _ in 0..REPLICA_TRIES {
-            let copies = replicas::count_copies(&mut self.connection.clone(), &key, wanted).await;
-            if self.checked(copies)? >= wanted {
+            let copies =
+                replicas::count_copies(&mut connection, &key, wanted, replicas::WAIT_MS).await;
+            if min_replicas.is_none() || self.checked(copies)? >= wanted {
                 return Ok(());
             }
         }

@@ -1,0 +1,83 @@
+//! The routes that show and end the halt of a store that has lost writes.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::http::{Input, NoFields, Problem, Timestamp};
+use crate::store::{Halt, Store, Stores};
+
+pub fn routes(stores: &Stores) -> OpenApiRouter {
+    OpenApiRouter::new()
+        .routes(routes!(get_halt))
+        .routes(routes!(resume))
+        .with_state(stores.main.clone())
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct HaltView {
+    /// Whether grants and sales are refused. If not, the other fields are null.
+    halted: bool,
+    /// What was lost and what to do, for people.
+    detail: Option<String>,
+    /// The time of the last change that the store still has. It is null if it lost everything.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    lost_from: Option<Timestamp>,
+    /// The time of the last change that is known to be lost.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    lost_until: Option<Timestamp>,
+    /// When the last lease that may have been lost would have ended. It is null if none was lost.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    leases_end_at: Option<Timestamp>,
+    /// When the halt ends by itself. It is null if only an admin can end it.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    ends_at: Option<Timestamp>,
+}
+
+impl From<Halt> for HaltView {
+    fn from(halt: Halt) -> Self {
+        let leases_end_at = (halt.leases_end_ms > 0).then_some(Timestamp(halt.leases_end_ms));
+        Self {
+            halted: true,
+            detail: Some(halt.to_string()),
+            lost_from: halt.lost_from_ms().map(Timestamp),
+            lost_until: Some(Timestamp(halt.lost_until_ms())),
+            leases_end_at,
+            ends_at: leases_end_at.filter(|_| !halt.is_lasting),
+        }
+    }
+}
+
+/// See whether the store is halted
+///
+/// A store that has lost acknowledged writes grants and sells nothing until it is resumed.
+#[utoipa::path(get, path = "/halt", tag = "Service", responses(
+    (status = 200, description = "The halt, if there is one", body = HaltView),
+))]
+async fn get_halt(
+    State(store): State<Store>,
+    _: Input<NoFields>,
+) -> Result<Json<HaltView>, Problem> {
+    Ok(Json(store.halt().await?.map(HaltView::from).unwrap_or_default()))
+}
+
+/// End the halt
+///
+/// For admins whose key has no prefixes. Count the stock again first, and wait for the leases that were lost.
+#[utoipa::path(post, path = "/resume", tag = "Service", responses(
+    (status = 204, description = "The store is not halted now."),
+))]
+async fn resume(State(store): State<Store>, input: Input<NoFields>) -> Result<StatusCode, Problem> {
+    if !input.caller.sees("") {
+        return Err(input.caller.forbid("the whole store"));
+    }
+    if let Some(halt) = store.resume().await? {
+        let lost_until = Timestamp(halt.lost_until_ms());
+        tracing::warn!(key = input.caller.actor(), %lost_until, "an admin has ended the halt");
+    }
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,100 @@
+//! The halt of a store that has lost acknowledged writes: what it says, and how it is read and ended.
+
+use std::fmt;
+use std::time::{Duration, UNIX_EPOCH};
+
+use futures_util::future::{join_all, try_join_all};
+use serde::{Deserialize, Serialize};
+
+use super::{Script, Shard, Store, StoreError};
+
+static READ: Script = Script::new("runtime/halt").urgent();
+static RESUME: Script = Script::new("runtime/halt").change().urgent();
+
+/// What was lost. Of two halts, the greater reaches further.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+pub struct Halt {
+    /// The last revision that is gone. Revisions follow the clock, in Unix microseconds.
+    to: u64,
+    /// Whether more than leases was lost, so that only an admin can end the halt.
+    pub is_lasting: bool,
+    /// When the last lease ends that may have been lost, in Unix milliseconds. It is 0 if none was.
+    pub leases_end_ms: u64,
+    /// The last revision that the store still has, or 0.
+    from: u64,
+}
+
+impl Halt {
+    /// The time of the last change that the store still has, unless it has lost everything.
+    pub fn lost_from_ms(&self) -> Option<u64> {
+        (self.from > 0).then_some(self.from / 1000)
+    }
+
+    pub fn lost_until_ms(&self) -> u64 {
+        self.to / 1000
+    }
+
+    pub(super) fn what_was_lost(&self) -> String {
+        let what = if self.is_lasting { "writes" } else { "leases" };
+        let until = instant(self.lost_until_ms());
+        match self.lost_from_ms().map(instant) {
+            Some(from) => {
+                format!("it has lost the {what} acknowledged after {from}, up to {until}")
+            }
+            None => format!("it has lost the {what} acknowledged up to {until}"),
+        }
+    }
+}
+
+impl fmt::Display for Halt {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (loss, leases_end) = (self.what_was_lost(), instant(self.leases_end_ms));
+        write!(formatter, "The store is halted, and grants and sells nothing: {loss}. ")?;
+        if !self.is_lasting {
+            return write!(
+                formatter,
+                "The halt ends by itself at {leases_end}, when the last of them would have ended. \
+                 An admin who has stopped their holders can end it now with `lockstock resume`."
+            );
+        }
+        formatter.write_str("An admin must count the stock again and repeat other lost changes")?;
+        if self.leases_end_ms > 0 {
+            write!(formatter, ", stop the holders of lost locks or wait until {leases_end}")?;
+        }
+        formatter.write_str(", and then run `lockstock resume` (POST /resume).")
+    }
+}
+
+fn instant(unix_ms: u64) -> impl fmt::Display {
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(unix_ms))
+}
+
+#[derive(Serialize)]
+struct Arguments {
+    resume: bool,
+}
+
+impl Store {
+    /// Asks every shard, which also compares each with what this instance has seen.
+    pub async fn halt(&self) -> Result<Option<Halt>, StoreError> {
+        let read = async |shard| {
+            self.run(READ.call(shard, &Arguments { resume: false })).await?.value::<Option<Halt>>()
+        };
+        // A shard that is down must not keep the others from being compared.
+        let halts = join_all(Shard::all().map(read)).await;
+        match halts.iter().flatten().flatten().max() {
+            Some(halt) => Ok(Some(*halt)),
+            None => halts.into_iter().find(Result::is_err).unwrap_or(Ok(None)),
+        }
+    }
+
+    /// Returns the halt that it ended. Without one it does nothing, so that it accepts no loss unseen.
+    pub async fn resume(&self) -> Result<Option<Halt>, StoreError> {
+        let Some(halt) = super::read_before_change(self.halt()).await?? else { return Ok(None) };
+        let resume = |shard| self.run(RESUME.call(shard, &Arguments { resume: true }));
+        // Other shards may have been resumed, whatever this one says.
+        let resumed = try_join_all(Shard::all().map(resume)).await;
+        resumed.map_err(|error| StoreError::Unknown(error.to_string()))?;
+        Ok(Some(halt))
+    }
+}
