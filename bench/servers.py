@@ -105,7 +105,7 @@ def lockstock(store: Server | str | None, *flags: str) -> Iterator[Server]:
             flag = f"--redis-url=redis://127.0.0.1:{store.port}"
         else:
             flag = f"--postgres-url={store}" if store else f"--data-dir={folder}"
-        return [BINARY, "serve", f"--listen=127.0.0.1:{port}", flag, *flags]
+        return [BINARY, "serve", f"--listen=127.0.0.1:{port}", flag, "--allow-volatile", *flags]
 
     with started(command) as server:
         server.call("GET", "/readyz")

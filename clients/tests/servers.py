@@ -106,7 +106,9 @@ class Servers(ExitStack):
 
     def instance(self, *flags: str) -> Instance:
         binary = str(ROOT / "target/debug/lockstock")
-        instance = Instance(self._start(binary, "serve", "--listen=127.0.0.1:0", "--log-level=error", *flags))
+        # The tests' Redis keeps nothing on disk, and there are no earlier instances to wait for.
+        usual = ("--listen=127.0.0.1:0", "--log-level=error", "--allow-volatile", "--loss-check-time=0s")
+        instance = Instance(self._start(binary, "serve", *usual, *flags))
         wait_until(lambda: "code" not in instance.call("GET", "/readyz"))
         return instance
 

@@ -93,7 +93,7 @@ end
 function losses.resume(state)
   local record = state.record
   record.number = math.max(record.number + 1, state.now_us, state.halt and state.halt.to or 0)
-  record.resumed, record.checked_ms, record.halt = record.number, 0, ''
+  record.resumed, record.lasting, record.checked_ms, record.halt = record.number, record.number, 0, ''
   state.halt, state.is_changed = nil, true
 end
 

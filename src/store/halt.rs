@@ -11,8 +11,8 @@ use super::{Script, Shard, Store, StoreError};
 static READ: Script = Script::new("runtime/halt").urgent();
 static RESUME: Script = Script::new("runtime/halt").change().urgent();
 
-/// What was lost. Of two halts, the greater reaches further.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+/// What was lost.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Halt {
     /// The last revision that is gone. Revisions follow the clock, in Unix microseconds.
     to: u64,
@@ -25,6 +25,16 @@ pub struct Halt {
 }
 
 impl Halt {
+    /// The halt that covers the losses of both.
+    pub(super) fn merge(self, other: Self) -> Self {
+        Self {
+            from: self.from.min(other.from),
+            to: self.to.max(other.to),
+            is_lasting: self.is_lasting || other.is_lasting,
+            leases_end_ms: self.leases_end_ms.max(other.leases_end_ms),
+        }
+    }
+
     /// The time of the last change that the store still has, unless it has lost everything.
     pub fn lost_from_ms(&self) -> Option<u64> {
         (self.from > 0).then_some(self.from / 1000)
@@ -82,8 +92,8 @@ impl Store {
         };
         // A shard that is down must not keep the others from being compared.
         let halts = join_all(Shard::all().map(read)).await;
-        match halts.iter().flatten().flatten().max() {
-            Some(halt) => Ok(Some(*halt)),
+        match halts.iter().flatten().flatten().copied().reduce(Halt::merge) {
+            Some(halt) => Ok(Some(halt)),
             None => halts.into_iter().find(Result::is_err).unwrap_or(Ok(None)),
         }
     }

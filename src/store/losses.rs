@@ -87,7 +87,7 @@ impl Losses {
         Seen {
             scope,
             revisions: scopes.get(&scope).map(|it| it.revisions.clone()).unwrap_or_default(),
-            halt: widest_halt(&scopes),
+            halt: merged_halt(&scopes),
             server: None,
             server_us: None,
             check_ms: self.policy.check_time.as_millis() as u64,
@@ -109,9 +109,9 @@ impl Losses {
         if !self.policy.may_halt || memory.halt == found.halt {
             return;
         }
-        let was_halted = widest_halt(&scopes).is_some();
+        let was_halted = merged_halt(&scopes).is_some();
         scopes.entry(seen.scope).or_default().halt = found.halt;
-        let halt = widest_halt(&scopes);
+        let halt = merged_halt(&scopes);
         metrics::store_halted(halt.is_some());
         match (was_halted, halt) {
             (false, Some(halt)) => tracing::error!("{halt}"),
@@ -141,6 +141,6 @@ impl Seen {
     }
 }
 
-fn widest_halt(scopes: &HashMap<Scope, Memory>) -> Option<Halt> {
-    scopes.values().filter_map(|memory| memory.halt).max()
+fn merged_halt(scopes: &HashMap<Scope, Memory>) -> Option<Halt> {
+    scopes.values().filter_map(|memory| memory.halt).reduce(Halt::merge)
 }

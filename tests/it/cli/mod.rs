@@ -8,6 +8,7 @@ mod commands;
 mod deploys;
 mod events;
 mod fences;
+mod halt;
 mod import;
 mod latches;
 mod manual;

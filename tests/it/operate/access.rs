@@ -29,7 +29,12 @@ async fn every_operation_needs_a_key_and_its_role() {
 
         let lowest = match operation.method.as_str() {
             "GET" => 0,
-            _ if ["/evict", "/sequence", "/freezes/"].iter().any(|it| label.contains(it)) => 2,
+            _ if ["/evict", "/sequence", "/freezes/", "/resume"]
+                .iter()
+                .any(|it| label.contains(it)) =>
+            {
+                2
+            }
             _ => 1,
         };
         for (rank, name) in ["viewer", "shop", "ops"].into_iter().enumerate() {
