@@ -39,13 +39,15 @@ pub struct Freeze {
 }
 
 /// A request that changes the quantity of a SKU, or reads it with a `delta` of 0.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Change {
     pub sku: usize,
     pub delta: i64,
     pub span: Span,
     /// False if the outcome is unknown. A refusal is not recorded: it must have had no effect.
     pub acknowledged: bool,
+    /// The operator set the quantity to `delta`, while no other change was under way.
+    pub is_recount: bool,
     pub seen: Option<StockView>,
 }
 
@@ -68,14 +70,29 @@ pub struct Movement {
     pub quantity: i64,
     pub reserved: i64,
     pub reservation: Option<String>,
+    /// When the store wrote it.
+    #[serde(skip)]
+    pub written: Time,
 }
 
 /// The service had forgotten something that it had acknowledged: a hold, a count, a reservation or a sale.
 #[derive(Clone, Debug)]
 pub struct Denial {
     pub what: String,
+    /// The caller relied on nothing that it had asked for before this.
+    pub turn_began: Time,
     pub answered: Time,
     pub promised_until: Time,
+}
+
+/// A halt, as the operator last read it.
+#[derive(Clone, Copy, Debug)]
+pub struct Halt {
+    pub lost_from: Time,
+    pub lost_until: Time,
+    pub ended: Time,
+    /// False if the service said that only leases were lost, and ended the halt itself.
+    pub was_resumed: bool,
 }
 
 /// Requests by how they ended.
@@ -84,7 +101,7 @@ pub struct Tally {
     pub succeeded: u64,
     /// 4xx: busy, sold out, not held.
     pub refused: u64,
-    /// 503, or no connection: certainly not applied.
+    /// 503, a halt included, or no connection: certainly not applied.
     pub unavailable: u64,
     /// 504, or no answer.
     pub unknown: u64,
@@ -100,9 +117,12 @@ pub struct History {
     pub hand_overs: Vec<Span>,
     /// When a fault was in force that may delay a hand-over.
     pub outages: Vec<Span>,
+    /// When a fault was in force that may lose acknowledged writes.
+    pub lossy_faults: Vec<Span>,
+    pub halts: Vec<Halt>,
     /// What one reader of the feed saw, in order.
     pub movements: Vec<Movement>,
-    /// Each SKU's quantity once all callers have stopped; empty if nobody read the feed.
+    /// Each SKU's quantity once all callers have stopped.
     pub final_stock: Vec<(String, i64)>,
     /// Answers that no state of the store could explain, such as a 500.
     pub surprises: Vec<String>,
@@ -116,6 +136,7 @@ impl History {
         self.denials.extend(other.denials);
         self.freezes.extend(other.freezes);
         self.hand_overs.extend(other.hand_overs);
+        self.halts.extend(other.halts);
         self.movements.extend(other.movements);
         self.surprises.extend(other.surprises);
         self.tally.succeeded += other.tally.succeeded;

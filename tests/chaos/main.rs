@@ -1,5 +1,6 @@
 //! Chaos rounds: `make chaos`. Callers lock, renew, sell and reserve through several instances while processes are
-//! killed, frozen and cut off; then a checker judges what they were told.
+//! killed, frozen and cut off; an operator recounts and resumes after each halt. Then a checker judges what the
+//! callers were told.
 //!
 //! `CHAOS` names the configurations, `CHAOS_SECONDS` sets the length of each round and `CHAOS_SEED` its schedule.
 //! `CHAOS_BUYERS` adds that many callers who sell and reserve.
@@ -26,7 +27,6 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use check::Rule;
 use configuration::{Configuration, Store};
 use faults::Fault;
 use report::Report;
@@ -70,8 +70,8 @@ async fn each_configuration_keeps_its_promises() {
     for side_by_side in chosen.chunks(4) {
         let rounds = side_by_side.iter().map(|it| play(it, BINARY.as_ref(), seconds));
         for (configuration, report) in side_by_side.iter().zip(join_all(rounds).await) {
-            let lost = configuration.promises_safety && !report.violations.is_empty();
-            if lost || report.broke(Rule::KnownAnswers) {
+            let must_halt = !configuration.loses_to.is_empty();
+            if !report.violations.is_empty() || must_halt && report.halts.is_empty() {
                 broken.push(configuration.name);
             }
         }
@@ -91,6 +91,20 @@ async fn losing_a_standby_costs_no_request() {
         (report.violations.len(), report.tally.unavailable, report.tally.unknown),
         (0, 0, 0)
     );
+}
+
+/// Their replicas keep up, so by default they have all that was acknowledged.
+#[tokio::test]
+#[ignore = "part of make chaos"]
+async fn a_failover_that_loses_nothing_does_not_halt() {
+    let rounds = ["sentinel", "cluster"].map(async |name| {
+        let faults = &[Fault::KillPrimary];
+        let configuration = Configuration { faults, loses_to: &[], ..*configuration::named(name) };
+        play(&configuration, BINARY.as_ref(), 1).await
+    });
+    for report in join_all(rounds).await {
+        assert_eq!((report.halts.len(), report.violations.len()), (0, 0));
+    }
 }
 
 #[tokio::test]

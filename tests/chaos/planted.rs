@@ -1,29 +1,35 @@
 //! Proof of the checker: it must fail on stores that lose writes, and on scripts that are broken on purpose.
 
+use futures_util::future::join_all;
+
 use crate::check::Rule;
-use crate::configuration::{Configuration, Store, named};
+use crate::configuration::{Configuration, named};
 use crate::faults::Fault;
-use crate::patroni::Settings;
 use crate::play;
 use crate::support::BINARY;
 
-const LOSSY: &[Fault] = &[Fault::FailoverWithReplicationCut];
-
-/// The other half of this proof is `sentinel-all`, which meets the same fault and must lose nothing.
+/// The other half of this proof is that the same configurations meet the same losses with the halt on, and pass.
 #[tokio::test]
 #[ignore = "part of make chaos"]
-async fn the_checker_catches_a_redis_failover_that_loses_writes() {
-    let report =
-        play(&Configuration { faults: LOSSY, ..*named("sentinel") }, BINARY.as_ref(), 2).await;
-    assert!(report.broke(Rule::UnitsConserved));
-}
-
-#[tokio::test]
-#[ignore = "part of make chaos"]
-async fn the_checker_catches_asynchronous_standbys() {
-    let store = Store::Postgres(Settings { is_synchronous: false, leader_seconds: 5 });
-    let configuration = Configuration { faults: LOSSY, store, ..*named("postgres") };
-    assert!(play(&configuration, BINARY.as_ref(), 2).await.broke(Rule::UnitsConserved));
+async fn without_the_halt_a_loss_grants_and_sells_twice() {
+    let cases: [(_, &[_]); 3] = [
+        ("redis-snapshot", &[Rule::Exclusion, Rule::UnitsConserved]),
+        ("sentinel", &[Rule::Exclusion, Rule::UnitsConserved]),
+        // Its failover can outlast every lease.
+        ("postgres-async", &[Rule::UnitsConserved]),
+    ];
+    let rounds = cases.map(async |(name, rules)| {
+        let flags = &["--allow-volatile", "--accept-lost-writes"];
+        let configuration = Configuration { flags, ..*named(name) };
+        let breaks = async || {
+            let report = play(&configuration, BINARY.as_ref(), 0).await;
+            assert!(report.halts.is_empty(), "{name} halted all the same");
+            rules.iter().all(|&rule| report.broke(rule))
+        };
+        // On a slow machine, the lost leases may end before a rival asks.
+        assert!(breaks().await || breaks().await, "{name} does not break {rules:?}");
+    });
+    join_all(rounds).await;
 }
 
 /// The rule that must catch it, a piece of a script, and what replaces that.
@@ -46,7 +52,9 @@ const BUGS: &[Bug] = &[
 #[tokio::test]
 #[ignore = "part of make chaos"]
 async fn the_checker_catches_each_planted_bug() {
-    let configuration = Configuration { faults: &[Fault::FlushScripts], ..*named("redis") };
+    // Nothing is lost here, so no round need wait at its start.
+    let (flags, faults) = (&["--loss-check-time=0s"], &[Fault::FlushScripts]);
+    let configuration = Configuration { flags, faults, ..*named("redis") };
     for &(rule, right, wrong) in BUGS {
         let binary = tempfile::NamedTempFile::new().unwrap().into_temp_path();
         // The copy brings the permissions.
@@ -54,7 +62,7 @@ async fn the_checker_catches_each_planted_bug() {
         std::fs::write(&binary, replace(std::fs::read(BINARY).unwrap(), right, wrong)).unwrap();
         // A slow machine needs longer to meet the bug.
         let breaks = async |seconds| play(&configuration, &binary, seconds).await.broke(rule);
-        assert!(breaks(3).await || breaks(20).await, "{wrong:?} does not break {rule:?}");
+        assert!(breaks(2).await || breaks(20).await, "{wrong:?} does not break {rule:?}");
     }
 }
 

@@ -10,21 +10,23 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::callers::{Caller, Role, World};
 use crate::check::check;
 use crate::configuration::Configuration;
 use crate::faults::{Damage, Fault};
-use crate::history::Span;
+use crate::history::{History, Span};
 use crate::report::Report;
 use crate::support::*;
 use crate::system::System;
 
-/// How many callers have each role. The first release serves the first three, and RedLock the first five.
-const CALLERS: [(Role, usize); 10] = [
+/// How many callers have each role. RedLock serves the first six.
+const CALLERS: [(Role, usize); 11] = [
     (Role::BriefLocks, 8),
     (Role::LastingLocks, 5),
+    (Role::Claims, 1),
     (Role::Sales, 6),
     (Role::Latches, 1),
     (Role::Orders, 2),
@@ -47,32 +49,30 @@ pub struct Round<'a> {
     /// The instances start from this binary, and are replaced one by one before any fault.
     pub upgrade_from: Option<&'a Path>,
     pub seed: u64,
-    /// No fault begins after this.
+    /// How long faults are dealt, not counting the loss that opens the round.
     pub length: Duration,
 }
 
 #[derive(Default)]
 struct Schedule {
-    recoveries: BTreeMap<Fault, Vec<Duration>>,
+    recoveries: BTreeMap<(Fault, bool), Vec<Duration>>,
     overlaps: usize,
     outages: Vec<Span>,
+    lossy_faults: Vec<Span>,
 }
 
 impl Round<'_> {
     pub async fn play(&self) -> Report {
         let mut system =
             System::start(self.configuration, self.upgrade_from.unwrap_or(self.binary)).await;
-        let instances = system.instances.iter().map(Service::client).collect();
-        let (stop, is_first_api) = (CancellationToken::new(), self.upgrade_from.is_some());
-        let world = World { instances, began: Instant::now(), stop, is_first_api };
+        let world = World::new(system.instances.iter().map(Service::client).collect());
         let mut random = StdRng::seed_from_u64(self.seed);
         let mut new_caller = || Caller::new(&world, random.random());
         let mut auditor = new_caller();
         within("the stock is created", auditor.create_stock()).await;
 
         let roles = match self.configuration.has_queues() {
-            _ if is_first_api => &CALLERS[..3],
-            false => &CALLERS[..5],
+            false => &CALLERS[..6],
             true => {
                 within("the pool is created", auditor.create_pool()).await;
                 &CALLERS
@@ -84,28 +84,32 @@ impl Round<'_> {
             callers.spawn(new_caller().work(role));
         }
         let is_counted = CancellationToken::new();
-        let reader =
-            (!is_first_api).then(|| tokio::spawn(new_caller().follow_ledger(is_counted.clone())));
+        let reader = tokio::spawn(new_caller().follow_ledger(is_counted.clone()));
+        let operator = new_caller();
 
-        if is_first_api {
+        let mut schedule = Schedule::default();
+        if self.upgrade_from.is_some() {
             self.upgrade(&mut system).await;
+            schedule.outages.push(Span { sent: Duration::ZERO, answered: world.began.elapsed() });
         }
-        let schedule = self.break_and_repair(&mut system, &world, &mut random).await;
+        // The last release has no halt to watch for.
+        let operator = tokio::spawn(operator.operate(is_counted.clone()));
+        self.deal_faults(&mut system, &world, &mut random, &mut schedule).await;
+        // The callers need a moment to meet what the last fault has left.
+        sleep_ms(1000).await;
         world.stop.cancel();
 
-        let histories = within("every request is settled", callers.join_all()).await;
+        let mut histories = within("every request is settled", callers.join_all()).await;
         within("every lock can be taken", auditor.take_every_lock()).await;
         within("no units stay reserved", auditor.count_stock()).await;
         is_counted.cancel();
-        let mut history = auditor.history;
+        histories.push(within("the feed ends", reader).await.unwrap());
+        histories.push(within("the last halt is over", operator).await.unwrap());
+        let Schedule { recoveries, overlaps, outages, lossy_faults } = schedule;
+        let mut history = History { outages, lossy_faults, ..auditor.history };
         histories.into_iter().for_each(|other| history.merge(other));
-        match reader {
-            Some(reader) => history.merge(within("the feed ends", reader).await.unwrap()),
-            None => history.final_stock.clear(),
-        }
-        history.outages = schedule.outages;
-        let Schedule { recoveries, overlaps, .. } = schedule;
-        Report { violations: check(&history), tally: history.tally, recoveries, overlaps }
+        let violations = check(&history);
+        Report { violations, tally: history.tally, halts: history.halts, recoveries, overlaps }
     }
 
     async fn upgrade(&self, system: &mut System) {
@@ -122,37 +126,56 @@ impl Round<'_> {
     }
 
     /// Deals the faults like cards, so that a short round has no kind twice.
-    async fn break_and_repair(
+    async fn deal_faults(
         &self,
         system: &mut System,
         world: &World,
         random: &mut StdRng,
-    ) -> Schedule {
-        let (mut deck, mut schedule) = (Vec::new(), Schedule::default());
-        while world.began.elapsed() < self.length {
+        schedule: &mut Schedule,
+    ) {
+        if let Some(&loss) = self.configuration.loses_to.first() {
+            self.break_and_repair(loss, system, world, random.random(), schedule).await;
+        }
+        let (mut deck, began) = (Vec::new(), Instant::now());
+        while began.elapsed() < self.length {
             if deck.is_empty() {
                 deck = self.configuration.faults.to_vec();
                 deck.shuffle(random);
             }
             let fault = deck.pop().unwrap();
-            // It has its own generator, so that what this fault draws cannot shift the schedule.
-            let random = &mut StdRng::seed_from_u64(random.random());
-            sleep_ms(random.random_range(200..600)).await;
-            let began = world.began.elapsed();
-            let second = self.overlapping(fault, system, random);
-            let recovery = self.suffer(fault, second, system, world, random).await;
-            eprintln!(
-                "{} at {began:.2?}: {fault:?} {second:?}, {recovery:.2?}",
-                self.configuration.name
-            );
-            schedule.recoveries.entry(fault).or_default().push(recovery);
-            schedule.overlaps += usize::from(second.is_some());
-            if second.is_some() || !matches!(fault, Fault::LoseNotifications | Fault::FlushScripts)
-            {
-                schedule.outages.push(Span { sent: began, answered: world.began.elapsed() });
-            }
+            self.break_and_repair(fault, system, world, random.random(), schedule).await;
         }
-        schedule
+    }
+
+    /// Each fault has its own seed, so that what it draws cannot shift the schedule.
+    async fn break_and_repair(
+        &self,
+        fault: Fault,
+        system: &mut System,
+        world: &World,
+        seed: u64,
+        schedule: &mut Schedule,
+    ) {
+        let random = &mut StdRng::seed_from_u64(seed);
+        sleep_ms(random.random_range(200..600)).await;
+        let (began, halts_before) = (world.began.elapsed(), *world.halts.borrow());
+        let second = self.overlapping(fault, system, random);
+        let recovery = self.suffer(fault, second, system, world, random).await;
+        let span = Span { sent: began, answered: world.began.elapsed() };
+        eprintln!(
+            "{} at {began:.2?}: {fault:?} {second:?}, {recovery:.2?}",
+            self.configuration.name
+        );
+
+        let has_halted = *world.halts.borrow() > halts_before;
+        schedule.recoveries.entry((fault, has_halted)).or_default().push(recovery);
+        schedule.overlaps += usize::from(second.is_some());
+        if second.is_some() || !matches!(fault, Fault::LoseNotifications | Fault::FlushScripts) {
+            schedule.outages.push(span);
+        }
+        if self.configuration.loses_to.contains(&fault) {
+            schedule.lossy_faults.push(span);
+        }
     }
 
     fn overlapping(&self, fault: Fault, system: &System, random: &mut StdRng) -> Option<Fault> {
@@ -201,17 +224,19 @@ impl Round<'_> {
             (recovery, ()) = tokio::join!(serves_again(world, fault), repair);
         }
         system.settle().await;
+        // An old primary may have answered the probes, and the loss is then noticed only now.
+        serves_again(world, fault).await;
         recovery
     }
 }
 
-/// How long it takes until every instance has acknowledged writes of both locks and stock.
+/// How long it takes until every instance has granted locks and made a sale. That includes any halt.
 async fn serves_again(world: &World, fault: Fault) -> Duration {
     let began = Instant::now();
     let probes = world.instances.iter().flat_map(|instance| {
         (0..=PROBED_LOCKS).map(async move |probe| {
             let request = || match probe {
-                PROBED_LOCKS => instance.put("/stock/probe").form("quantity=1"),
+                PROBED_LOCKS => instance.post("/stock/probe/decrement"),
                 _ => instance.post(format!("/locks/probe-{probe}")).form("mode=shared&ttl=1s"),
             };
             // Given up early, so that a request stuck on a frozen node does not hide the recovery.
@@ -221,6 +246,7 @@ async fn serves_again(world: &World, fault: Fault) -> Duration {
             }
         })
     });
-    within(&format!("the service recovers from {fault:?}"), join_all(probes)).await;
+    let recovered = timeout(2 * PATIENCE, join_all(probes)).await;
+    assert!(recovered.is_ok(), "the service did not recover from {fault:?}");
     began.elapsed()
 }

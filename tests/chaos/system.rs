@@ -21,7 +21,7 @@ pub struct System {
     pub proxies: Vec<Proxy>,
     topology: Option<Topology>,
     patroni: Option<Patroni>,
-    /// The flags that name the store.
+    /// The flags that name the store, and the configuration's own.
     flags: Vec<String>,
     /// libfaketime reads from this file how far the store's clock is off.
     pub clock_offset: NamedTempFile,
@@ -55,8 +55,11 @@ impl System {
         ];
         match configuration.store {
             Store::Embedded => {}
-            Store::Redis { shape, min_replicas } => {
-                system.start_redis(shape, min_replicas).await;
+            Store::VolatileRedis => {
+                system.start_redis(Shape::Primary { replicas: 0 }, "appendonly no").await;
+            }
+            Store::Redis(shape) => {
+                system.start_redis(shape, "appendfsync always\nrepl-backlog-size 64mb").await;
                 if configuration.faults.contains(&Fault::StepClockBack) {
                     system.redis().nodes[0].restart_with_env(&fake_clock_and_disk).await;
                 }
@@ -67,6 +70,7 @@ impl System {
                 system.patroni = Some(patroni);
             }
         }
+        system.flags.extend(configuration.flags.iter().map(|&flag| flag.to_owned()));
         let count = if matches!(configuration.store, Store::Embedded) { 1 } else { INSTANCES };
         system.instances = join_all((0..count).map(|_| system.launch(binary).start())).await;
         system
@@ -75,13 +79,13 @@ impl System {
     pub fn launch(&self, binary: &Path) -> Launch {
         // The window is long enough for any retry here. A full sync of a whole round's records would dwarf a failover.
         Service::launch_binary(binary)
+            .with_defaults()
             .args(["--idempotency-window=90s"])
             .args(&self.flags)
             .envs(self.disk.variables())
     }
 
-    async fn start_redis(&mut self, shape: Shape, min_replicas: usize) {
-        let config = "appendfsync always\nrepl-backlog-size 64mb";
+    async fn start_redis(&mut self, shape: Shape, config: &str) {
         let topology = Topology::with(shape, &Options { config, ..Options::default() }).await;
         if let Shape::Primary { .. } | Shape::RedLock { .. } = shape {
             self.proxies =
@@ -92,9 +96,6 @@ impl System {
             let proxy = fronted.find(|(behind, _)| behind.port() == node.port());
             proxy.map_or_else(|| node.public_url(), |(_, proxy)| proxy.redis_url())
         });
-        if min_replicas > 0 {
-            self.flags.push(format!("--min-replicas={min_replicas}"));
-        }
         self.topology = Some(topology);
     }
 

@@ -16,7 +16,7 @@ fn items(sku: usize, amount: i64) -> Value {
 }
 
 impl Caller {
-    /// It uses the two SKUs that never run out, so no step may be refused but the last refund.
+    /// It uses the two SKUs that never run out, so no step may be refused but the last refund, or by a halt.
     pub async fn order(&mut self) {
         let (route, sku) =
             (format!("/reservations/order-{}", self.unique()), self.random.random_range(0..2));
@@ -24,8 +24,10 @@ impl Caller {
         let ttl = if self.random.random_bool(0.1) { "100ms" } else { "5s" };
         for amount in [1, 3] {
             let cart = json!({"items": items(sku, amount), "ttl": ttl});
-            self.settle_keyed(|via| via.put(&route).json(cart.clone()), &["reservation_expired"])
-                .await;
+            let request = |via: &Client| via.put(&route).json(cart.clone());
+            if self.settle_keyed(request, &["reservation_expired"]).await.is_halted() {
+                return;
+            }
         }
         sleep_ms(if ttl == "100ms" { 120 } else { 0 }).await;
 
@@ -34,6 +36,9 @@ impl Caller {
             .settle(|via| via.post(format!("{route}/commit")).json(payment.clone()), LOST)
             .await;
         self.record(sku, -2, &paid);
+        if paid.is_halted() {
+            return;
+        }
         if !paid.succeeded() {
             return self.deny(&route, &paid, Time::MAX);
         }

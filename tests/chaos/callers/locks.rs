@@ -33,6 +33,10 @@ fn lock_name(lock: usize) -> String {
     format!("lock-{lock}")
 }
 
+fn fence_field(hold: &Hold) -> String {
+    format!("fence={}", hold.fence)
+}
+
 impl Settled {
     /// The exclusive hold that `grant`, a part of this answer, describes.
     pub fn hold(&self, grant: &Value) -> Hold {
@@ -71,8 +75,7 @@ impl Caller {
             }
         }
         // A late copy of a release names its fence, so it must leave this token's next hold alone.
-        self.spare_token =
-            (is_token_clean && !holds.is_empty() && !self.world.is_first_api).then_some(token);
+        self.spare_token = (is_token_clean && !holds.is_empty()).then_some(token);
         self.history.holds.extend(holds);
     }
 
@@ -114,14 +117,14 @@ impl Caller {
         let (name, mut is_clean) = (hold.resource.clone(), true);
         for _ in 0..self.random.random_range(habit.renewals.clone()) {
             sleep_ms(self.random.random_range(habit.work_ms.clone())).await;
-            let (answer, count) = if !self.world.is_first_api && self.random.random_bool(0.2) {
+            let (answer, count) = if self.random.random_bool(0.2) {
                 let mode = if hold.exclusive { "exclusive" } else { "shared" };
                 let fields = format!("reenter=true&mode={mode}&ttl={}ms", habit.ttl_ms);
                 let request =
                     |via: &Client| via.post(format!("/locks/{name}")).token(token).form(&fields);
                 (self.settle_keyed(request, &["lock_busy", "superseded", "not_held"]).await, 2)
             } else {
-                let (route, fence) = (format!("/locks/{name}/renew"), self.fence_field(hold));
+                let (route, fence) = (format!("/locks/{name}/renew"), fence_field(hold));
                 (
                     self.settle(|via| via.post(&route).token(token).form(&fence), &["not_held"])
                         .await,
@@ -129,6 +132,10 @@ impl Caller {
                 )
             };
             is_clean &= count == 1 || !answer.in_doubt;
+            if count == 2 && answer.is_halted() {
+                is_clean = false;
+                break;
+            }
             if answer.reply["fence"] != hold.fence || answer.reply["count"] != count {
                 self.deny(&format!("{hold:?}"), &answer, hold.until);
                 hold.until = hold.until.min(self.now());
@@ -137,7 +144,7 @@ impl Caller {
             }
             hold.until = hold.until.max(answer.lease_end(&answer.reply.json));
             if count == 2 {
-                let (route, fence) = (format!("/locks/{name}/release"), self.fence_field(hold));
+                let (route, fence) = (format!("/locks/{name}/release"), fence_field(hold));
                 let left = self
                     .settle_keyed(|via| via.post(&route).token(token).form(&fence), &["not_held"])
                     .await;
@@ -153,8 +160,8 @@ impl Caller {
 
     /// Releases the hold, or now and then has it evicted.
     pub(super) async fn end(&mut self, name: &str, hold: &mut Hold, token: &str) {
-        let fence = self.fence_field(hold);
-        let is_evicted = !self.world.is_first_api && self.random.random_bool(0.05);
+        let fence = fence_field(hold);
+        let is_evicted = self.random.random_bool(0.05);
         let request = |via: &Client| match is_evicted {
             true => via.post(format!("/locks/{name}/evict")).form(format!("all=true&{fence}")),
             false => via.delete(format!("/locks/{name}?{fence}")).token(token),
@@ -173,10 +180,6 @@ impl Caller {
             &["not_held"],
         )
         .await;
-    }
-
-    fn fence_field(&self, hold: &Hold) -> String {
-        if self.world.is_first_api { String::new() } else { format!("fence={}", hold.fence) }
     }
 
     /// Shows that no lock was left stuck.

@@ -1,15 +1,19 @@
 //! One simulated caller: sends requests through any instance, and sorts the answers by what they prove.
 
 mod carts;
+mod claims;
 mod latches;
 mod locks;
+mod operator;
 mod queues;
 mod stock;
 
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use tokio::sync::{RwLock, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::history::{Denial, History, Span, Time};
@@ -29,6 +33,7 @@ pub enum Role {
     BriefLocks,
     /// Holds that outlast a failover, so that one which the store forgets is noticed.
     LastingLocks,
+    Claims,
     SlotsAndPools,
     KeptPlaces,
     Deploys,
@@ -45,13 +50,40 @@ pub struct World {
     pub instances: Vec<Client>,
     pub began: Instant,
     pub stop: CancellationToken,
-    /// Keeps callers to the API of the first release, while its instances serve.
-    pub is_first_api: bool,
+    /// How many halts the operator has seen.
+    pub halts: watch::Sender<usize>,
+    began_by_wall_clock: SystemTime,
+    /// Each caller that changes stock holds this for a turn. The operator takes it to stop them all.
+    shop: Arc<RwLock<()>>,
+    /// The shop's own books: what each SKU has left, by the changes that callers were told of.
+    books: Arc<Mutex<[i64; stock::SKUS]>>,
+}
+
+impl World {
+    pub fn new(instances: Vec<Client>) -> Self {
+        Self {
+            instances,
+            began: Instant::now(),
+            stop: CancellationToken::new(),
+            halts: watch::Sender::new(0),
+            began_by_wall_clock: SystemTime::now(),
+            shop: Arc::default(),
+            books: Arc::default(),
+        }
+    }
+
+    /// Puts an instant from an answer on the callers' clock.
+    fn time_of(&self, instant: &str) -> Time {
+        let instant = humantime::parse_rfc3339(instant).unwrap();
+        instant.duration_since(self.began_by_wall_clock).unwrap_or_default()
+    }
 }
 
 pub enum Outcome {
     Done(Reply),
     Refused(Reply),
+    /// A caller does not repeat this, since a halt can last until a person comes.
+    Halted(Reply),
     Unavailable,
     Unknown,
 }
@@ -71,6 +103,10 @@ impl Settled {
         self.reply.status < 300
     }
 
+    pub fn is_halted(&self) -> bool {
+        self.reply["code"] == "store_halted"
+    }
+
     /// The earliest that a lease in the answer can end.
     pub fn lease_end(&self, lease: &Value) -> Time {
         let ttl = Time::from_millis(lease["ttl_ms"].as_u64().unwrap());
@@ -84,6 +120,8 @@ pub struct Caller {
     pub history: History,
     /// A token that no request still on its way can act for, so that the next hold may use it again.
     spare_token: Option<String>,
+    /// When the present hold, order or latch was begun.
+    turn_began: Time,
 }
 
 impl Caller {
@@ -93,14 +131,21 @@ impl Caller {
             random: StdRng::seed_from_u64(seed),
             history: History::default(),
             spare_token: None,
+            turn_began: Time::ZERO,
         }
     }
 
     pub async fn work(mut self, role: Role) -> History {
         while !self.world.stop.is_cancelled() {
+            let in_shop = match role {
+                Role::Sales | Role::Orders => Some(self.world.shop.clone().read_owned().await),
+                _ => None,
+            };
+            self.turn_began = self.now();
             match role {
                 Role::BriefLocks => self.use_locks(&locks::BRIEF).await,
                 Role::LastingLocks => self.use_locks(&locks::LASTING).await,
+                Role::Claims => self.claim().await,
                 Role::SlotsAndPools => self.use_slot_or_member().await,
                 Role::KeptPlaces => self.wait_by_polling().await,
                 Role::Deploys => self.deploy().await,
@@ -110,6 +155,7 @@ impl Caller {
                 Role::Sales => self.use_stock().await,
                 Role::Orders => self.order().await,
             }
+            drop(in_shop);
             // With no pause, callers would starve the failure detectors of the processor.
             sleep_ms(1).await;
         }
@@ -119,7 +165,8 @@ impl Caller {
     /// Notes that the service went back on something. That is wrong only before `promised_until`.
     fn deny(&mut self, what: &str, answer: &Settled, promised_until: Time) {
         let what = format!("{what} got {:?}", answer.reply);
-        self.history.denials.push(Denial { what, answered: answer.span.answered, promised_until });
+        let (turn_began, answered) = (self.turn_began, answer.span.answered);
+        self.history.denials.push(Denial { what, turn_began, answered, promised_until });
     }
 
     /// Like `settle`, under an idempotency key of its own.
@@ -150,12 +197,14 @@ impl Caller {
             Ok(reply) if refusals.iter().any(|&code| reply["code"] == code) => {
                 Outcome::Refused(reply)
             }
+            Ok(reply) if reply["code"] == "store_halted" => Outcome::Halted(reply),
             Ok(reply) if reply.status == 503 => Outcome::Unavailable,
             Ok(reply) if reply.status == 504 => Outcome::Unknown,
             // Lost writes can explain any refusal: a hold that is back after its release changes what its token may do.
             Ok(reply) if reply.status < 500 => {
                 let (what, answered) = (format!("a request got {reply:?}"), self.now());
-                self.history.denials.push(Denial { what, answered, promised_until: Time::MAX });
+                let (turn_began, promised_until) = (self.turn_began, Time::MAX);
+                self.history.denials.push(Denial { what, turn_began, answered, promised_until });
                 Outcome::Refused(reply)
             }
             Ok(reply) => {
@@ -169,10 +218,10 @@ impl Caller {
         *match outcome {
             Outcome::Done(_) => &mut tally.succeeded,
             Outcome::Refused(_) => &mut tally.refused,
-            Outcome::Unavailable => &mut tally.unavailable,
+            Outcome::Halted(_) | Outcome::Unavailable => &mut tally.unavailable,
             Outcome::Unknown => &mut tally.unknown,
         } += 1;
-        if matches!(outcome, Outcome::Unavailable | Outcome::Unknown) {
+        if !matches!(outcome, Outcome::Done(_) | Outcome::Refused(_)) {
             sleep_ms(BACK_OFF_MS).await;
         }
         outcome
@@ -188,7 +237,7 @@ impl Caller {
         loop {
             let last_sent = self.now();
             match self.send(&request, refusals).await {
-                Outcome::Done(reply) | Outcome::Refused(reply) => {
+                Outcome::Done(reply) | Outcome::Refused(reply) | Outcome::Halted(reply) => {
                     let span = Span { sent, answered: self.now() };
                     return Settled { reply, span, last_sent, in_doubt };
                 }

@@ -54,7 +54,8 @@ impl Caller {
                 queued_since = None;
             }
             // It waits past the end of the round, so that a waiter who was starved shows in the history.
-            if poll.succeeded() {
+            // A halt ends the wait, since the place may be among what was lost.
+            if poll.succeeded() || poll.is_halted() {
                 break poll;
             }
             if poll.reply["code"] == "lock_busy" && !poll.in_doubt {
@@ -95,7 +96,10 @@ impl Caller {
     /// Holds a lock that only one other request wants, and times how soon that gets it.
     pub async fn time_a_hand_over(&mut self) {
         let (route, token) = (format!("/locks/{}", self.unique()), self.unique());
-        self.settle(|via| via.post(&route).token(&token).form("ttl=20s"), BUSY).await;
+        let held = self.settle(|via| via.post(&route).token(&token).form("ttl=8s"), BUSY).await;
+        if !held.succeeded() {
+            return;
+        }
         let via = self.world.instances.choose(&mut self.random).unwrap();
         let waiter = via.post(&route).form("ttl=1s&wait=4s").timeout(super::TIMEOUT).spawn();
         sleep_ms(50).await;

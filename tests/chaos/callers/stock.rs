@@ -1,6 +1,7 @@
 //! Callers that sell, restock and reserve.
 
 use rand::RngExt;
+use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{Caller, Outcome, Settled};
@@ -9,7 +10,8 @@ use crate::support::*;
 
 /// The units that each SKU starts with. The first two never run out, so every request to them is settled and their
 /// count is known to the unit. The third is always nearly sold out.
-const STOCK: [i64; 5] = [PLENTY, PLENTY, 5, PLENTY, PLENTY];
+const STOCK: [i64; SKUS] = [PLENTY, PLENTY, 5, PLENTY, PLENTY];
+pub const SKUS: usize = 5;
 const PLENTY: i64 = 1_000_000_000;
 
 /// Gets requests with no idempotency key, never repeated: a 503 must mean no effect, and a 504 at most one.
@@ -43,6 +45,12 @@ impl Caller {
                 self.settle_keyed(|via| via.put(path(sku)).json(fields.clone()), &[]).await;
             self.record(sku, quantity, &created);
         }
+        self.stock_the_probe().await;
+    }
+
+    /// The round sells this SKU to see whether the service has recovered. Only the feed's checks cover it.
+    async fn stock_the_probe(&mut self) {
+        self.settle(|via| via.put("/stock/probe").json(json!({"quantity": PLENTY})), &[]).await;
     }
 
     pub async fn use_stock(&mut self) {
@@ -66,10 +74,17 @@ impl Caller {
         let seen = match self.send(&request, &[]).await {
             Outcome::Done(reply) => view(&reply),
             Outcome::Unknown => None,
-            Outcome::Refused(_) | Outcome::Unavailable => return,
+            Outcome::Refused(_) | Outcome::Halted(_) | Outcome::Unavailable => return,
         };
         let span = Span { sent, answered: self.now() };
-        self.history.changes.push(Change { sku, delta, span, acknowledged: seen.is_some(), seen });
+        self.book(Change {
+            sku,
+            delta,
+            span,
+            acknowledged: seen.is_some(),
+            is_recount: false,
+            seen,
+        });
     }
 
     /// Asks twice for two units, of which only the first two may be sold.
@@ -80,6 +95,9 @@ impl Caller {
             let bought =
                 self.settle_keyed(|via| via.post(&route).form(&fields), &["buyer_limit"]).await;
             self.record(CAPPED, -2, &bought);
+            if bought.is_halted() {
+                return;
+            }
             if bought.succeeded() != is_allowed {
                 self.deny(&fields, &bought, Time::MAX);
             }
@@ -116,8 +134,15 @@ impl Caller {
         let acknowledged = answer.succeeded();
         if acknowledged || answer.in_doubt {
             let (span, seen) = (answer.span, view(&answer.reply));
-            self.history.changes.push(Change { sku, delta, span, acknowledged, seen });
+            self.book(Change { sku, delta, span, acknowledged, is_recount: false, seen });
         }
+    }
+
+    fn book(&mut self, change: Change) {
+        if change.acknowledged {
+            self.world.books.lock().unwrap()[change.sku] += change.delta;
+        }
+        self.history.changes.push(change);
     }
 
     /// Reads the feed of movements until `done` is cancelled and nothing is left to read.
@@ -126,29 +151,57 @@ impl Caller {
         loop {
             let is_last_chance = done.is_cancelled();
             let page = self.settle(|via| via.get(&route), &[]).await;
-            let items: Vec<Movement> =
-                serde_json::from_value(page.reply["items"].clone()).unwrap_or_default();
+            let items = page.reply["items"].as_array().map_or(&[][..], Vec::as_slice);
             if !page.succeeded() || is_last_chance && items.is_empty() {
                 return self.history;
             }
             route = format!("/movements?limit=1000&wait=200ms&after={}", page.reply["next_after"]);
-            self.history.movements.extend(items);
+            self.history.movements.extend(items.iter().map(|item| Movement {
+                written: self.world.time_of(item["at"].as_str().unwrap()),
+                ..Movement::deserialize(item).unwrap()
+            }));
             sleep_ms(20).await;
         }
     }
 
-    /// Waits until the reservations that were left have given their units back, and reads the final counts.
+    /// Reads the final counts.
     pub async fn count_stock(&mut self) {
-        for sku in 0..STOCK.len() {
-            loop {
-                let read = self.settle(|via| via.get(path(sku)), &[]).await;
-                self.record(sku, 0, &read);
-                if read.reply["reserved"] == 0 {
-                    self.history.final_stock.push((sku_name(sku), read.reply.int("quantity")));
-                    break;
-                }
-                sleep_ms(100).await;
+        for sku in 0..SKUS {
+            let quantity = self.quantity_once_nothing_is_reserved(sku).await;
+            self.history.final_stock.push((sku_name(sku), quantity));
+        }
+    }
+
+    /// Sets each SKU to what the books say. The shop must be closed.
+    pub(super) async fn recount_stock(&mut self) {
+        self.stock_the_probe().await;
+        for sku in 0..SKUS {
+            self.quantity_once_nothing_is_reserved(sku).await;
+            let delta = self.world.books.lock().unwrap()[sku];
+            let set = self
+                .settle_keyed(|via| via.put(path(sku)).json(json!({"quantity": delta})), &[])
+                .await;
+            let (span, acknowledged, seen) = (set.span, set.succeeded(), view(&set.reply));
+            self.history.changes.push(Change {
+                sku,
+                delta,
+                span,
+                acknowledged,
+                is_recount: true,
+                seen,
+            });
+        }
+    }
+
+    /// Waits until the reservations that were left have given their units back.
+    async fn quantity_once_nothing_is_reserved(&mut self, sku: usize) -> i64 {
+        loop {
+            let read = self.settle(|via| via.get(path(sku)), &[]).await;
+            self.record(sku, 0, &read);
+            if read.reply["reserved"] == 0 {
+                return read.reply.int("quantity");
             }
+            sleep_ms(100).await;
         }
     }
 }

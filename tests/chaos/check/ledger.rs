@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Rule, Violation};
+use super::{Rule, Violation, halts};
 use crate::history::{History, Time};
 
 pub fn check(history: &History, found: &mut Vec<Violation>) {
@@ -11,7 +11,11 @@ pub fn check(history: &History, found: &mut Vec<Violation>) {
     for movement in &history.movements {
         let (quantity, reserved) = stock.entry(&movement.sku).or_insert((0, 0));
         let sums = (*quantity + movement.quantity_change, *reserved + movement.reserved_change);
-        if movement.id <= last_id || sums != (movement.quantity, movement.reserved) {
+        // The reader may have seen movements that were then lost.
+        let follows_a_loss =
+            halts::explain_wrong_stock(&history.halts, movement.written, movement.written);
+        let adds_up = sums == (movement.quantity, movement.reserved);
+        if movement.id <= last_id || !(adds_up || follows_a_loss) {
             let evidence = format!(
                 "{movement:?} follows id {last_id}, {quantity} units and {reserved} reserved"
             );
@@ -22,7 +26,7 @@ pub fn check(history: &History, found: &mut Vec<Violation>) {
         if matches!(&*movement.kind, "commit" | "refund") {
             let units = sold.entry((&movement.reservation, &movement.sku)).or_insert(0);
             *units -= movement.quantity_change;
-            if *units < 0 {
+            if *units < 0 && !follows_a_loss {
                 report(Rule::NoOverRefund, format!("{movement:?}"));
             }
         }

@@ -1,6 +1,7 @@
 //! Judges a history. Each rule holds for every order in which the store may have run the requests, and for either
 //! outcome of those that are unknown, so a violation is never a false alarm.
 
+mod halts;
 mod ledger;
 mod locks;
 mod queues;
@@ -32,8 +33,10 @@ pub enum Rule {
     UnitsConserved,
     /// A later change has a greater version.
     VersionsRise,
-    /// No hold or reservation goes before its time.
+    /// No hold or reservation goes before its time, unless a halt reports the loss.
     NothingLost,
+    /// The store halts only after a fault that can lose acknowledged writes.
+    NoFalseHalt,
     /// Every answer is one that the API describes.
     KnownAnswers,
 }
@@ -57,10 +60,12 @@ pub fn check(history: &History) -> Vec<Violation> {
     queues::check_hand_overs(history, &mut found);
     ledger::check(history, &mut found);
     for changes in grouped(&history.changes, |change| change.sku) {
-        stock::check(&changes, &mut found);
+        stock::check(changes, &history.halts, &mut found);
     }
+    halts::check(history, &mut found);
     let early = history.denials.iter().filter(|it| it.answered < it.promised_until);
-    found.extend(early.map(|denial| Violation {
+    let unexplained = early.filter(|it| !halts::explain_denial(&history.halts, it));
+    found.extend(unexplained.map(|denial| Violation {
         rule: Rule::NothingLost,
         at: denial.answered,
         evidence: format!("{}, though promised until {:?}", denial.what, denial.promised_until),

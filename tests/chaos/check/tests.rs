@@ -20,7 +20,13 @@ fn hold(exclusive: bool, fence: i64, [sent, granted, until]: [u64; 3]) -> Hold {
 /// An acknowledged change at a version equal to its time, or an unknown one if it saw no quantity.
 fn change(delta: i64, at: u64, quantity: Option<i64>) -> Change {
     let seen = quantity.map(|quantity| StockView { quantity, reserved: 0, version: at as i64 });
-    Change { sku: 0, delta, span: span(at, at + 1), acknowledged: seen.is_some(), seen }
+    Change {
+        delta,
+        span: span(at, at + 1),
+        acknowledged: seen.is_some(),
+        seen,
+        ..Change::default()
+    }
 }
 
 fn broken(history: History) -> Vec<Rule> {
@@ -95,7 +101,8 @@ fn a_version_may_not_return() {
 fn a_hold_may_go_only_when_its_lease_has_ended() {
     for (answered, expected) in [(9, &[NothingLost][..]), (10, &[])] {
         let (answered, promised_until) = (Time::from_millis(answered), Time::from_millis(10));
-        let denials = vec![Denial { what: String::new(), answered, promised_until }];
+        let denials =
+            vec![Denial { what: String::new(), turn_began: Time::ZERO, answered, promised_until }];
         assert_eq!(broken(History { denials, ..History::default() }), expected);
     }
 }
@@ -164,4 +171,65 @@ fn the_ledger_must_have_every_movement_once() {
     assert_eq!(verdict(&[&set, &sale, &sale], 4), [LedgerAddsUp]);
     assert_eq!(verdict(&[&set, &movement(3, "commit", -1, 3)], 3), [LedgerAddsUp]);
     assert_eq!(verdict(&[&set, &sale, &movement(3, "refund", 2, 6)], 6), [NoOverRefund]);
+}
+
+/// The writes from 100 to 200 were lost, and the halt ended at 500.
+fn halted(was_resumed: bool) -> History {
+    let [lost_from, lost_until, ended] = [100, 200, 500].map(Time::from_millis);
+    let halts = vec![Halt { lost_from, lost_until, ended, was_resumed }];
+    History { halts, lossy_faults: vec![span(90, 600)], ..History::default() }
+}
+
+#[test]
+fn only_a_fault_that_can_lose_writes_may_halt() {
+    assert_eq!(broken(halted(true)), []);
+    assert_eq!(broken(History { lossy_faults: vec![span(0, 90)], ..halted(true) }), [NoFalseHalt]);
+}
+
+#[test]
+fn a_halt_excuses_no_double_grant_and_no_falling_fence() {
+    let lost = hold(true, 2, [150, 151, 900]);
+    for (next, rule) in [([600, 601, 700], Exclusion), ([901, 902, 950], FencesRise)] {
+        let holds = vec![lost.clone(), hold(true, if rule == Exclusion { 3 } else { 1 }, next)];
+        assert_eq!(broken(History { holds, ..halted(true) }), [rule]);
+    }
+}
+
+#[test]
+fn a_halt_excuses_forgetting_only_what_it_reported() {
+    let lease = Time::from_secs(1);
+    for (turn, promised_until, was_resumed, is_excused) in [
+        (span(150, 300), Time::MAX, true, true),
+        (span(150, 300), lease, false, true),
+        (span(150, 300), Time::MAX, false, false),
+        (span(10, 50), lease, true, false),
+        (span(250, 300), lease, true, false),
+    ] {
+        let (what, turn_began, answered) = (String::new(), turn.sent, turn.answered);
+        let denials = vec![Denial { what, turn_began, answered, promised_until }];
+        assert_eq!(broken(History { denials, ..halted(was_resumed) }).is_empty(), is_excused);
+    }
+}
+
+#[test]
+fn a_lost_sale_may_show_until_the_recount_but_is_never_sold_again() {
+    let verdict = |was_resumed, after: &[Change]| {
+        let changes = [&[change(10, 1, Some(10)), change(-1, 150, Some(9))], after].concat();
+        broken(History { changes, ..halted(was_resumed) })
+    };
+    let recount = Change { is_recount: true, ..change(9, 400, Some(9)) };
+    assert_eq!(verdict(true, &[change(1, 300, Some(11))]), []);
+    assert_eq!(verdict(false, &[change(1, 300, Some(11))]), [UnitsConserved]);
+    assert_eq!(verdict(true, &[change(-1, 300, Some(9))]), [UnitsConserved]);
+    assert_eq!(verdict(true, &[recount.clone(), change(-1, 600, Some(8))]), []);
+    assert_eq!(verdict(true, &[recount, change(0, 600, Some(10))]), [UnitsConserved]);
+}
+
+#[test]
+fn the_feed_may_jump_only_between_a_loss_and_the_resume() {
+    for (written, is_excused) in [(50, false), (300, true), (600, false)] {
+        let written = Time::from_millis(written);
+        let movements = vec![Movement { id: 1, quantity: 5, written, ..Movement::default() }];
+        assert_eq!(broken(History { movements, ..halted(true) }).is_empty(), is_excused);
+    }
 }

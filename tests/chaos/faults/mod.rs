@@ -43,6 +43,8 @@ pub enum Fault {
     PlannedFailover,
     /// The primary goes on alone for a while, and then a replica that missed all that takes over.
     FailoverWithReplicationCut,
+    /// A Redis without a log is killed a while after its last snapshot.
+    RestartFromSnapshot,
     Reshard,
 }
 

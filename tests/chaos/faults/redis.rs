@@ -32,6 +32,12 @@ impl System {
                 store.nodes[node].kill();
                 return Some(Damage::DeadNodes(vec![node]));
             }
+            RestartFromSnapshot => {
+                store.nodes[node].run(&["SAVE"]).await;
+                sleep_ms(1000).await;
+                store.nodes[node].kill();
+                return Some(Damage::DeadNodes(vec![node]));
+            }
             KillLockMajority => {
                 let others: Vec<_> =
                     (1..store.nodes.len()).filter(|&other| other != node).collect();
@@ -141,7 +147,8 @@ impl System {
         for &replica in &replicas {
             store.nodes[replica].cut_replication().await;
         }
-        sleep_ms(600).await;
+        // By default the service waits a second for the replicas, and then goes on without them.
+        sleep_ms(2000).await;
         match store.shape {
             Shape::Cluster { .. } => store.fail_over_in_cluster(replicas[0], &["FORCE"]).await,
             _ => drop(store.fail_over(primary).await),
