@@ -2,7 +2,7 @@
 # `.ci/run` shows what the other checks need.
 
 .PHONY: chaos chaos-quick chaos-upgrade bench openapi screenshot debug redis postgres patroni
-.PHONY: run test test-api test-command test-deploy test-clock test-memory test-openapi test-browser test-install
+.PHONY: run test test-api test-postgres test-command test-deploy test-clock test-memory test-openapi test-browser test-install
 .PHONY: test-clients lint-clients clients
 .PHONY: lint lint-rust lint-lua lint-shell lint-web lint-python lint-recipes
 
@@ -29,6 +29,10 @@ test: redis postgres
 # The tests of the HTTP API alone, on Redis.
 test-api: redis
 	cargo test --locked --test it api:: -- --skip embedded --skip postgres
+
+# The tests of PostgreSQL's connections, roles and faults alone.
+test-postgres: postgres
+	cargo test --locked --test it failure::postgres
 
 # `lockstock run` on a terminal, the recipes and the manual's sessions. Needs tmux, curl, jq and sqlite3.
 # OTHER_EVENTS=100000 makes the deploy gate's history outlast more events of other locks.

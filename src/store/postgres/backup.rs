@@ -12,11 +12,12 @@ use tokio::sync::watch;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
+use super::durability::Policy;
 use super::primary::{self, Primary, UNHURRIED};
 use super::server::Server;
 use super::transaction::Transaction;
 use super::working_set::Write;
-use super::{rows, url};
+use super::{endpoint, rows};
 use crate::store::Shard;
 use crate::store::backup::entry::{self, Entry, Sink, Summary, Value};
 use crate::store::format::Format;
@@ -96,11 +97,11 @@ pub async fn load(
 /// Rows by key and member. A file may have an entry twice, which one statement may not.
 type Batch = std::collections::BTreeMap<(Bytes, Bytes), Content>;
 
-/// Also makes the tables if they are missing.
+/// Also makes the tables if they are missing. A server that `serve` refuses as volatile will do.
 async fn find_primary(url: &str, prefix: &str) -> anyhow::Result<Arc<Server>> {
-    let (endpoints, primary) = (url::parse(url)?, watch::Sender::new(Primary::Sought));
+    let (endpoints, primary) = (endpoint::all(url)?, watch::Sender::new(Primary::Sought));
     Ok(tokio::select! {
-        server = primary::search(&endpoints, prefix, &primary) => server,
+        server = primary::search(&endpoints, prefix, Policy::ALLOW_VOLATILE, &primary) => server,
         missing = primary::current(&primary) => missing?,
     })
 }

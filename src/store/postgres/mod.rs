@@ -13,10 +13,14 @@
 pub mod backup;
 mod cache;
 mod durability;
+mod endpoint;
+mod parameters;
+mod passfile;
 mod primary;
 mod relay;
 mod rows;
 mod server;
+mod tables;
 mod tls;
 mod transaction;
 mod url;
@@ -28,9 +32,10 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::{Engine, Identity, Shard, Store, queue};
+use durability::Policy;
+use endpoint::Endpoint;
 use primary::Primary;
 use relay::Relay;
-use url::Endpoint;
 use worker::Worker;
 
 /// Our advisory locks have a first key of "LS" and two more bytes, to keep clear of other programs'.
@@ -40,6 +45,7 @@ const FIRST_STORE_ID: i32 = 0x4c53_0000;
 struct Postgres {
     identity: Arc<Identity>,
     endpoints: Vec<Endpoint>,
+    policy: Policy,
     primary: watch::Sender<Primary>,
     relay: Relay,
 }
@@ -61,14 +67,17 @@ impl Queues {
 pub fn open(
     url: &str,
     identity: Arc<Identity>,
-    _allow_volatile: bool,
+    allow_volatile: bool,
 ) -> anyhow::Result<(Store, String)> {
-    let endpoints = url::parse(url)?;
+    let endpoints = endpoint::all(url)?;
+    let policy =
+        if allow_volatile { Policy::ALLOW_VOLATILE } else { Policy::for_hosts(endpoints.len()) };
     let addresses: Vec<_> = endpoints.iter().map(|endpoint| &*endpoint.address).collect();
     let description = format!("PostgreSQL at {}", addresses.join(" or "));
     let postgres = Arc::new(Postgres {
         identity: identity.clone(),
         endpoints,
+        policy,
         primary: watch::Sender::new(Primary::Sought),
         relay: Relay::new(identity.clone()),
     });

@@ -11,10 +11,11 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
+use super::durability::{self, Policy};
+use super::endpoint::Endpoint;
 use super::server::Server;
-use super::transaction::{BEGIN, Transaction};
-use super::url::Endpoint;
-use super::{FIRST_STORE_ID, Postgres, durability};
+use super::transaction::Transaction;
+use super::{Postgres, tables};
 use crate::store::{Shard, StoreError};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
@@ -35,12 +36,17 @@ pub enum Primary {
 pub async fn follow(postgres: Arc<Postgres>) {
     loop {
         let (endpoints, key_prefix) = (&postgres.endpoints, &postgres.identity.key_prefix);
-        let server = search(endpoints, key_prefix, &postgres.primary).await;
+        let server = search(endpoints, key_prefix, postgres.policy, &postgres.primary).await;
         tracing::info!(address = server.endpoint.address, "found the PostgreSQL primary");
         postgres.primary.send_replace(Primary::Found(server.clone()));
         postgres.identity.listeners.reconnected();
         let upkeep = async {
-            tokio::join!(postgres.relay.run(&server), durability::keep_checking(&server));
+            tokio::join!(
+                postgres.relay.run(&server),
+                postgres.policy.enforce(&server),
+                durability::keep_warning(&server),
+                tables::secure(&server),
+            );
         };
         server.lost.run_until_cancelled(upkeep).await;
         postgres.primary.send_replace(Primary::Sought);
@@ -64,13 +70,14 @@ pub async fn current(primary: &watch::Sender<Primary>) -> Result<Arc<Server>, St
 pub async fn search(
     endpoints: &[Endpoint],
     key_prefix: &str,
+    policy: Policy,
     primary: &watch::Sender<Primary>,
 ) -> Arc<Server> {
     let failures = Mutex::new(vec![None; endpoints.len()]);
     let attempts = endpoints.iter().enumerate().map(|(index, endpoint)| {
         let (server, failures) = (Server::new(endpoint.clone(), key_prefix), &failures);
         Box::pin(async move {
-            while let Err(failure) = probe(&server).await {
+            while let Err(failure) = probe(&server, policy).await {
                 failures.lock()[index] = Some(failure);
                 if let Some(all) = failures.lock().iter().cloned().collect::<Option<Vec<_>>>() {
                     primary.send_replace(Primary::Missing(summary(&all)));
@@ -90,9 +97,9 @@ fn summary(failures: &[StoreError]) -> StoreError {
 }
 
 /// It takes a shard's lock, so while commits hang only one probe is left waiting in the server.
-async fn probe(server: &Arc<Server>) -> Result<(), StoreError> {
+async fn probe(server: &Arc<Server>, policy: Policy) -> Result<(), StoreError> {
     let connection = server.connection().await?;
-    if let Err(error) = prepare(server, &connection).await {
+    if let Err(error) = prepare(server, &connection, policy).await {
         // It may be inside a transaction.
         drop(deadpool_postgres::Object::take(connection));
         return Err(error);
@@ -103,7 +110,11 @@ async fn probe(server: &Arc<Server>) -> Result<(), StoreError> {
 }
 
 /// Checks the server, makes the tables if they are missing, and frees shards that are stuck.
-async fn prepare(server: &Server, client: &tokio_postgres::Client) -> Result<(), StoreError> {
+async fn prepare(
+    server: &Server,
+    client: &tokio_postgres::Client,
+    policy: Policy,
+) -> Result<(), StoreError> {
     let facts =
         "SELECT current_setting('server_version_num')::integer / 10000, pg_is_in_recovery(),
         to_regclass('lockstock_entries') IS NOT NULL";
@@ -117,12 +128,11 @@ async fn prepare(server: &Server, client: &tokio_postgres::Client) -> Result<(),
     if is_standby {
         return Err(server.unavailable("is a standby"));
     }
+    policy.check(server).await?;
     if !has_tables {
-        // Without the lock, two instances that start together would collide.
-        let (lock, schema) = (FIRST_STORE_ID - 1, include_str!("schema.sql"));
-        let create = format!("{BEGIN} SELECT pg_advisory_xact_lock({lock}, 0); {schema} COMMIT");
-        return server.ask(client.batch_execute(&create)).await;
+        return tables::create(server, client).await;
     }
+    tables::check_role(server, client).await?;
     // No time limit of the server ends the transaction of an instance that froze halfway through
     // sending a request or reading an answer. A role may end its own sessions.
     let free_shards = format!(

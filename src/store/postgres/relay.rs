@@ -1,8 +1,8 @@
 //! Carries notifications to the other instances, by NOTIFY and LISTEN.
 //!
 //! NOTIFY holds one lock for the whole server until its commit ends, so it is sent after the batch's
-//! commit, in a transaction that waits for no disk. Through a pooler LISTEN hears nothing. The
-//! instance then counts as deaf, and its watchers poll more often.
+//! commit, in a transaction that waits for no disk. Through a pooler the instance does not
+//! listen. It then counts as deaf, and its watchers poll more often.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +28,10 @@ const MOST_UNSENT: usize = 1024;
 const PIECE_BYTES: usize = 7000;
 const ECHO_EVERY: Duration = Duration::from_secs(10);
 const ECHO_TIME: Duration = Duration::from_secs(2);
+
+/// Whether this session was started by our own connection. A pooler lends sessions that it started
+/// itself, and gives them the client's name with SET.
+const IS_DIRECT: &str = "SELECT source = 'client' FROM pg_settings WHERE name = 'application_name'";
 
 /// The sending instance, and each notification's channel and message.
 type Packet = (String, Vec<(Bytes, Bytes)>);
@@ -67,7 +71,9 @@ impl Relay {
             loop {
                 self.identity.listeners.set_deaf(true);
                 if self.listen(server).await.is_ok() {
-                    tracing::info!("LISTEN hears nothing, as through PgBouncer: polling instead");
+                    tracing::info!(
+                        "notifications cannot arrive, as through PgBouncer: polling instead"
+                    );
                     return std::future::pending::<()>().await;
                 }
                 sleep(ECHO_TIME).await;
@@ -76,7 +82,7 @@ impl Relay {
         tokio::join!(send, listen);
     }
 
-    /// Listens until the connection fails. Returns `Ok` if it works and yet never hears anything.
+    /// Listens until the connection fails. Returns `Ok` if it works and yet can hear nothing.
     async fn listen(&self, server: &Server) -> Result<(), StoreError> {
         let (identity, echo) = (self.identity.clone(), Arc::new(Notify::new()));
         let (heard, mut pieces) = (echo.clone(), String::new());
@@ -89,6 +95,10 @@ impl Relay {
         };
         let (client, task) = server.ask(connect(&server.endpoint, on_message)).await?;
         let mut task = AbortOnDropHandle::new(task);
+        // A LISTEN would stay on the pooler's session, since an UNLISTEN may go to another.
+        if !server.ask(client.query_typed_one(IS_DIRECT, &[])).await?.get::<_, bool>(0) {
+            return Ok(());
+        }
         server.ask(client.batch_execute(&format!("LISTEN {}", channel(server)))).await?;
         let hears_itself = async || -> Result<bool, StoreError> {
             self.notify(server, Vec::new()).await?;

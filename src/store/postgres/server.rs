@@ -10,12 +10,13 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
-use tokio_postgres::error::{Severity, SqlState};
+use tokio_postgres::error::{DbError, Severity, SqlState};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{AsyncMessage, Client, Config, Error, Row};
 use tokio_util::sync::CancellationToken;
 
-use super::url::Endpoint;
+use super::endpoint::Endpoint;
+use super::tls;
 use crate::store::StoreError;
 
 /// A server that leaves one request unanswered for this long counts as lost.
@@ -95,7 +96,7 @@ impl Server {
         answer.map_err(|_| self.unavailable("does not answer"))
     }
 
-    /// How many warnings the server has sent on the pools' connections.
+    /// How often the server has warned, on the pools' connections, that a commit did not wait for its standbys.
     pub fn warnings(&self) -> u64 {
         self.warnings.load(Ordering::SeqCst)
     }
@@ -113,7 +114,10 @@ impl Server {
         let Some(said) = error.as_db_error() else {
             let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
             let what = format!("cannot be reached ({error}{cause})");
-            return if is_tls_refusal(error) { refused(what) } else { self.unavailable(&what) };
+            return match advice(error) {
+                Some(advice) => refused(format!("{what}: {advice}")),
+                None => self.unavailable(&what),
+            };
         };
         let what = format!("says {}", said.message());
         match *said.code() {
@@ -138,9 +142,25 @@ fn new_pool(endpoint: &Endpoint, warnings: &Arc<AtomicU64>, size: usize) -> Pool
     Pool::builder(manager).max_size(size).build().expect("it has no timeouts")
 }
 
-fn is_tls_refusal(error: &Error) -> bool {
-    let io = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>());
-    io.and_then(std::io::Error::get_ref).is_some_and(|cause| cause.is::<rustls::Error>())
+/// What to do about a failure to connect that will not pass by itself.
+fn advice(error: &Error) -> Option<&'static str> {
+    let cause = error.source()?;
+    let inner = cause.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref);
+    if let Some(refusal) = inner.and_then(|inner| inner.downcast_ref()) {
+        return Some(tls::advice(refusal));
+    }
+    // The driver gives these two no type of their own.
+    match &*cause.to_string() {
+        "server does not support TLS" => Some("sslmode asks for it, so set ssl = on in the server"),
+        "password missing" => Some("give it in the URL, in PGPASSWORD or in a password file"),
+        _ => None,
+    }
+}
+
+/// The warning of a cancelled wait for a standby has no code of its own, and its text is translated.
+/// So it is known by the source file that sent it. A warning that names no file may be that one.
+fn is_about_standbys(warning: &DbError) -> bool {
+    warning.file().is_none_or(|file| file.contains("syncrep"))
 }
 
 /// Connects, and passes on what the server sends unasked. The task ends with the connection.
@@ -170,7 +190,9 @@ impl Connect for Connector {
             if let AsyncMessage::Notice(notice) = message
                 && notice.parsed_severity() == Some(Severity::Warning)
             {
-                warnings.fetch_add(1, Ordering::SeqCst);
+                if is_about_standbys(&notice) {
+                    warnings.fetch_add(1, Ordering::SeqCst);
+                }
                 tracing::warn!(warning = notice.message(), "PostgreSQL sent a warning");
             }
         }))

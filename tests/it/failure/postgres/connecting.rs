@@ -3,9 +3,11 @@
 use super::super::topology::Authority;
 use super::*;
 
+/// A certificate with no extensions and its key, which guard nothing. rcgen cannot make this version.
+const VERSION_1: &str = include_str!("version-1.pem");
+
 async fn assert_refused(url: &str, cause: &str) {
-    let (status, said) = Service::launch().postgres(url).refused().await;
-    assert!(status.code() == Some(1) && said.contains(cause) && !said.contains("hunter"), "{said}");
+    assert_exits(Service::launch().postgres(url), &[cause]).await;
 }
 
 #[tokio::test]
@@ -48,12 +50,56 @@ async fn tls_is_verified_as_sslmode_says() {
     assert_refused(&url("verify-full", &authority), "certificate").await;
     assert_refused(&url("require", &stranger), "certificate").await;
     assert_refused(&(server.url() + "?sslmode=disable"), "no encryption").await;
+
+    // The variables and the default file count as the URL does, and the URL wins.
+    let launch = |url: &str| Service::launch().postgres(url).env("PGSSLMODE", "verify-full");
+    let by_name = server.url().replace("127.0.0.1", "localhost");
+    assert_exits(launch(&by_name), &["sslrootcert"]).await;
+    launch(&by_name).env("PGSSLROOTCERT", authority.certificate()).start().await;
+    let unverified = server.url() + "?sslmode=require";
+    launch(&unverified).start().await;
+    let home = tempfile::tempdir().unwrap();
+    std::fs::create_dir(home.path().join(".postgresql")).unwrap();
+    std::fs::copy(stranger.certificate(), home.path().join(".postgresql/root.crt")).unwrap();
+    assert_exits(launch(&unverified).env("HOME", home.path()), &["sslrootcert"]).await;
+}
+
+#[tokio::test]
+async fn a_certificate_that_cannot_be_used_is_explained() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().join("root.crt");
+    let key = rcgen::KeyPair::generate().unwrap();
+    let mut common_name_only = rcgen::CertificateParams::default();
+    common_name_only.distinguished_name.push(rcgen::DnType::CommonName, "localhost");
+    let mut expired = rcgen::CertificateParams::new(["localhost".into()]).unwrap();
+    expired.not_after = rcgen::date_time_ymd(2001, 1, 1);
+    let pair =
+        |it: rcgen::CertificateParams| (it.self_signed(&key).unwrap().pem(), key.serialize_pem());
+    for ((certificate, key), advice) in [
+        (pair(common_name_only), "subjectAltName"),
+        (pair(expired), "renew"),
+        ((VERSION_1.to_owned(), VERSION_1.to_owned()), "X.509 version 1"),
+    ] {
+        let files = [("server.crt", &*certificate), ("server.key", &*key)];
+        let server = Postgres::with_files("ssl = on", &files).await;
+        std::fs::write(&root, certificate).unwrap();
+        let url = server.url().replace("127.0.0.1", "localhost");
+        assert_refused(
+            &format!("{url}?sslmode=verify-full&sslrootcert={}", root.display()),
+            advice,
+        )
+        .await;
+        Service::launch().postgres(&(url + "?sslmode=require")).start().await;
+    }
 }
 
 #[tokio::test]
 async fn it_works_through_pgbouncer_in_transaction_mode() {
-    let (server, port, folder) =
-        (Postgres::start().await, Port::claim(), tempfile::tempdir().unwrap());
+    let (server, port, folder) = (
+        Postgres::with_config("log_statement = all").await,
+        Port::claim(),
+        tempfile::tempdir().unwrap(),
+    );
     let settings = format!(
         "[databases]\npostgres = host=127.0.0.1 port={} user=lockstock\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
          listen_port = {}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 3\n",
@@ -83,4 +129,10 @@ async fn it_works_through_pgbouncer_in_transaction_mode() {
     latch.await.ok();
     movements.await.ok().has(json!({"items": [{"sku": "mug"}]}));
     assert_nothing_lost_during([&d.a, &d.b], sleep_ms(200)).await;
+
+    // Any LISTEN could be left behind, since the pooler may send the UNLISTEN to another session.
+    for service in &d.services {
+        eventually("it polls", async || service.logs().contains("polling instead")).await;
+    }
+    assert!(!server.process.stderr().contains("LISTEN"));
 }

@@ -1,9 +1,19 @@
 //! PostgreSQL: how it is reached, what it can lose, and what it keeps.
 
 mod connecting;
+mod parameters;
 mod replication;
+mod roles;
+mod volatile;
 
 use super::*;
+
+/// Asserts that `serve` exits with 1, says all of `causes`, and shows no test's password.
+async fn assert_exits(launch: Launch, causes: &[&str]) {
+    let (status, said) = launch.refused().await;
+    assert!(status.code() == Some(1) && !said.contains("hunter"), "{said}");
+    assert!(causes.iter().all(|cause| said.contains(cause)), "{causes:?} in {said}");
+}
 
 async fn two_instances(url: &str) -> Deployment {
     Deployment::two_instances(&["--postgres-url", url]).await
@@ -50,6 +60,21 @@ async fn an_instance_that_freezes_inside_a_transaction_costs_the_others_no_reque
     })
     .await;
     d.b.post("/stock/mug/decrement").await.ok();
+}
+
+#[tokio::test]
+async fn a_warning_that_is_not_about_standbys_fails_no_commit() {
+    let server = Postgres::start().await;
+    let service = Service::launch().postgres(&server.url()).start().await;
+    // It has the code and the words of the warning that matters, since neither tells that one apart.
+    let warn_at_every_commit = "CREATE FUNCTION warn() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            RAISE WARNING 'canceling wait for synchronous replication due to user request';
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER warn AFTER INSERT ON lockstock_shards EXECUTE FUNCTION warn()";
+    server.query(warn_at_every_commit).await;
+    service.post("/locks/a").await.ok();
+    eventually("it is logged", async || service.logs().contains("canceling wait")).await;
 }
 
 #[tokio::test]
