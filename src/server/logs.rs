@@ -7,6 +7,8 @@ use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::repeats::Repeats;
+
 /// Lines past this backlog are dropped: a stalled log collector must not stall the locks.
 const BACKLOG_LINES: usize = 4096;
 
@@ -44,6 +46,6 @@ pub fn start(format: Format, level: Level) -> WorkerGuard {
     };
     // Libraries may log what they send and receive, secrets included, so only this crate is heard.
     let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    tracing_subscriber::registry().with(lines).with(own).init();
+    tracing_subscriber::registry().with(lines).with(own).with(Repeats::default()).init();
     guard
 }

@@ -15,7 +15,9 @@ mod logs;
 mod openapi;
 mod options;
 mod pages;
+mod panics;
 mod parking;
+mod repeats;
 mod request_log;
 mod router;
 mod socket;
@@ -71,7 +73,7 @@ impl Command {
 }
 
 fn run_service(options: &Options) -> anyhow::Result<()> {
-    let _logs = logs::start(options.log_format, options.log_level);
+    let _logs = panics::end_the_process(logs::start(options.log_format, options.log_level));
     let runtime = runtime(options.threads).context("cannot start threads")?;
     let outcome = runtime.block_on(serve(options));
     // Dropping the runtime would wait for a name look-up that hangs.
