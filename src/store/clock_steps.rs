@@ -27,8 +27,7 @@ impl ClockSteps {
     /// A step is logged and counted.
     pub fn note(&self, reading_ms: u64, asked_at: Instant) {
         if let Some(step_ms) = self.step(reading_ms, asked_at, Instant::now()) {
-            metrics::clock_stepped();
-            tracing::warn!(step_ms, "the store's clock has jumped");
+            report(step_ms);
         }
     }
 
@@ -40,6 +39,12 @@ impl ClockSteps {
         let (forward, back) = (origin.start() - before.end(), before.start() - origin.end());
         (forward.max(back) >= SMALLEST_STEP_MS).then_some(if forward > 0 { forward } else { -back })
     }
+}
+
+/// Logs and counts a step. One backwards is negative.
+pub fn report(step_ms: i64) {
+    metrics::clock_stepped();
+    tracing::warn!(step_ms, "the store's clock has jumped");
 }
 
 #[cfg(test)]

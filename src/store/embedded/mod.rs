@@ -4,16 +4,18 @@
 //! that is on disk. So a call whose outcome is unknown still comes before every later call.
 
 mod changes;
+mod clock;
 mod commits;
 mod folder;
 mod journal;
 mod tables;
+mod uptime;
+mod wall_time;
 mod worker;
 
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Context;
 use parking_lot::Mutex;
@@ -24,32 +26,13 @@ use tokio_util::sync::CancellationToken;
 use super::hosted::Host;
 use super::{Engine, Identity, Store, StoreError, queue};
 pub use changes::Changes;
+use clock::{Clock, Steady};
 use commits::CountFile;
 pub use journal::Journal;
 pub use tables::Tables;
 use worker::Worker;
 
 pub const FILE: &str = "lockstock.db";
-
-#[derive(Clone)]
-pub enum Clock {
-    System,
-    /// Unix microseconds that a test moves.
-    #[cfg(test)]
-    Virtual(std::sync::Arc<std::sync::atomic::AtomicU64>),
-}
-
-impl Clock {
-    fn now_us(&self) -> u64 {
-        match self {
-            Self::System => {
-                SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64
-            }
-            #[cfg(test)]
-            Self::Virtual(now) => now.load(std::sync::atomic::Ordering::SeqCst),
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Embedded {
@@ -77,11 +60,12 @@ pub fn open(folder: &Path, key_prefix: &str, accept_lost_writes: bool) -> anyhow
     let mark_open = || -> anyhow::Result<_> {
         let count_file = CountFile::create(folder, tables.upgrade()?)?;
         tables.set_open(true)?;
-        Ok(count_file)
+        let saved_steps = wall_time::load(&tables)?;
+        Ok((count_file, saved_steps, Clock::Steady(Steady::start(folder)?)))
     };
-    let count_file = mark_open()
+    let (count_file, saved_steps, clock) = mark_open()
         .with_context(|| format!("cannot write to the data folder {}", folder.display()))?;
-    start(tables, Some((lock, count_file)), key_prefix, Clock::System)
+    start(tables, Some((lock, count_file)), key_prefix, clock, saved_steps)
 }
 
 /// A connection for backup and restore, which may run beside the service.
@@ -94,6 +78,7 @@ fn start(
     files: Option<(File, CountFile)>,
     key_prefix: &str,
     clock: Clock,
+    saved_steps: usize,
 ) -> anyhow::Result<Store> {
     let (identity, (queue, mut receiver)) = (Identity::new(key_prefix), queue::channel());
     let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
@@ -110,7 +95,8 @@ fn start(
         let _closed = closed.drop_guard();
         let (_lock, count_file) = files.unzip();
         let host = Host::new(Journal::new(tables), served);
-        let mut worker = Worker { host, clock, count_file, disk_failure, probed_at: Instant::now() };
+        let probed_at = Instant::now();
+        let mut worker = Worker { host, clock, saved_steps, count_file, disk_failure, probed_at };
         while let Some(Some(jobs)) = runtime.block_on(closing.run_until_cancelled(receiver.batch())) {
             worker.serve(jobs);
         }
@@ -127,6 +113,6 @@ impl Store {
     pub fn on_virtual_clock(now_us: Arc<std::sync::atomic::AtomicU64>) -> Self {
         let tables = Tables::open(Connection::open_in_memory().unwrap()).unwrap();
         tables.upgrade().unwrap();
-        start(tables, None, "test", Clock::Virtual(now_us)).unwrap()
+        start(tables, None, "test", Clock::Virtual(now_us), 0).unwrap()
     }
 }

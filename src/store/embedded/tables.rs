@@ -25,6 +25,9 @@ const UPGRADE: &str = "
     PRAGMA user_version = 2;
     COMMIT";
 
+/// See `wall_time.rs`.
+const CLOCK_STEPS: &str = "CREATE TABLE IF NOT EXISTS clock_steps (at_us INTEGER PRIMARY KEY, offset_us INTEGER NOT NULL)";
+
 type Result<T> = std::result::Result<T, StoreError>;
 
 pub struct Tables(pub(super) Connection);
@@ -47,6 +50,7 @@ impl Tables {
         if self.version()? < SCHEMA_VERSION {
             self.0.execute_batch(UPGRADE)?;
         }
+        self.0.execute_batch(CLOCK_STEPS)?;
         self.0.query_row("SELECT commits FROM progress", [], single)
     }
 

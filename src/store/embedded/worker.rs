@@ -6,9 +6,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::Clock;
+use super::clock::Clock;
 use super::commits::CountFile;
 use super::journal::Journal;
+use super::wall_time;
 use crate::store::StoreError;
 use crate::store::hosted::{Host, Output};
 use crate::store::queue::{Group, Job};
@@ -21,6 +22,8 @@ const PROBE_EVERY: Duration = Duration::from_millis(500);
 pub struct Worker {
     pub host: Host<Journal>,
     pub clock: Clock,
+    /// How many of the wall clock's steps are on disk.
+    pub saved_steps: usize,
     pub count_file: Option<CountFile>,
     /// Why the disk takes no writes, while it takes none.
     pub disk_failure: Arc<Mutex<Option<StoreError>>>,
@@ -46,7 +49,7 @@ impl Worker {
         match self.commit(&groups) {
             Ok(output) => self.host.answer(groups, &output, began),
             Err(error) => {
-                tracing::error!(%error, "the embedded store failed");
+                tracing::error!(target: "lockstock::repeating", %error, "the embedded store failed");
                 // A commit whose fsync failed is still in the log, where a restart would find it. The
                 // probe writes over it before anybody hears of the failure.
                 self.probe_disk();
@@ -63,16 +66,24 @@ impl Worker {
         let mut journal = self.host.data();
         journal.save()?;
         let tables = &journal.tables;
+        let mut saved_steps = self.saved_steps;
         if self.disk_failure.lock().is_none() {
+            saved_steps = wall_time::save(tables, saved_steps)?;
             tables.purge(now_us / 1000, PURGED_PER_BATCH)?;
         }
         let has_written = tables.0.total_changes() != changes;
         let commits = has_written.then(|| tables.count_commit()).transpose()?;
         tables.commit()?;
         journal.committed(data_version);
-        if let (Some(file), Some(commits)) = (&self.count_file, commits) {
-            // A count that is too low does no harm.
-            let _ = file.write(commits);
+        self.saved_steps = saved_steps;
+        if let (Some(file), Some(commits)) = (&self.count_file, commits)
+            && let Err(error) = file.write(commits)
+        {
+            tracing::warn!(
+                target: "lockstock::repeating",
+                %error,
+                "cannot count the commits, so a loss of the latest ones would go unnoticed"
+            );
         }
         Ok(output)
     }
