@@ -14,7 +14,7 @@ local queue = require('lock.lib.queue')
 local state = require('lock.lib.state')
 local transition = require('lock.lib.transition')
 
-local DAMAGED_PAUSE_MS = 60000
+local FAILED_PAUSE_MS = 60000
 local MOST_REPORTED = '200'
 
 local function affordable()
@@ -23,6 +23,21 @@ end
 
 local function overdue(set)
   return batch.read('ZRANGEBYSCORE', batch.prefix .. set, '0', batch.digits(batch.now_ms), 'LIMIT', '0', affordable())
+end
+
+local function on_damage()
+  return 'damaged'
+end
+
+-- Makes a transition, and returns whether it worked, and its answer. One lock that fails must not block the others.
+local function try_transition(call, step)
+  local ok, answer = pcall(transition, call, step, on_damage)
+  if not ok then
+    local why = type(answer) == 'table' and answer.err or tostring(answer)
+    batch.notify(batch.instance, 'lock_failed', { name = call.name, why = why })
+  end
+  -- The transition has reported any damage.
+  return ok and answer ~= 'damaged', answer
 end
 
 local function drop_waiter(call, lock, _, place)
@@ -38,7 +53,7 @@ local function drop_waiters_of(instance)
       return batch.write('ZREM', batch.prefix .. 'instances', instance)
     end
     batch.budget = batch.budget - 4
-    pcall(transition, request, drop_waiter)
+    try_transition(request, drop_waiter)
     instances.forget(request.name, request)
   end
 end
@@ -58,13 +73,12 @@ end
 local function visit_due_locks(index)
   for _, name in ipairs(overdue(index)) do
     batch.budget = batch.budget - 4
-    local ok, matches = pcall(transition, { name = name, index = index }, matches_index)
+    local ok, matches = try_transition({ name = name, index = index }, matches_index)
     if not ok then
-      -- One damaged lock must not block the sweep of the others. The transition has reported it.
-      batch.write('ZADD', batch.prefix .. index, batch.digits(batch.now_ms + DAMAGED_PAUSE_MS), name)
+      batch.write('ZADD', batch.prefix .. index, batch.digits(batch.now_ms + FAILED_PAUSE_MS), name)
     elseif not matches then
       batch.write('ZREM', batch.prefix .. index, name)
-      transition({ name = name }, reindex)
+      try_transition({ name = name }, reindex)
     end
   end
 end
@@ -74,7 +88,7 @@ local function visit_frozen_locks()
   for _, name in ipairs(freezes.locks_to_visit(affordable())) do
     batch.budget = batch.budget - 4
     freezes.forget(name)
-    pcall(transition, { name = name }, function() end)
+    try_transition({ name = name }, function() end)
   end
 end
 

@@ -5,6 +5,7 @@
 -- Answers: ok = views, replayed = views, refused = refusals
 
 local answers = require('stock.lib.answers')
+local checks = require('stock.lib.checks')
 local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
 local skus = require('stock.lib.skus')
@@ -40,4 +41,4 @@ local function adjust(call)
   end)
 end
 
-return write(adjust, answers.replay_each)
+return write(checks.movement, adjust, answers.replay_each)

@@ -5,6 +5,7 @@
 -- Answers: ok = reservation, replayed = reservation, already_settled = state, unknown_reservation, forbidden
 
 local batch = require('runtime.batch')
+local checks = require('stock.lib.checks')
 local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
 local reservations = require('stock.lib.reservations')
@@ -35,4 +36,4 @@ local function cancel(call)
   return { ok = reservation }, ''
 end
 
-return write(cancel, reservations.replay)
+return write(checks.reservation, cancel, reservations.replay)

@@ -8,6 +8,7 @@
 local allowance = require('stock.lib.allowance')
 local answers = require('stock.lib.answers')
 local batch = require('runtime.batch')
+local checks = require('stock.lib.checks')
 local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
 local reservations = require('stock.lib.reservations')
@@ -97,4 +98,4 @@ local function commit(call)
   return { ok = reservation }, ''
 end
 
-return write(commit, reservations.replay)
+return write(checks.reservation, commit, reservations.replay)

@@ -6,6 +6,7 @@
 -- Answers: resume = the arguments of the next call, done
 
 local batch = require('runtime.batch')
+local failures = require('stock.lib.failures')
 local head = require('stock.lib.head')
 local lines = require('stock.lib.lines')
 local page = require('runtime.page')
@@ -34,7 +35,7 @@ return batch.serve(function(call)
   local after, from, listed = call.after, call.from, 0
   for _, name in ipairs(page(batch.prefix .. 'skus', { after = after, limit = PER_CALL, prefixes = { '' } })) do
     -- A key that another program broke must not hold up the rest.
-    local is_readable, count, deadline = pcall(list_lines, name, from)
+    local is_readable, count, deadline = failures.try(list_lines, name, from)
     if count == PER_CALL then
       return { resume = { after = after, from = math.max(deadline, from + 1) } }
     end

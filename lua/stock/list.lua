@@ -7,6 +7,7 @@
 
 local answers = require('stock.lib.answers')
 local batch = require('runtime.batch')
+local failures = require('stock.lib.failures')
 local lines = require('stock.lib.lines')
 local page = require('runtime.page')
 local skus = require('stock.lib.skus')
@@ -19,7 +20,7 @@ return batch.serve(function(call)
   local names = page(batch.prefix .. 'skus', range)
   for _, name in ipairs(names) do
     if not call.search or string.find(string.lower(name), call.search, 1, true) then
-      local is_readable, is_current = pcall(lines.expire, name)
+      local is_readable, is_current = failures.try(lines.expire, name)
       if not is_current then
         return 'again'
       end

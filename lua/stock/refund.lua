@@ -11,6 +11,7 @@
 local allowance = require('stock.lib.allowance')
 local answers = require('stock.lib.answers')
 local batch = require('runtime.batch')
+local checks = require('stock.lib.checks')
 local ledger = require('stock.lib.ledger')
 local reservations = require('stock.lib.reservations')
 local skus = require('stock.lib.skus')
@@ -56,4 +57,4 @@ local function refund(call)
   return { ok = reservation }, ''
 end
 
-return write(refund, reservations.replay)
+return write(checks.reservation, refund, reservations.replay)

@@ -5,6 +5,7 @@
 -- Answers: ok, replayed, refused = refusals
 
 local answers = require('stock.lib.answers')
+local checks = require('stock.lib.checks')
 local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
 local skus = require('stock.lib.skus')
@@ -26,6 +27,6 @@ local function remove(call)
   return 'ok', ''
 end
 
-return write(remove, function()
+return write(checks.sku, remove, function()
   return 'replayed'
 end)

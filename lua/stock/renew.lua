@@ -5,9 +5,12 @@
 -- Answers: ok = reservation, already_settled = state, reservation_expired, unknown_reservation, forbidden
 
 local batch = require('runtime.batch')
+local checks = require('stock.lib.checks')
 local lines = require('stock.lib.lines')
 local reservations = require('stock.lib.reservations')
 local skus = require('stock.lib.skus')
+
+skus.before_load = checks.reservation
 
 return batch.serve(function(call)
   local reservation, refused = reservations.find(call)

@@ -9,6 +9,7 @@
 local allowance = require('stock.lib.allowance')
 local answers = require('stock.lib.answers')
 local batch = require('runtime.batch')
+local checks = require('stock.lib.checks')
 local head = require('stock.lib.head')
 local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
@@ -97,4 +98,4 @@ local function reserve(call)
   return { ok = reservation }, existing and '' or call.id
 end
 
-return write(reserve, replay)
+return write(checks.reservation, reserve, replay)

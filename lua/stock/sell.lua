@@ -6,6 +6,7 @@
 
 local allowance = require('stock.lib.allowance')
 local answers = require('stock.lib.answers')
+local checks = require('stock.lib.checks')
 local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
 local skus = require('stock.lib.skus')
@@ -36,6 +37,6 @@ local function sell(call)
   return { ok = answers.view(sku) }, call.idempotency and answers.encode_view(sku) or ''
 end
 
-return write(sell, function(text)
+return write(checks.movement, sell, function(text)
   return { replayed = answers.decode_view(text) }
 end)

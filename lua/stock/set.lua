@@ -3,10 +3,11 @@
 --
 -- Arguments: items ({ sku, quantity, per_buyer, if_match }), counted_us, allow_shortfall, if_none_match,
 --   and those of a write. A quantity or per_buyer that is absent stays as it is.
--- Answers: ok = views, replayed = views, refused = refusals, counted_in_future
+-- Answers: ok = views, replayed = views, refused = refusals, counted_in_future, counted_before_step
 
 local answers = require('stock.lib.answers')
 local batch = require('runtime.batch')
+local checks = require('stock.lib.checks')
 local counts = require('stock.lib.counts')
 local head = require('stock.lib.head')
 local ledger = require('stock.lib.ledger')
@@ -46,6 +47,9 @@ local function apply(item, call)
     sku.lifted_at = existing and sku.lifted_at or sku.version
   elseif item.per_buyer or not call.counted_us then
     sku.version = head.next_version()
+  else
+    -- Should the clock go back, this shows that the count's time is in doubt.
+    head.next_version()
   end
   if item.quantity then
     sku.counted_us = item.counted_total and call.counted_us or sku.version
@@ -61,8 +65,12 @@ local function apply(item, call)
 end
 
 local function set(call)
-  if call.counted_us and call.counted_us > batch.now_us + MOST_AHEAD_US then
+  -- From here on the time of the count is compared with versions.
+  call.counted_us = call.counted_us and head.time_of(call.counted_us)
+  if call.counted_us and call.counted_us > head.time_of(batch.now_us) + MOST_AHEAD_US then
     return 'counted_in_future'
+  elseif call.counted_us and call.counted_us < head.stepped_at then
+    return 'counted_before_step'
   elseif not lines.expire_each(call.items) then
     return 'again'
   end
@@ -73,4 +81,4 @@ local function set(call)
   return answers.write_each(call.items, function(item) return apply(item, call) end)
 end
 
-return write(set, answers.replay_each)
+return write(checks.sku, set, answers.replay_each)

@@ -5,6 +5,7 @@
 -- Answers: ok = whether `index.lua` has nothing to do
 
 local batch = require('runtime.batch')
+local failures = require('stock.lib.failures')
 local head = require('stock.lib.head')
 local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
@@ -24,8 +25,8 @@ return batch.serve(function(call)
   local now, most = batch.digits(batch.now_ms), batch.digits(IDS_PER_CALL)
   local ids, lines_read = batch.read('ZRANGEBYSCORE', batch.prefix .. 'deadlines', '0', now, 'LIMIT', '0', most), 0
   for _, id in ipairs(ids) do
-    -- A key that another program broke must not hold up the rest. Requests that touch it report it.
-    local is_readable, count = pcall(expire, id)
+    -- A key that another program broke must not hold up the rest.
+    local is_readable, count = failures.try(expire, id)
     if not count or lines_read > LINES_PER_CALL then
       return 'again'
     end

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
+use crate::metrics;
 use crate::store::{NoArguments, Script, Shard, Store, StoreError};
 
 static SWEEP: Script = Script::new("latch/sweep");
@@ -44,6 +45,7 @@ impl Sweeper {
             let due = Shard::hashed().filter(|shard| self.0.lock()[shard.index()] <= now);
             let sweeps = join_all(due.map(|shard| self.sweep(&store, shard))).await;
             if let Some(error) = sweeps.into_iter().find_map(Result::err) {
+                metrics::upkeep_failed();
                 tracing::warn!(
                     "cannot sweep the list of latches; trying again in a minute: {error}"
                 );

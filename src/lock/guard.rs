@@ -13,6 +13,7 @@ use crate::metrics;
 use crate::store::{StoreError, Success};
 
 const LEAVE_PAUSE: Duration = Duration::from_millis(250);
+pub const LONGEST_LEAVE_PAUSE: Duration = Duration::from_secs(30);
 
 /// The holds of an acquire, in the order of its locks. They are undone unless the guards are disarmed.
 pub type Grants = (Vec<Success<Hold>>, Vec<Guard>);
@@ -107,16 +108,41 @@ impl Drop for Guard {
         }
         let (store, acquire, undo) = (self.store.clone(), self.acquire.clone(), self.undo);
         self.store.lifecycle.clean_up(async move {
-            // Nobody else can free a grant whose token was never sent, so this tries through an
-            // outage. Once the lease is over only a place can be left, and upkeep finds that.
-            let lease_end = Instant::now() + Duration::from_millis(acquire.options.ttl_ms);
-            while store.leave(&acquire, undo, false).await.is_err()
-                && Instant::now() < lease_end
-                && !store.lifecycle.is_closing()
-            {
-                tokio::time::sleep(LEAVE_PAUSE).await;
+            if let Err(error) = leave_patiently(&store, &acquire, undo).await {
+                let lock = &acquire.target.name;
+                tracing::warn!(
+                    target: "lockstock::repeating",
+                    ?lock,
+                    %error,
+                    "cannot undo an acquire whose caller has gone"
+                );
             }
         });
+    }
+}
+
+/// Nobody else can free a grant whose token was never sent, so this tries through an outage. Once the
+/// lease is over only a place can be left, and upkeep finds that.
+async fn leave_patiently(
+    store: &LockStore,
+    acquire: &Acquire,
+    undo: Undo,
+) -> Result<(), StoreError> {
+    let lease_end = Instant::now() + Duration::from_millis(acquire.options.ttl_ms);
+    let mut pause = LEAVE_PAUSE;
+    loop {
+        let Err(error) = store.leave(acquire, undo, false).await else { return Ok(()) };
+        let why = error.to_string();
+        // The eviction that clears a damaged lock also removes all that this request left in it.
+        let is_damaged = why.contains("the lock is damaged");
+        if is_damaged || Instant::now() >= lease_end || store.lifecycle.is_closing() {
+            return Err(error);
+        }
+        // An outage can end at any moment, but a script that has failed will most likely fail again.
+        let has_run = why.contains("a script failed");
+        pause = if has_run { LONGEST_LEAVE_PAUSE.min(pause * 2) } else { LEAVE_PAUSE };
+        // A shutdown cuts the pause short, for one last try.
+        let _ = tokio::time::timeout(pause, store.lifecycle.closing()).await;
     }
 }
 

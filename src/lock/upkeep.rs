@@ -1,11 +1,13 @@
 //! The background work for one store: it hears notifications, and runs `lua/lock/upkeep.lua`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, MissedTickBehavior};
 
+use super::guard::LONGEST_LEAVE_PAUSE;
 use super::request::{Acquire, Undo};
 use super::scripts::LockStore;
 use super::token::Target;
@@ -20,6 +22,10 @@ static SWEEP: Script = Script::new("lock/upkeep");
 /// The cost follows the number of shards, not of waiters.
 const WAITERS_EVERY: Duration = Duration::from_millis(50);
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
+
+/// For each request that has gone but still has its turn: when to try its `leave` again, and the
+/// pause after that. The pause doubles, since a damaged lock refuses every try.
+type Leaves = HashMap<String, (Instant, Duration)>;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(tag = "duty", rename_all = "snake_case")]
@@ -39,11 +45,13 @@ pub struct Notifications {
     /// The tags of shards in which any waiter may have lost its place.
     wake_shard: Vec<String>,
     ended: Vec<EndedHold>,
-    damaged: Vec<Damage>,
+    damaged: Vec<Failure>,
+    /// Locks that upkeep could not serve for another reason.
+    lock_failed: Vec<Failure>,
 }
 
 #[derive(Deserialize)]
-struct Damage {
+struct Failure {
     name: String,
     why: String,
 }
@@ -89,9 +97,18 @@ impl LockStore {
         for tag in notifications.wake_shard {
             self.waiters.wake_shards(|shard| shard.tag() == tag);
         }
-        for Damage { name, why } in notifications.damaged {
-            tracing::error!(lock = ?name, why, "a lock is damaged: clear it by evicting with all=true");
+        for Failure { name, why } in notifications.damaged {
+            tracing::error!(
+                target: "lockstock::repeating",
+                lock = ?name,
+                why,
+                "a lock is damaged: clear it by evicting with all=true"
+            );
             metrics::lock_damaged();
+        }
+        for Failure { name, why } in notifications.lock_failed {
+            tracing::error!(target: "lockstock::repeating", lock = ?name, why, "the upkeep of a lock failed");
+            metrics::upkeep_failed();
         }
         for hold in notifications.ended {
             metrics::lock_held(Duration::from_millis(hold.held_ms));
@@ -102,11 +119,16 @@ impl LockStore {
     async fn repeat(self: Arc<Self>, shard: Shard, duty: Duty, start: Instant, period: Duration) {
         let mut ticks = tokio::time::interval_at(start, period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let mut has_failed = false;
+        let (mut has_failed, mut leaves) = (false, Leaves::new());
         loop {
             ticks.tick().await;
             if duty == Duty::Sweep || self.waiters.take_use(shard) {
-                let has_succeeded = self.keep_up(shard, duty).await.is_ok();
+                let outcome = self.keep_up(shard, duty, &mut leaves).await;
+                if let Err(error) = &outcome {
+                    tracing::error!(target: "lockstock::repeating", %error, "the upkeep of locks failed");
+                    metrics::upkeep_failed();
+                }
+                let has_succeeded = outcome.is_ok();
                 // A reply that was lost may have said that the shard's waiters were dropped.
                 if duty == Duty::Waiters && has_failed && has_succeeded {
                     self.waiters.wake_shards(|other| other == shard);
@@ -117,12 +139,27 @@ impl LockStore {
     }
 
     /// Does a duty until no work is left.
-    async fn keep_up(self: &Arc<Self>, shard: Shard, duty: Duty) -> Result<(), StoreError> {
+    async fn keep_up(
+        self: &Arc<Self>,
+        shard: Shard,
+        duty: Duty,
+        leaves: &mut Leaves,
+    ) -> Result<(), StoreError> {
         loop {
             let report = self.keep_up_once(shard, duty).await?;
             report.to_wake.iter().for_each(|stored| self.waiters.wake(&stored.request));
+            let earlier = std::mem::take(leaves);
             for stored in report.to_wake.into_iter().chain(report.with_turn) {
-                self.leave_if_gone(stored);
+                if self.waiters.contains(&stored.request) {
+                    continue;
+                }
+                let (request, now) = (stored.request.clone(), Instant::now());
+                let (mut due, mut pause) = *earlier.get(&request).unwrap_or(&(now, WAITERS_EVERY));
+                if due <= now {
+                    self.leave_for(stored);
+                    (due, pause) = (now + pause, LONGEST_LEAVE_PAUSE.min(pause * 2));
+                }
+                leaves.insert(request, (due, pause));
             }
             if !report.has_more {
                 return Ok(());
@@ -137,11 +174,14 @@ impl LockStore {
 
     /// Removes the place of a request that has ended without its `leave` reaching the store.
     /// Its instance is alive, so nothing else would free its turn.
-    fn leave_if_gone(self: &Arc<Self>, StoredRequest { request, target }: StoredRequest) {
-        if !self.waiters.contains(&request) {
-            let gone = Acquire { target, request, options: Arc::default(), idempotency: None };
-            let store = self.clone();
-            self.lifecycle.clean_up(async move { store.leave(&gone, Undo::Place, false).await });
-        }
+    fn leave_for(self: &Arc<Self>, StoredRequest { request, target }: StoredRequest) {
+        let gone = Acquire { target, request, options: Arc::default(), idempotency: None };
+        let store = self.clone();
+        self.lifecycle.clean_up(async move {
+            if let Err(error) = store.leave(&gone, Undo::Place, false).await {
+                tracing::error!(target: "lockstock::repeating", %error, "cannot remove a waiter that has gone");
+                metrics::upkeep_failed();
+            }
+        });
     }
 }

@@ -22,6 +22,7 @@ pub enum StockError {
     AllRefunded,
     RefundMismatch,
     CountedInFuture,
+    CountedBeforeStep,
     MovementsGone,
     /// It has the name of the lock.
     NotHeld(String),

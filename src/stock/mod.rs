@@ -8,9 +8,11 @@
 //! | `routes` | Reads requests, and puts errors into words |
 //! | `skus`, `reservations` | Call the scripts. `calls` has what all those calls share |
 //! | `ledger` | Reads movements, and waits for new ones |
+//! | `clock` | Notices a step of the store's clock, which puts earlier counts in doubt |
 //! | `upkeep` | Notes expiries that no request comes across |
 
 mod calls;
+mod clock;
 mod error;
 mod ledger;
 #[cfg(test)]

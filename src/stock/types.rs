@@ -192,12 +192,16 @@ pub struct Movement {
     #[serde(default)]
     #[schema(value_type = String, format = DateTime, required)]
     pub at: Option<Timestamp>,
+    /// How far `id` is ahead of the store's clock.
+    #[serde(default, skip_serializing)]
+    #[schema(ignore)]
+    ahead_us: u64,
 }
 
 impl Movement {
     /// Ids follow the store's clock in microseconds.
     pub fn dated(self) -> Self {
-        Self { at: Some(Timestamp(self.id / 1000)), ..self }
+        Self { at: Some(Timestamp((self.id - self.ahead_us) / 1000)), ..self }
     }
 }
 

@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::Stock;
 use super::calls::Write;
-use super::error::StockError;
+use crate::metrics;
 use crate::store::{NoArguments, Script, Shard, StoreError};
 
 static SWEEP: Script = Script::new("stock/sweep");
@@ -30,24 +30,43 @@ enum Indexing {
     Done,
 }
 
+/// What `lua/stock/lib/failures.lua` reports.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Notifications {
+    stock_failed: Vec<String>,
+}
+
+fn report_failure(why: &str) {
+    metrics::upkeep_failed();
+    tracing::error!(target: "lockstock::repeating", why, "the upkeep of stock failed");
+}
+
 impl Stock {
-    /// The store reports its own failures, so this loop only tries again.
     pub fn start_upkeep(self: &Arc<Self>) {
+        self.store.listeners().on_message(|heard: Notifications| {
+            heard.stock_failed.iter().for_each(|why| report_failure(why));
+        });
         let stock = self.clone();
         tokio::spawn(async move {
             loop {
-                // Data of format 1 can arrive at any time, by a restore.
-                if stock.sweep().await.is_ok_and(|is_indexed| !is_indexed) {
-                    let _ = stock.index().await;
+                let (checked, swept) = tokio::join!(stock.check_clock(), stock.keep_up());
+                if let Err(error) = checked.and(swept) {
+                    report_failure(&error.to_string());
                 }
                 sleep(SWEEP_EVERY).await;
             }
         });
     }
 
+    async fn keep_up(&self) -> Result<(), StoreError> {
+        // Data of format 1 can arrive at any time, by a restore.
+        if self.sweep().await? { Ok(()) } else { self.index().await }
+    }
+
     /// Returns whether every reservation is in the lists.
-    pub async fn sweep(&self) -> Result<bool, StockError> {
-        Ok(self.write(&SWEEP, &NoArguments {}, &Write::default()).await?.value()?)
+    pub async fn sweep(&self) -> Result<bool, StoreError> {
+        self.write(&SWEEP, &NoArguments {}, &Write::default()).await?.value()
     }
 
     /// Lists the reservations that a store of format 1 still holds.

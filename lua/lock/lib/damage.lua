@@ -11,6 +11,7 @@ function damage.unless(value, what)
 end
 
 -- Handles the error of a call. Damage is reported, and `on_damage` answers if it is given. Other errors are raised.
+-- `src/lock/guard.rs` knows damage by the first words of the message.
 function damage.handle(failure, call, on_damage)
   local why = type(failure) == 'table' and failure.err or tostring(failure)
   if not (string.find(why, DAMAGED, 1, true) or string.find(why, 'WRONGTYPE', 1, true)) then

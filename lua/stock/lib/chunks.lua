@@ -7,6 +7,8 @@
 -- CHUNK is 'id:count': the id of its last movement, and how many it has.
 
 local batch = require('runtime.batch')
+local failures = require('stock.lib.failures')
+local head = require('stock.lib.head')
 
 local digits = batch.digits
 local LAST_ID = 2 ^ 53
@@ -18,7 +20,7 @@ function chunks.row(id, sku, kind, quantity_change, reserved_change, call, reser
   return {
     id, sku.name, kind, quantity_change, reserved_change, sku.quantity, sku.reserved, sku.last_movement, sku.total,
     reservation and reservation.id or false, (reservation or call).buyer or false,
-    call.reference or false, call.reason or false, call.actor or false,
+    call.reference or false, call.reason or false, call.actor or false, head.ahead > 0 and head.ahead or nil,
   }
 end
 
@@ -26,7 +28,7 @@ function chunks.movement(row)
   return {
     id = row[1], sku = row[2], type = row[3], quantity_change = row[4], reserved_change = row[5], quantity = row[6],
     reserved = row[7], previous = row[8], total_before = row[9], reservation = row[10] or nil, buyer = row[11] or nil,
-    reference = row[12] or nil, reason = row[13] or nil, actor = row[14] or nil,
+    reference = row[12] or nil, reason = row[13] or nil, actor = row[14] or nil, ahead_us = row[15],
   }
 end
 
@@ -45,8 +47,7 @@ function chunks.write(rows)
     local name = row[2]
     if not seen[name] then
       seen[name], names[#names + 1] = true, name
-      -- A key that another program overwrote must not cost the other SKUs their movements.
-      pcall(batch.write, 'ZADD', index(name), id, chunk)
+      batch.write('ZADD', index(name), id, chunk)
     end
   end
   batch.write('ZADD', index(), id, chunk)
@@ -100,7 +101,8 @@ function chunks.delete(list)
     batch.write('UNLINK', batch.prefix .. 'movements:' .. list[at])
   end
   for _, name in ipairs(names) do
-    pcall(batch.write, 'ZREM', index(name), unpack(of_sku[name]))
+    -- One SKU's broken key must not stop the changes to the others.
+    failures.try(batch.write, 'ZREM', index(name), unpack(of_sku[name]))
   end
   batch.write('ZREM', index(), unpack(list))
 end

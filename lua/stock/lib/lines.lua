@@ -8,6 +8,7 @@
 
 local allowance = require('stock.lib.allowance')
 local batch = require('runtime.batch')
+local checks = require('stock.lib.checks')
 local ledger = require('stock.lib.ledger')
 local skus = require('stock.lib.skus')
 
@@ -55,6 +56,7 @@ function lines.remove(sku, reservation, amount)
 end
 
 local function expire_some(sku)
+  checks.reservation(sku.name)
   local key = skus.key(sku, 'lines')
   local ended = batch.read('ZRANGEBYSCORE', key, '0', digits(batch.now_ms), 'LIMIT', '0', digits(batch.budget))
   batch.budget = batch.budget - math.max(1, #ended)

@@ -13,7 +13,8 @@ local batch = require('runtime.batch')
 
 local RECORD = '^(%d+) (%d+) (%d+) (%d+) (%d+) (%d+) ?(%d*) ?(%-?%d*) ?(%d*) ?(%-?%d*)$'
 
-local skus = { NEVER = 2 ^ 52, MAX_QUANTITY = 1e15 }
+-- A script that changes SKUs sets `before_load` to a function of `checks.lua`.
+local skus = { NEVER = 2 ^ 52, MAX_QUANTITY = 1e15, before_load = function() end }
 -- By name, the SKUs that this run has read; false for one that does not exist.
 local loaded, changed = {}, {}
 
@@ -58,6 +59,7 @@ end
 -- Returns the SKU as stored, or false. Lines that have run out still count: see `lines.expire`.
 function skus.load(name)
   if loaded[name] == nil then
+    skus.before_load(name)
     local record = batch.read('GET', batch.prefix .. 'sku:' .. name)
     loaded[name] = record and decode(name, record)
   end

@@ -8,6 +8,7 @@
 local batch = require('runtime.batch')
 local idempotency = require('runtime.idempotency')
 local ledger = require('stock.lib.ledger')
+local skus = require('stock.lib.skus')
 
 -- A write comes within seconds of the check of its token, so no fence that this has forgotten can follow.
 local FENCE_KEPT_MS = 24 * 3600 * 1000
@@ -22,9 +23,12 @@ local function is_held(lock)
   return lock.fence and lock.fence >= tonumber(batch.read('GET', fence_key(lock)) or '0')
 end
 
+-- `check` is the function of `checks.lua` for the keys that the change writes. A change loads all its SKUs
+-- before its first write, and each is checked then.
 -- `change(call)` returns the answer and, if it made a change, the text for the idempotency record.
 -- `replay(text, call)` turns that text into the answer to a repeat.
-return function(change, replay)
+return function(check, change, replay)
+  skus.before_load = check
   return batch.serve(function(call)
     local key, lock = call.idempotency, call.lock
     -- This comes first: a repeat must hear that the write was applied, even if its lease has ended since.

@@ -59,6 +59,12 @@ impl From<StockError> for Problem {
                 "counted_at",
                 "is over a minute ahead of the store's clock: check its time zone",
             ),
+            StockError::CountedBeforeStep => Self::new(
+                Code::HistoryGone,
+                "The store's clock has jumped since `counted_at`, so the ledger cannot tell which \
+                 changes came after the count. Nothing was changed. Count again once that clock is \
+                 right (`now` in GET /stock-totals), or send the present quantity with If-Match.",
+            ),
             StockError::MovementsGone => Self::new(
                 Code::HistoryGone,
                 "Movements after that id have left the ledger (--ledger-size). Start again: take \

@@ -93,7 +93,7 @@ impl Fields for SetStockRequest {}
         (status = 200, description = "Changed.", body = StockView),
         (status = 201, description = "Created.", body = StockView),
         (status = 409, description = "`below_reserved`"),
-        (status = 410, description = "`history_gone`: a change since `counted_at` has left the ledger; or `not_held`"),
+        (status = 410, description = "`history_gone`: a change since `counted_at` has left the ledger, or the store's clock has jumped since; or `not_held`"),
         (status = 412, description = "`version_mismatch`"),
     )
 )]
@@ -101,6 +101,7 @@ pub async fn set_stock(
     State(stock): State<Arc<Stock>>,
     Named(sku, input): Named<SetStockRequest>,
 ) -> Result<Warned<Success<(StatusCode, StockView)>>, Problem> {
+    let counted_at = input.fields.counted_at.map(|instant| instant.0);
     let settings = Settings {
         items: vec![Setting {
             sku: &sku,
@@ -108,13 +109,13 @@ pub async fn set_stock(
             per_buyer: input.fields.per_buyer.map(|cap| cap.0),
             if_match: input.versions("If-Match")?,
         }],
-        counted_us: input.fields.counted_at.map(|instant| instant.0),
+        counted_us: stock.time_of_count(counted_at).await?,
         allow_shortfall: Flag::is_set(input.fields.allow_shortfall),
         if_none_match: input.versions("If-None-Match")?,
     };
-    let Settings { items, counted_us, allow_shortfall, if_none_match } = &settings;
+    let Settings { items, allow_shortfall, if_none_match, .. } = &settings;
     let meaning =
-        || extended(([meaning(&items[0])], allow_shortfall, spelled(if_none_match)), [*counted_us]);
+        || extended(([meaning(&items[0])], allow_shortfall, spelled(if_none_match)), [counted_at]);
     let all = stock.set(&settings, &stock.prepare(&input, &sku, meaning).await?).await?;
     let status = if all.value[0].is_new { StatusCode::CREATED } else { StatusCode::OK };
     let warnings = warn_of_outcomes(warnings(&input), items, &all.value);
@@ -188,7 +189,7 @@ impl Fields for BulkStockRequest {
     responses(
         (status = 200, description = "All were written; in the order given.", body = StockViews),
         (status = 409, description = "`below_reserved`"),
-        (status = 410, description = "`history_gone`: a change since `counted_at` has left the ledger; or `not_held`"),
+        (status = 410, description = "`history_gone`: a change since `counted_at` has left the ledger, or the store's clock has jumped since; or `not_held`"),
         (status = 412, description = "`version_mismatch`"),
     )
 )]
@@ -210,10 +211,11 @@ pub async fn set_stock_in_bulk(
             if_match: item.version.map(|version| Versions::Among(vec![version.0])),
         });
     }
-    let counted_us = input.fields.counted_at.map(|instant| instant.0);
+    let counted_at = input.fields.counted_at.map(|instant| instant.0);
+    let counted_us = stock.time_of_count(counted_at).await?;
     let allow_shortfall = Flag::is_set(input.fields.allow_shortfall);
     let meaning =
-        || extended((Vec::from_iter(items.iter().map(meaning)), allow_shortfall), [counted_us]);
+        || extended((Vec::from_iter(items.iter().map(meaning)), allow_shortfall), [counted_at]);
     let write = stock.prepare(&input, "", meaning).await?;
     let settings = Settings { items, counted_us, allow_shortfall, if_none_match: None };
     let skus = || settings.items.iter().map(|item| item.sku);

@@ -1,6 +1,7 @@
 //! Running the service for others: access, limits, shutdown, and what it tells about itself.
 
 mod access;
+mod clock;
 mod deploy;
 mod document;
 mod events;
@@ -26,8 +27,15 @@ async fn queued(client: &Client, lock: &str, waiters: usize) {
 }
 
 /// Waits for a line in the log, which is written in the background.
-async fn logged(service: &Service, words: &str) {
+pub async fn logged(service: &Service, words: &str) {
     eventually(&format!("the log says {words}"), async || service.logs().contains(words)).await;
+}
+
+/// The value of a metric that has no labels.
+pub async fn metric(client: &Client, name: &str) -> u64 {
+    let page = client.get("/metrics").await.ok().text;
+    let value = page.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    value.unwrap_or_else(|| panic!("no metric {name}")).parse().unwrap()
 }
 
 /// Asserts a start that fails with status 1 and one line that holds these words, and returns the line.

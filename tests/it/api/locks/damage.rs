@@ -1,6 +1,7 @@
 //! Locks whose keys another program has changed.
 
 use crate::api::steps::*;
+use crate::operate::{logged, metric};
 
 #[tokio::test]
 async fn a_damaged_lock_is_shown_counted_and_cleared() {
@@ -35,4 +36,37 @@ async fn a_damaged_lock_is_shown_counted_and_cleared() {
     let counted = metrics.lines().find_map(|it| it.strip_prefix("lockstock_lock_damage_total "));
     assert_ne!(counted.unwrap(), "0");
     eventually("it is logged", async || d.services[0].logs().contains("a lock is damaged")).await;
+}
+
+#[tokio::test]
+async fn waiters_that_leave_a_damaged_lock_try_once_and_log_little() {
+    const WAITERS: u64 = 200;
+    let redis = Redis::start().await;
+    let service = Service::on(&redis).await;
+    service.post("/locks/door?ttl=10m").await.ok();
+    let wait = |_| service.post("/locks/door?ttl=10m&wait=60s").spawn();
+    let waiters = Vec::from_iter((0..WAITERS).map(wait));
+    eventually("they queue", async || service.get("/locks/door").await["waiter_count"] == WAITERS)
+        .await;
+    let key = &redis.query::<Vec<String>>(&["KEYS", "*:lock:door"]).await[0];
+    redis.run(&["SET", key, "not a hash"]).await;
+    drop(waiters);
+
+    let tries = async || metric(&service, "lockstock_lock_damage_total").await;
+    eventually("all have tried to leave", async || tries().await >= WAITERS).await;
+    sleep_ms(1500).await;
+    assert!(tries().await < 2 * WAITERS, "{} tries", tries().await);
+    let lines = service.logs().matches("a lock is damaged: clear").count();
+    assert!((1..=6).contains(&lines), "{lines} lines");
+}
+
+#[tokio::test]
+async fn a_sweep_that_fails_without_damage_is_logged_and_counted() {
+    let redis = Redis::start().await;
+    let service = Service::on(&redis).await;
+    service.post("/locks/door?ttl=2s").await.ok();
+    // The sweep cannot read the lock, though nothing is wrong with its keys.
+    redis.run(&["ACL", "SETUSER", "default", "-hget", "-hmget"]).await;
+    logged(&service, "the upkeep of a lock failed").await;
+    assert_ne!(metric(&service, "lockstock_upkeep_failures_total").await, 0);
 }

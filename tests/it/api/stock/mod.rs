@@ -3,6 +3,7 @@ mod bulk;
 mod buyer_caps;
 mod carts;
 mod counts;
+mod damage;
 mod ledger;
 mod reservations;
 mod settling;
