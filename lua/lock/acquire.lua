@@ -3,8 +3,9 @@
 --
 -- Arguments: name, id (the token's digest), request (tells apart requests of one token), ttl_ms, max_waiters
 -- Optional:  owner, actor, mode, slots, keep_place_ms, idempotency, history_ms,
---   priority, sequence, override_freeze, and for a pool permits or member
---   goal       'reenter' adds a count to a hold. 'turn' keeps others out, but starts no lease yet
+--   priority, sequence, override_freeze, and for a pool permits, member or whole_pool
+--   goal       'reenter' adds a count to a hold. 'turn' keeps others out, but starts no lease yet.
+--              'check' only looks for a refusal that waiting cannot cure
 --   may_wait   join the queue, or stay in it, if the goal is not reached now
 --   had_place  an earlier attempt of this request was given a place
 --   fence      the fence that RedLock chose while this request had its turn
@@ -20,11 +21,12 @@ local view = require('lock.lib.view')
 
 local function is_plain(call)
   return not (call.mode or call.goal or call.had_place or call.fence or call.idempotency
-    or call.priority or call.sequence or call.override_freeze)
+    or call.priority or call.sequence or call.override_freeze or call.whole_pool)
 end
 
 -- The usual case, in fewer steps: a lock that does not exist has nothing to expire, and nobody to pass or wake.
 local function create(call)
+  local has_claims = call.history_ms and require('lock.lib.undo').claim(call)
   local fence = events.record({
     type = 'granted', name = call.name, mode = 'exclusive', actor = call.actor, owner = call.owner, waited_ms = 0,
   })
@@ -32,14 +34,12 @@ local function create(call)
     id = call.id, owner = call.owner, fence = fence, writes = 1, reads = 0, since = batch.now_ms,
     deadline = batch.now_ms + call.ttl_ms, ttl_ms = call.ttl_ms, request = call.request, added = 'grant',
   }
+  hold.has_claims = has_claims
   indexes.create(call.name, hold)
   return { ok = view.hold(hold) }
 end
 
 return batch.serve(function(call)
-  if call.history_ms then
-    events.keep_history(call.name, call.history_ms)
-  end
   if is_plain(call) and indexes.is_absent(call.name) and not freezes.find(call.name) then
     return call.keep_place_ms and require('lock.lib.evictions').take(call) and 'evicted' or create(call)
   end

@@ -27,6 +27,7 @@ mod list;
 #[cfg(test)]
 #[path = "../../tests/model/lock/mod.rs"]
 mod model;
+mod outdating;
 mod pools;
 mod request;
 mod routes;

@@ -43,6 +43,9 @@ pub struct Options {
     pub permits: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     pub member: Option<String>,
+    /// The lock must be a pool, and the grant lists all its members.
+    #[serde(skip_serializing_if = "is_default")]
+    pub whole_pool: bool,
     /// Whether `priority` is the caller's own, and not the default of its key.
     #[serde(skip)]
     pub has_own_priority: bool,
@@ -79,6 +82,8 @@ pub enum Goal {
     Reenter,
     /// Keep others out, but start no lease yet.
     Turn,
+    /// Change nothing, and only look for a refusal that waiting cannot cure.
+    Check,
 }
 
 /// What differs between the attempts of one acquire.

@@ -59,6 +59,9 @@ pub struct Hold {
     /// On a grant from the queue: the time since its place was made.
     #[serde(skip_serializing)]
     pub waited_ms: Option<u64>,
+    /// On a grant: whether the lock has waiters with a lower sequence.
+    #[serde(default, skip_serializing)]
+    pub outdates_waiters: bool,
     /// Under RedLock, once the hold has been re-entered.
     #[serde(skip_serializing)]
     pub counts: Option<Box<Counts>>,

@@ -4,19 +4,25 @@ local counts = require('lock.lib.counts')
 local freezes = require('lock.lib.freezes')
 local holds = require('lock.lib.holds')
 local pools = require('lock.lib.pools')
-local queue = require('lock.lib.queue')
 local redlock = require('lock.lib.redlock')
 local refusals = require('lock.lib.refusals')
 local sequences = require('lock.lib.sequences')
+local undo = require('lock.lib.undo')
 local view = require('lock.lib.view')
 local waiting = require('lock.lib.waiting')
 
-local function granted(call, hold)
-  counts.save_record(call, hold.fence)
-  sequences.note_granted(call)
+-- The answer has all that the caller is told, so that nothing is left to fail after the grant.
+local function show(call, lock, hold)
   local shown = view.hold(hold)
   shown.waited_ms = call.waited_ms
-  return { ok = shown }
+  shown.members = call.whole_pool and pools.members(lock) or shown.members
+  shown.outdates_waiters = call.sequence and sequences.find_lower(lock, call.sequence) and true or nil
+  return shown
+end
+
+local function granted(call, lock, hold)
+  counts.save_record(call, hold.fence)
+  return { ok = show(call, lock, hold) }
 end
 
 local function ready(hold)
@@ -27,21 +33,20 @@ end
 local function replay(call, lock, hold, fence)
   if not hold or hold.fence ~= fence then
     return 'not_held'
-  elseif call.goal == 'turn' then
+  elseif call.goal == 'turn' or call.goal == 'check' then
     return ready(hold)
   end
   holds.confirm(lock, hold, 0, call.request)
-  return { replayed = view.hold(hold) }
+  return { replayed = show(call, lock, hold) }
 end
 
 -- The token holds already. Its lease is renewed, and a re-entry adds a count.
 local function acquire_again(call, lock, hold)
   if call.goal == 'turn' then
     return ready(hold)
-  elseif queue.remove_outdated(lock, call) then
-    return 'again'
   end
-  local freeze = redlock.is_leftover(call, hold) and not call.override_freeze and freezes.find(lock.name)
+  local is_leftover = redlock.is_leftover(call, hold)
+  local freeze = is_leftover and not call.override_freeze and freezes.find(lock.name)
   if freeze then
     return { frozen = freeze }
   end
@@ -50,14 +55,18 @@ local function acquire_again(call, lock, hold)
     return 'not_held'
   end
   counts.include(call, hold)
+  local lease_before = { deadline = hold.deadline, ttl_ms = hold.ttl_ms }
   holds.confirm(lock, hold, call.ttl_ms, call.request)
+  if not hold.request then
+    hold.request, hold.added, hold.lease_before = call.request, is_leftover and 'grant' or 'lease', lease_before
+  end
   if call.goal == 'reenter' then
     holds.add(lock, hold, call)
-    hold.request, hold.added = call.request, call.mode
+    hold.added = call.mode
   end
-  hold.ttl_ms = math.max(hold.ttl_ms, call.ttl_ms)
+  hold.ttl_ms, hold.has_claims = math.max(hold.ttl_ms, call.ttl_ms), undo.claim(call)
   holds.save(lock, hold)
-  return granted(call, hold)
+  return granted(call, lock, hold)
 end
 
 return function(call, lock, hold, place)
@@ -69,6 +78,7 @@ return function(call, lock, hold, place)
     end)
     or lock.has_backlog and 'again'
     or refusals.check(call, lock, hold, place)
+    or call.goal == 'check' and { ready = { next_fence = 0 } }
     or hold and acquire_again(call, lock, hold)
   if not answer then
     hold, answer = waiting(call, lock, place)
@@ -76,5 +86,5 @@ return function(call, lock, hold, place)
       counts.adopt(lock, hold, call.counts)
     end
   end
-  return answer or granted(call, hold)
+  return answer or granted(call, lock, hold)
 end

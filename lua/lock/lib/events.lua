@@ -27,11 +27,6 @@ function events.raise_fence(fence)
   return fence
 end
 
--- From now on, the events of this name are kept for at least `keep_ms`.
-function events.keep_history(name, keep_ms)
-  require('lock.lib.history').keep(name, keep_ms)
-end
-
 -- `event` is { type, name, mode }, with any of the other fields of `Details` in `src/lock/events/event.rs`.
 -- Returns its fence, which is new for a grant that has none. A fence that RedLock chose raises the counter.
 function events.record(event)

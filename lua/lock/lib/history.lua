@@ -1,12 +1,13 @@
 -- The events of names that were acquired with `history`. No other name can push them out.
 --
--- history-names   hash  name -> { keep_ms, count, complete_after }; no event after that stamp is missing
+-- history-names   hash  name -> { keep_ms, claims, count, complete_after }; no event after that stamp is missing
 -- history-events  hash  stamp -> the event
 -- history-stamps  zset  the stamps of all those events
 -- history:NAME    zset  the stamps of one name's
 -- history-due     zset  name -> when its oldest event is to go
 
 local batch = require('runtime.batch')
+local claims = require('lock.lib.claims')
 local ring = require('lock.lib.ring')
 
 local digits, read, write = batch.digits, batch.read, batch.write
@@ -28,7 +29,7 @@ local function count_histories(change)
   ring.save('histories', digits(head.histories))
 end
 
-local function save(name, settings)
+function history.save(name, settings)
   write('HSET', key('names'), name, cmsgpack.pack(settings))
 end
 
@@ -44,20 +45,6 @@ function history.find(name)
   return record and cmsgpack.unpack(record)
 end
 
--- It never shortens a history, so that a later caller cannot erase what an earlier one asked to keep.
-function history.keep(name, keep_ms)
-  local settings = history.find(name)
-  if not settings then
-    settings = { keep_ms = 0, count = 0, complete_after = ring.head().stamp }
-    write('ZADD', key('due'), digits(batch.now_ms + keep_ms), name)
-    count_histories(1)
-  end
-  if keep_ms > settings.keep_ms then
-    settings.keep_ms = keep_ms
-    save(name, settings)
-  end
-end
-
 function history.append(name, settings, stamp, record)
   stamp = digits(stamp)
   write('HSET', key('events'), stamp, record)
@@ -67,7 +54,7 @@ function history.append(name, settings, stamp, record)
   if settings.count > MOST_EVENTS then
     remove(name, settings, read('ZRANGE', stamps_key(name), '0', '0'))
   end
-  save(name, settings)
+  history.save(name, settings)
 end
 
 -- Reads up to `most` events between two stamps, newest first: those of `name`, or without it of the whole shard.
@@ -81,18 +68,28 @@ function history.read(name, before, after, most)
   return events
 end
 
-local function expire(name, settings)
-  local newest_to_go = digits((batch.now_ms - settings.keep_ms + 1) * 1000 - 1)
-  local old = read('ZRANGEBYSCORE', stamps_key(name), '0', newest_to_go, 'LIMIT', '0', digits(batch.budget))
+-- Starts the history of a name, and returns its settings for the caller to save.
+function history.start(name, keep_ms)
+  write('ZADD', key('due'), digits(batch.now_ms + keep_ms), name)
+  count_histories(1)
+  return { keep_ms = 0, count = 0, complete_after = ring.head().stamp }
+end
+
+-- Drops the old events of one name. If it is to keep nothing, they all go, and the history with them.
+function history.expire(name, settings)
+  local keep_ms = claims.highest(settings.claims or {}, settings.keep_ms)
+  local newest_to_go = keep_ms > 0 and digits((batch.now_ms - keep_ms + 1) * 1000 - 1) or '+inf'
+  local most = digits(math.max(batch.budget, 4))
+  local old = read('ZRANGEBYSCORE', stamps_key(name), '0', newest_to_go, 'LIMIT', '0', most)
   batch.budget = batch.budget - #old - 4
   if #old > 0 then
     remove(name, settings, old)
   end
   local oldest = read('ZRANGE', stamps_key(name), '0', '0')[1]
   -- While the lock is held or awaited, more events are to come.
-  if oldest or read('ZSCORE', batch.prefix .. 'names', name) then
-    write('ZADD', key('due'), digits((oldest and math.floor(oldest / 1000) or batch.now_ms) + settings.keep_ms), name)
-    return save(name, settings)
+  if oldest or keep_ms > 0 and read('ZSCORE', batch.prefix .. 'names', name) then
+    write('ZADD', key('due'), digits((oldest and math.floor(oldest / 1000) or batch.now_ms) + keep_ms), name)
+    return history.save(name, settings)
   end
   write('ZREM', key('due'), name)
   write('HDEL', key('names'), name)
@@ -106,7 +103,7 @@ function history.sweep()
   end
   for _, name in ipairs(read('ZRANGEBYSCORE', key('due'), '0', digits(batch.now_ms), 'LIMIT', '0', '100')) do
     if batch.budget > 0 then
-      expire(name, history.find(name) or { keep_ms = 0, count = 0 })
+      history.expire(name, history.find(name) or { keep_ms = 0, count = 0 })
     end
   end
 end

@@ -7,6 +7,7 @@ local batch = require('runtime.batch')
 local events = require('lock.lib.events')
 local sharing = require('lock.lib.sharing')
 local state = require('lock.lib.state')
+local undo = require('lock.lib.undo')
 
 local digits = batch.digits
 local holds = {}
@@ -47,6 +48,7 @@ function holds.grant(lock, call)
   local hold = {
     id = call.id, owner = call.owner, writes = 0, reads = 0, since = batch.now_ms,
     deadline = batch.now_ms + call.ttl_ms, ttl_ms = call.ttl_ms, request = call.request, added = 'grant',
+    has_claims = undo.claim(call),
   }
   holds.add(lock, hold, call)
   hold.fence = events.record({
@@ -65,7 +67,7 @@ function holds.confirm(lock, hold, ttl_ms, request)
   local deadline = math.max(hold.deadline, batch.now_ms + ttl_ms)
   local ends_undo = hold.request and hold.request ~= request
   if ends_undo then
-    hold.request, hold.added, hold.is_seen = nil, nil, nil
+    undo.close(lock, hold)
   end
   if ends_undo or deadline > hold.deadline then
     hold.deadline = deadline
@@ -75,6 +77,10 @@ end
 
 -- The one way in which a hold ends. `type` is 'released', 'expired' or 'evicted'.
 function holds.finish(lock, hold, type, actor)
+  -- Otherwise nothing shows that anybody heard of the grant, and its request may yet withdraw its claims.
+  if type == 'released' or hold.is_seen or hold.added ~= 'grant' then
+    undo.close(lock, hold)
+  end
   if hold.writes > 0 then
     lock.writer = nil
   else
@@ -108,7 +114,7 @@ function holds.subtract(lock, hold, writes, reads, actor)
     sharing.stop(lock, hold)
   end
   hold.writes, hold.reads = hold.writes - writes, hold.reads - reads
-  hold.request, hold.added, hold.is_seen = nil, nil, nil
+  undo.close(lock, hold)
   hold.revision = hold.revision and hold.revision + 1
   holds.save(lock, hold)
   return hold.writes + hold.reads

@@ -35,6 +35,11 @@ function order.first_ordinary_turn(lock)
   return position < -TURN / 2 and id or nil
 end
 
+function order.has_overriding(lock)
+  local first = math.min(select(2, order.first(lock, 'queue')), (select(2, order.first(lock, 'named'))))
+  return math.min(first, select(2, order.first(lock, 'queue', -2 * TURN)) + TURN) < -OVERRIDE / 2 * STEP
+end
+
 -- Adds or removes an entry of `wanted`, and notes who is now first for that member.
 local function change_wanted(lock, member, position, is_added)
   local set, entry = state.set(lock, 'wanted'), member .. string.format('\n%016d', position + TURN)

@@ -45,7 +45,8 @@ function queue.join(lock, call, has_turn)
   else
     queue.record('queued', lock, place, call.actor)
   end
-  if place.sequence then
+  -- The turn of a request that only tries outdates nobody.
+  if place.sequence and (call.may_wait or call.keep_place_ms > 0) then
     sequences.add(lock, place)
   end
   order.insert(lock, place, order.position(place, lock.arrivals, has_turn))

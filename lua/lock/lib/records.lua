@@ -62,7 +62,7 @@ function records.read(id, record)
       -- How many times the token has entered in each mode.
       writes = writes + 0, reads = reads + 0,
       since = since + 0, deadline = deadline + 0, ttl_ms = ttl_ms + 0,
-      -- This request may still undo what it added: the 'grant', or one 'exclusive' or 'shared' count.
+      -- This request may still undo what it added: the 'grant', one 'exclusive' or 'shared' count, or more 'lease'.
       request = optional(request), added = optional(added),
     }
   end
@@ -78,7 +78,7 @@ end
 
 -- The owner is joined on, since `%s` would cut it at a zero byte.
 function records.hold(hold)
-  if hold.is_seen or hold.members or hold.revision then
+  if hold.is_seen or hold.members or hold.revision or hold.has_claims or hold.lease_before then
     return cmsgpack.pack(hold)
   end
   return format('hold %d %d %s %d %d %d %d %s %s ', hold.writes, hold.reads, hold.slot or '-', hold.fence,

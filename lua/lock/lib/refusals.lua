@@ -9,6 +9,7 @@
 local evictions = require('lock.lib.evictions')
 local instances = require('lock.lib.instances')
 local pools = require('lock.lib.pools')
+local queue = require('lock.lib.queue')
 local sequences = require('lock.lib.sequences')
 
 local refusals = {}
@@ -25,7 +26,7 @@ end
 -- A holder keeps its members even if they are removed from the pool, but it gets no others.
 local function members(call, lock, hold)
   if not (call.permits or call.member) then
-    return nil
+    return call.whole_pool and not pools.members(lock) and 'unknown_pool'
   elseif hold and (hold.members or call.goal ~= 'reenter') then
     return not pools.satisfies(hold.members or {}, call) and 'other_members'
   end
@@ -46,9 +47,16 @@ local function upgrade(call, hold)
   return hold and hold.writes == 0 and call.mode == 'exclusive' and 'upgrade_refused'
 end
 
-local function outdated(call, lock, hold)
+-- A waiter can find this out by asking, before `outdate.lua` has come. Its place then ends, and is not kept.
+local function outdated(call, lock, hold, place)
   local latest = call.sequence and not hold and sequences.latest(lock)
-  return latest and latest > call.sequence and { outdated = latest }
+  if not latest or latest <= call.sequence then
+    return nil
+  elseif place and place.request == call.request then
+    queue.detach(lock, place)
+    queue.remove(lock, place, 'outdated', call.actor)
+  end
+  return { outdated = latest }
 end
 
 -- Returns the first refusal that applies, if any does.
@@ -57,7 +65,7 @@ function refusals.check(call, lock, hold, place)
     or members(call, lock, hold)
     or slots_mismatch(call, lock, place)
     or upgrade(call, hold)
-    or outdated(call, lock, hold)
+    or outdated(call, lock, hold, place)
 end
 
 return refusals

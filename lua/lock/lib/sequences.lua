@@ -1,36 +1,69 @@
 -- Keeps a request with a lower `sequence` from following one with a higher.
 --
--- sequence:NAME   string  the highest that was granted, for 30 days
+-- sequence:NAME   string  the highest that was granted and is settled, for 30 days
+-- claimed:NAME    string  the list of `claims.lua`, as MessagePack, for the grants that are not settled
 -- sequences:NAME  zset    id -> sequence, for the waiters that have one
 -- outdated:NAME   string  the sequence that last removed waiters, until they have had time to ask
 
 local batch = require('runtime.batch')
+local claims = require('lock.lib.claims')
 local state = require('lock.lib.state')
 
 local GRANTED_MS, OUTDATED_MS = 30 * 24 * 3600 * 1000, 60000
 local digits = batch.digits
 local sequences = {}
 
-local function read(kind, name)
-  return tonumber(batch.read('GET', batch.prefix .. kind .. ':' .. name) or nil)
+local function key(kind, name)
+  return batch.prefix .. kind .. ':' .. name
 end
 
-local function write(kind, name, sequence, life_ms)
-  batch.write('SET', batch.prefix .. kind .. ':' .. name, digits(sequence), 'PXAT', digits(batch.now_ms + life_ms))
+-- Returns the settled sequence, if there is one, and the claims.
+local function load(name)
+  local stored, list = batch.read('MGET', key('sequence', name), key('claimed', name)), {}
+  for _, claim in ipairs(stored[2] and cmsgpack.unpack(stored[2]) or list) do
+    list[#list + 1] = claim.at + GRANTED_MS > batch.now_ms and claim or nil
+  end
+  return tonumber(stored[1] or nil), list
 end
 
-function sequences.granted(name)
-  return read('sequence', name)
-end
-
-function sequences.note_granted(call)
-  if call.sequence and call.sequence >= (sequences.granted(call.name) or 0) then
-    write('sequence', call.name, call.sequence, GRANTED_MS)
+-- Saves the claims, and the one that has just been settled, if any has.
+local function save(name, settled, list, claim)
+  if claim and claim.value >= (settled or 0) then
+    batch.write('SET', key('sequence', name), digits(claim.value), 'PXAT', digits(claim.at + GRANTED_MS))
+  end
+  if list[1] then
+    batch.write('SET', key('claimed', name), cmsgpack.pack(list), 'PXAT', digits(list[#list].at + GRANTED_MS))
+  else
+    batch.write('UNLINK', key('claimed', name))
   end
 end
 
+function sequences.granted(name)
+  local settled, list = load(name)
+  return claims.highest(list, settled)
+end
+
+function sequences.claim(call)
+  local settled, list = load(call.name)
+  if call.sequence >= (settled or 0) then
+    save(call.name, settled, list, claims.add(list, call.request, call.sequence))
+    return true
+  end
+end
+
+function sequences.settle(name, request)
+  local settled, list = load(name)
+  local claim = claims.settle(list, request)
+  return claim and save(name, settled, list, claim)
+end
+
+function sequences.withdraw(call)
+  local settled, list = load(call.name)
+  return claims.remove(list, call.request) and save(call.name, settled, list)
+end
+
 function sequences.forget_granted(name)
-  batch.write('UNLINK', batch.prefix .. 'sequence:' .. name)
+  batch.write('UNLINK', key('sequence', name), key('claimed', name))
 end
 
 -- The highest that waits or was granted, or 0.
@@ -41,12 +74,12 @@ function sequences.latest(lock)
 end
 
 function sequences.note_outdating(call)
-  write('outdated', call.name, call.sequence, OUTDATED_MS)
+  batch.write('SET', key('outdated', call.name), digits(call.sequence), 'PXAT', digits(batch.now_ms + OUTDATED_MS))
 end
 
 -- What a removed waiter is told. The request that removed it may have left again since.
 function sequences.outdated_by(lock)
-  return math.max(sequences.latest(lock), read('outdated', lock.name) or 0)
+  return math.max(sequences.latest(lock), tonumber(batch.read('GET', key('outdated', lock.name)) or 0))
 end
 
 -- The id of a waiter with a lower sequence, if there is one.

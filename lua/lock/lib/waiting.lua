@@ -6,6 +6,7 @@ local holds = require('lock.lib.holds')
 local pools = require('lock.lib.pools')
 local queue = require('lock.lib.queue')
 local redlock = require('lock.lib.redlock')
+local sequences = require('lock.lib.sequences')
 local turns = require('lock.lib.turns')
 local view = require('lock.lib.view')
 
@@ -36,24 +37,35 @@ local function may_enter(call, lock, place, freeze)
   return place.has_turn and not (call.fence and redlock.is_fence_taken(lock, call))
 end
 
+-- A full queue has room for one that outdates a waiter.
+local function has_room_to_wait(call, lock)
+  return lock.waiters < call.max_waiters
+    or lock.waiters == call.max_waiters and call.sequence and sequences.find_lower(lock, call.sequence)
+end
+
+-- What a newcomer that cannot enter does to the waiters. If it is about to be refused, it does nothing to them.
+local function make_way(call, lock, freeze, will_wait)
+  if call.override_freeze and (will_wait or require('lock.lib.overriding')(lock, call)) then
+    -- A multi-lock may have its turn here while a freeze on another of its names holds it up.
+    turns.take_back_ordinary(lock)
+  end
+  return will_wait and not may_enter(call, lock, nil, freeze) and queue.remove_outdated(lock, call)
+end
+
 -- Returns the new hold, or nil and the answer.
 return function(call, lock, place)
   if place and place.request ~= call.request then
     place = take_over(call, lock, place)
   end
-  if call.override_freeze and not place and not turns.admits_newcomer(lock, call) then
-    -- A multi-lock may have its turn here while a freeze on another of its names holds it up.
-    turns.take_back_ordinary(lock)
-  end
   local freeze = not call.override_freeze and freezes.find(lock.name)
   local wants_place = call.may_wait or call.keep_place_ms > 0
-  -- A request that only tries, and fails, removes nobody.
-  if not place and call.sequence and (wants_place or may_enter(call, lock, nil, freeze)) then
-    if queue.remove_outdated(lock, call) then
+  local has_turn = may_enter(call, lock, place, freeze)
+  if not place and not has_turn and (call.override_freeze or call.sequence) then
+    if make_way(call, lock, freeze, wants_place and has_room_to_wait(call, lock)) then
       return nil, 'again'
     end
+    has_turn = may_enter(call, lock, nil, freeze)
   end
-  local has_turn = may_enter(call, lock, place, freeze)
   if has_turn and call.goal ~= 'turn' then
     if place then
       queue.remove(lock, place, 'granted')

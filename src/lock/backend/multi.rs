@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
 
-use crate::lock::error::{LockError, Refusal};
+use crate::lock::error::LockError;
 use crate::lock::guard::{Grants, Guard, undo_all};
 use crate::lock::request::{Acquire, Attempt, Goal, Undo};
 use crate::lock::scripts::{LockStore, Progress, not_applied, partly_applied};
@@ -20,7 +20,7 @@ pub async fn acquire(
     acquires: Vec<Acquire>,
     wait: &Wait,
 ) -> Result<Grants, LockError> {
-    refuse_outdated(store, &acquires).await?;
+    check_all(store, &acquires, wait).await?;
     let guard = |acquire| Guard::new(store, acquire, Undo::Reentry, Some(&wait.wake));
     let mut guards: Vec<_> = acquires.into_iter().map(guard).collect();
     loop {
@@ -31,18 +31,22 @@ pub async fn acquire(
     }
 }
 
-/// A request that is outdated at a later lock must not first throw others out at an earlier one.
-async fn refuse_outdated(store: &LockStore, acquires: &[Acquire]) -> Result<(), LockError> {
-    let Some(own) = acquires[0].options.sequence else { return Ok(()) };
-    let views = acquires.iter().map(|it| store.inspect(&it.target, false));
-    for view in try_join_all(views.collect::<Vec<_>>()).await? {
-        let waiting = view.waiters.iter().filter(|it| !it.mine).map(|it| it.sequence);
-        let latest = waiting.chain([view.sequence]).flatten().max().unwrap_or(own);
-        if latest > own && !view.holders.iter().any(|it| it.mine) {
-            return Err(Refusal::Outdated(latest).of(&view.name));
-        }
+/// A request that a later lock will refuse must not first outdate the waiters of an earlier one.
+async fn check_all(store: &LockStore, acquires: &[Acquire], wait: &Wait) -> Result<(), LockError> {
+    if acquires[0].options.sequence.is_none() {
+        return Ok(());
     }
-    Ok(())
+    let check = |it| store.acquire(it, Attempt { goal: Goal::Check, ..Attempt::default() });
+    let answers = loop {
+        match try_join_all(acquires.iter().map(check).collect::<Vec<_>>()).await {
+            Ok(answers) => break answers,
+            Err(error) => wait.retry_after(not_applied(error)).await?,
+        }
+    };
+    acquires.iter().zip(answers).try_for_each(|(acquire, answer)| match answer {
+        Progress::Refused(refusal) => Err(refusal.of(&acquire.target.name)),
+        _ => Ok(()),
+    })
 }
 
 /// Waits until it has the turn at every lock, and gives the goal that is left for each.

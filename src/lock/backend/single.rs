@@ -18,6 +18,8 @@ pub async fn acquire(
     let mut guard = Guard::new(store, acquire, Undo::Grant, wait.has_time().then_some(&wait.wake));
     // The error of an attempt that may have been applied. It stands until the store answers again.
     let mut unconfirmed = None;
+    // Such an attempt may have left a sequence, which outlasts its lease.
+    let mut may_have_been_granted = false;
     loop {
         // A hold that a waiter finds is the grant of its own last attempt, and not one to re-enter.
         let goal = if reenter && !guard.had_place { Goal::Reenter } else { Goal::Hold };
@@ -32,7 +34,7 @@ pub async fn acquire(
                 // With such a refusal, the script has removed the place, or kept it as it was asked to.
                 let has_left = refusal.is_temporary();
                 let error = wait.refused(guard.name(), refusal);
-                if has_left {
+                if has_left && !may_have_been_granted {
                     guard.disarm();
                 }
                 return Err(error);
@@ -42,6 +44,7 @@ pub async fn acquire(
                 return Err(error.into());
             }
             Err(error) => {
+                may_have_been_granted |= may_be_applied(&error);
                 // A waiter held nothing before, and its guard takes back any grant. So only a first
                 // attempt can leave a change behind: it may have renewed the token's hold.
                 if may_be_applied(&error) && !guard.had_place {

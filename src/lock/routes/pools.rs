@@ -22,7 +22,7 @@ use crate::lock::pools::Pool;
 use crate::lock::request::Options;
 use crate::lock::service::Locks;
 use crate::lock::view::Mode;
-use crate::store::{StoreError, Success, read_before_change, read_in_time};
+use crate::store::{Success, read_in_time};
 
 const MOST: u64 = POOL_MEMBERS as u64;
 
@@ -159,7 +159,6 @@ async fn acquire_from_pool(
     Named(name, input): Named<PoolAcquireRequest>,
 ) -> Result<Warned<Success<Grant>>, Problem> {
     let (fields, own) = (&input.fields, input.fields.own_options()?);
-    let takes_all = own.mode == Mode::Exclusive;
     let Plan { token, acquires, wait } =
         fields.shared().plan(&locks, &input, std::slice::from_ref(&name), own)?;
     let warnings = fields
@@ -168,17 +167,7 @@ async fn acquire_from_pool(
         .name("name", &name)
         .count("permits", fields.permits);
     drop(input);
-    if takes_all {
-        read_before_change(locks.pool(&name)).await??;
-    }
-    let mut hold = locks.acquire(acquires, wait).await?.remove(0);
-    if takes_all {
-        // The members may have changed during the wait. The hold stands even if this read fails.
-        let unknown = |_| StoreError::Unknown("the pool could not be read after the grant".into());
-        let pool = locks.pool(&name).await.map_err(unknown)?;
-        hold.value.update_ttl()?;
-        hold.value.members = Some(pool.members.into_iter().map(|member| member.name).collect());
-    }
+    let hold = locks.acquire(acquires, wait).await?.remove(0);
     Ok(warnings.attach(hold.map(|hold| Grant { name: name.to_string(), token, hold })))
 }
 
@@ -188,7 +177,7 @@ impl PoolAcquireRequest {
             Options { keep_place_ms: KeepPlace::ms_or(self.keep_place, 0), ..Options::default() };
         let mode = self.mode.map_or(Mode::Shared, |mode| mode.0);
         match (mode, self.permits.given(), &self.member) {
-            (Mode::Exclusive, None, None) => Ok(own),
+            (Mode::Exclusive, None, None) => Ok(Options { whole_pool: true, ..own }),
             (Mode::Exclusive, ..) => Err(invalid_field(
                 "mode",
                 "exclusive takes the whole pool: leave out `permits` and `member`",

@@ -64,7 +64,7 @@ impl World {
         assert_eq!((view.holders.len(), view.waiters.len()), counts, "{view:#?} {model:#?}");
         assert_eq!((view.holder_count as usize, view.waiter_count as usize), counts);
         assert_eq!(view.slots, model.sharers(None).next().map(|it| it.slots).filter(|&it| it > 0));
-        assert_eq!((view.sequence, view.freeze.is_some()), (model.sequence, model.is_frozen()));
+        assert_eq!((view.sequence, view.freeze.is_some()), (model.sequence(), model.is_frozen()));
         let turns = model.queue.iter().filter(|waiter| waiter.turn.is_some()).count();
         assert_eq!(view.locked, model.holders.len() + turns > 0, "{view:#?} {model:#?}");
         let mut queues: [Vec<_>; 2] = [

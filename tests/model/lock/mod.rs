@@ -29,6 +29,7 @@ use rules::{Outcome, RequestId, Token};
 
 const NAME: &str = "a lock";
 const MEMBERS: [&str; 4] = ["a", "ab", "b", "c"];
+const HOUR_MS: u64 = 3_600_000;
 const TOKENS: usize = 7;
 /// Round, so that jumps often land exactly on a deadline, or just before one.
 const SPANS_MS: [u64; 7] = [1, 99, 100, 100, 1000, 4000, 60_000];
@@ -77,6 +78,7 @@ impl Open {
 struct Features {
     priority: bool,
     sequence: bool,
+    history: bool,
     pool: bool,
     freeze: bool,
 }
@@ -115,6 +117,7 @@ impl World {
             features: Features {
                 priority: random.random(),
                 sequence: random.random(),
+                history: random.random(),
                 pool: random.random(),
                 freeze: random.random(),
             },
@@ -148,7 +151,7 @@ impl World {
             100..104 if self.features.pool => self.set_pool().await,
             104..107 if self.features.freeze => self.set_freeze().await,
             _ => {
-                self.model.sequence = None;
+                self.model.standing.iter_mut().for_each(|grant| grant.sequence = None);
                 self.store.forget_sequence(NAME, None).await.unwrap().unwrap();
             }
         }
@@ -173,6 +176,10 @@ impl World {
         }
         if self.features.sequence && self.random.random_bool(0.6) {
             options.sequence = Some(self.requests as u64 / 8 + self.random.random_range(0..3));
+        }
+        if self.features.history && self.random.random_bool(0.4) {
+            options.history_ms =
+                (self.requests as u64 / 8 + self.random.random_range(1..4)) * HOUR_MS;
         }
         options.override_freeze = self.features.freeze && self.random.random_bool(0.15);
         if self.features.pool && mode == Mode::Shared && self.random.random_bool(0.95) {
@@ -200,6 +207,10 @@ impl World {
             self.hang_up(&open).await;
         } else if !open.is_granted {
             self.attempt(open, Goal::Hold, true).await;
+        } else if open.options.sequence.is_some() {
+            self.model.oust_outdated(open.options.sequence.min(self.model.sequence()));
+            self.model.settle();
+            self.store.outdate_waiters(&open.acquire()).await.unwrap();
         }
     }
 
@@ -211,6 +222,7 @@ impl World {
     async fn attempt(&mut self, mut open: Open, goal: Goal, is_resumed: bool) {
         let may_wait = self.random.random_bool(0.8);
         self.awake.lock().remove(&open.id);
+        let held_before = self.model.holder(open.token).cloned();
         let expected = self.model.acquire(open.token, open.id, &open.options, goal, may_wait);
         let attempt = Attempt { goal, may_wait, had_place: is_resumed, ..Attempt::default() };
         let attempt = self.store.acquire(&open.acquire(), attempt).await.unwrap();
@@ -237,6 +249,13 @@ impl World {
         match attempt {
             Progress::Granted(hold) => {
                 self.check_hold(open.token, &hold.value);
+                let is_lower = |it: u64| Some(it) < open.options.sequence;
+                let mut waiting = self.model.queue.iter().filter_map(|waiter| waiter.sequence);
+                assert_eq!(hold.value.outdates_waiters, waiting.any(is_lower));
+                if self.random.random_bool(0.1) {
+                    self.model.refuse(open.id, &open.options, held_before);
+                    return self.store.leave(&open.acquire(), Undo::Reentry, true).await.unwrap();
+                }
                 open.is_granted = true;
             }
             Progress::Ready { hold: None, .. } => drop(self.awake.lock().insert(open.id)),
@@ -253,23 +272,25 @@ impl World {
         let mode = self.random.pick([None, None, None, Some(Mode::Exclusive), Some(Mode::Shared)]);
         let all = self.random.random_bool(0.3);
         let release = Release { target: target(token), mode, all, ..Release::default() };
+        let expected = self.model.release(token, mode, all);
         let outcome = match self.store.release(&release).await.unwrap() {
             Ok(left) => rules::Release::Left(left.value),
             Err(Refusal::NotHeld) => rules::Release::NotHeld,
             Err(Refusal::ModeNeeded) => rules::Release::ModeNeeded,
             other => panic!("{other:?}"),
         };
-        assert_eq!(outcome, self.model.release(token, mode, all));
+        assert_eq!(outcome, expected);
     }
 
     async fn renew(&mut self, token: Token) {
         let ttl = self.random.pick([None, Some(100), Some(5000)]);
+        let is_held = self.model.renew(token, ttl);
         let hold = self
             .store
             .renew(&Renewal { target: target(token), ttl_ms: ttl, fence: None })
             .await
             .unwrap();
-        assert_eq!(hold.is_ok(), self.model.renew(token, ttl));
+        assert_eq!(hold.is_ok(), is_held);
     }
 
     async fn evict(&mut self, token: Token) {

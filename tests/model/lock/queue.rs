@@ -20,6 +20,8 @@ pub struct Waiter {
     pub knows_turn: bool,
     /// A turn that was taken back, or that the place began with, puts it above every priority.
     pub is_promoted: bool,
+    /// Its sequence, unless it is the turn of a request that only tries.
+    pub sequence: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +59,16 @@ impl Lock {
         let ordinary = self.queue.iter_mut().filter(|it| !it.options.override_freeze);
         ordinary.filter(|it| it.turn.is_some()).for_each(Waiter::take_turn_back);
         self.queue.sort_by_key(Waiter::rank);
+    }
+
+    /// Whether the holders leave room for a request, and no waiter overrides freezes.
+    pub fn only_ordinary_waiters_block(&self, options: &Options) -> bool {
+        let (holders, pool) = (self.holders.clone(), self.pool.clone());
+        let mut without_waiters = Self::default();
+        (without_waiters.holders, without_waiters.pool) = (holders, pool);
+        self.queue.iter().all(|waiter| !waiter.options.override_freeze)
+            && without_waiters.has_room(options)
+            && without_waiters.choose(options, None).is_some()
     }
 
     /// Sorts the queue, and gives a turn to each waiter that nobody ahead of it keeps waiting.
@@ -130,6 +142,7 @@ impl Lock {
             turn: None,
             knows_turn: false,
             is_promoted: false,
+            sequence: options.sequence,
         };
         let at = self.queue.partition_point(|other| other.rank() < waiter.rank());
         self.queue.insert(at, waiter);

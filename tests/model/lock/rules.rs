@@ -10,7 +10,7 @@ use crate::lock::view::Mode;
 pub type Token = usize;
 pub type RequestId = usize;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Holder {
     pub token: Token,
     /// One for each count.
@@ -57,6 +57,15 @@ pub enum Release {
     ModeNeeded,
 }
 
+/// What a grant leaves after its hold.
+#[derive(Debug)]
+pub struct Grant {
+    request: RequestId,
+    pub sequence: Option<u64>,
+    /// It started a hold, on which no other request has relied.
+    can_be_taken_back: bool,
+}
+
 #[derive(Debug, Default)]
 pub struct Lock {
     pub now: u64,
@@ -68,8 +77,8 @@ pub struct Lock {
     evicted_until: HashMap<Token, u64>,
     pub pool: Option<Vec<String>>,
     pub frozen_until: u64,
-    /// The highest that was granted.
-    pub sequence: Option<u64>,
+    /// The grants that were not taken back.
+    pub standing: Vec<Grant>,
     pub arrivals: usize,
     grants: usize,
 }
@@ -91,9 +100,21 @@ impl Lock {
         holders.map(|holder| &holder.shared_as).chain(waiters)
     }
 
+    /// The highest that was granted.
+    pub fn sequence(&self) -> Option<u64> {
+        self.standing.iter().filter_map(|grant| grant.sequence).max()
+    }
+
+    /// Another request has learnt that the token holds, so its grant can no longer be taken back.
+    fn rely_on(&mut self, token: Token) {
+        let request = self.holder(token).and_then(|holder| holder.known_only_to.take());
+        let grants = self.standing.iter_mut().filter(|grant| Some(grant.request) == request);
+        grants.for_each(|grant| grant.can_be_taken_back = false);
+    }
+
     fn is_outdated(&self, options: &Options) -> bool {
-        let waiting = self.queue.iter().map(|waiter| waiter.options.sequence).max().flatten();
-        options.sequence.is_some() && options.sequence < waiting.max(self.sequence)
+        let waiting = self.queue.iter().map(|waiter| waiter.sequence).max().flatten();
+        options.sequence.is_some() && options.sequence < waiting.max(self.sequence())
     }
 
     fn refusal(&self, token: Token, options: &Options, goal: Goal) -> Option<Outcome> {
@@ -128,14 +149,18 @@ impl Lock {
     ) -> Outcome {
         let ousted = self.ousted.remove(&request).or_else(|| self.evicted_place(token, options));
         if let Some(outcome) = ousted.or(self.refusal(token, options, goal)) {
+            if outcome == Outcome::Outdated {
+                self.queue.retain(|waiter| waiter.presence != Presence::Asking(request));
+                self.settle();
+            }
             return outcome;
         }
+        let can_be_taken_back = self.holder(token).is_none();
         let outcome = match self.holder(token) {
             Some(_) if goal == Goal::Turn => Outcome::Ready,
             Some(holder) => {
                 holder.ttl = holder.ttl.max(options.ttl_ms);
                 self.renew(token, Some(options.ttl_ms));
-                self.oust_outdated(options);
                 if goal == Goal::Reenter {
                     self.enter(token, options, self.choose(options, None).unwrap_or_default());
                 }
@@ -144,7 +169,7 @@ impl Lock {
             None => self.wait(token, request, options, goal, may_wait),
         };
         if outcome == Outcome::Granted {
-            self.sequence = self.sequence.max(options.sequence);
+            self.standing.push(Grant { request, sequence: options.sequence, can_be_taken_back });
         }
         self.settle();
         outcome
@@ -157,10 +182,8 @@ impl Lock {
         (until? >= Some(self.now)).then_some(Outcome::Evicted)
     }
 
-    fn oust_outdated(&mut self, options: &Options) {
-        let is_lower =
-            |it: &Waiter| it.options.sequence.is_some() && it.options.sequence < options.sequence;
-        self.oust(is_lower, Outcome::Outdated);
+    pub fn oust_outdated(&mut self, sequence: Option<u64>) {
+        self.oust(|it| it.sequence.is_some() && it.sequence < sequence, Outcome::Outdated);
     }
 
     /// Gives the request the token's place, if that asked for the same. Says whether it did.
@@ -198,14 +221,15 @@ impl Lock {
         options: &Arc<Options>,
         wants_place: bool,
     ) {
-        self.join(token, request, options);
+        let takes_turns = wants_place || self.only_ordinary_waiters_block(options);
+        self.join(token, request, options).sequence = options.sequence.filter(|_| wants_place);
         let own_turn =
             |lock: &Self| lock.next_served().filter(|(at, _)| lock.queue[*at].token == token);
-        if options.override_freeze && own_turn(self).is_none() {
+        if options.override_freeze && takes_turns && own_turn(self).is_none() {
             self.take_ordinary_turns_back();
         }
-        if wants_place || own_turn(self).is_some() {
-            self.oust_outdated(options);
+        if wants_place && own_turn(self).is_none() {
+            self.oust_outdated(options.sequence);
         }
         if let Some((at, members)) = own_turn(self) {
             (self.queue[at].turn, self.queue[at].is_promoted) = (Some(members), true);
@@ -281,6 +305,7 @@ impl Lock {
 
     /// A grant that nobody heard of turns back into a turn.
     pub fn hang_up(&mut self, request: RequestId, options: &Arc<Options>) {
+        self.standing.retain(|grant| grant.request != request || !grant.can_be_taken_back);
         if let Some(at) = self.holders.iter().position(|it| it.known_only_to == Some(request)) {
             let holder = self.holders.remove(at);
             if !self.is_outdated(options) {
@@ -291,11 +316,21 @@ impl Lock {
         self.leave(request);
     }
 
+    /// A multi-lock is refused at another name. A hold that its token had is as it was `before`.
+    pub fn refuse(&mut self, request: RequestId, options: &Arc<Options>, before: Option<Holder>) {
+        self.standing.retain(|grant| grant.request != request);
+        if let Some(before) = before {
+            let holder = self.holder(before.token).expect("it has just been granted");
+            *holder = Holder { known_only_to: None, ..before };
+        }
+        self.hang_up(request, options);
+    }
+
     pub fn renew(&mut self, token: Token, ttl: Option<u64>) -> bool {
         let now = self.now;
         let Some(holder) = self.holder(token) else { return false };
         holder.deadline = holder.deadline.max(now + ttl.unwrap_or(holder.ttl));
-        holder.known_only_to = None;
+        self.rely_on(token);
         true
     }
 
@@ -317,8 +352,8 @@ impl Lock {
         if !holder.entries.contains(&Mode::Shared) {
             (holder.slot, holder.members) = (None, Vec::new());
         }
-        holder.known_only_to = None;
         let left = holder.entries.len() as u64;
+        self.rely_on(token);
         self.holders.retain(|holder| !holder.entries.is_empty());
         self.settle();
         Release::Left(left)

@@ -129,7 +129,7 @@ fn check_supported(options: &Options) -> Result<(), LockError> {
         ("`slots`", options.slots > 0),
         ("`priority`", options.has_own_priority),
         ("`sequence`", options.sequence.is_some()),
-        ("a pool", options.permits.is_some() || options.member.is_some()),
+        ("a pool", options.permits.is_some() || options.member.is_some() || options.whole_pool),
     ];
     let used = fields.into_iter().find(|&(_, is_used)| is_used);
     used.map_or(Ok(()), |(field, _)| Err(LockError::Unsupported(field)))

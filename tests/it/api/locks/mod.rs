@@ -15,6 +15,7 @@ mod multi;
 mod pools;
 mod priority;
 mod queue;
+mod refusals;
 mod replay;
 mod sequence;
 mod shared;

@@ -55,6 +55,18 @@ async fn copy_to_every_node(topology: &Topology, via: &Client, lock: &str) {
 }
 
 #[tokio::test]
+async fn a_refused_acquire_starts_no_history_on_any_node() {
+    let (topology, a, b) = start().await;
+    a.post("/locks/held").token("t").form("ttl=5m").await.ok();
+    for path in ["/locks/held", "/multi-locks?names=free&names=held"] {
+        settled(|| b.post(path).form("history=400d")).await.problem(409, "lock_busy");
+    }
+    for node in &topology.nodes {
+        assert_eq!(node.query::<Vec<String>>(&["KEYS", "*:history-*"]).await, [""; 0]);
+    }
+}
+
+#[tokio::test]
 async fn each_node_can_stop_in_turn() {
     let (mut topology, a, b) = start().await;
     a.post("/locks/lasting").token("t").form("ttl=5m").await.ok();
