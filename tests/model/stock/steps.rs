@@ -105,9 +105,11 @@ impl World {
 
     /// Several at once, so that they may share one run of the script.
     async fn sell(&mut self) {
+        // Sales and increments are different scripts, which the store may run in either order.
+        let sign = self.random.pick([-1, -1, 1]);
         let sales = Vec::from_iter((0..self.random.random_range(1..4)).map(|_| Sale {
             sku: self.random.pick(SKUS),
-            change: self.random.pick([-1, -1, -2, -3, 1, 3]),
+            change: sign * self.random.pick([1, 1, 2, 3]),
             buyer: self.random.pick(BUYERS),
             if_match: None,
         }));
