@@ -47,23 +47,34 @@ const BUGS: &[Bug] = &[
     (Rule::UnitsConserved, "'increment', call.change, 0, call)", "'increment', 1, 0, call)"),
     (Rule::VersionsRise, "sku.version, sku.last_movement = id, id", "sku.last_movement = id"),
     (Rule::NothingLost, "if amount > left then", "if false then"),
+    (Rule::NoFalseHalt, "return math.min(own[2], its[2])", "return 0"),
 ];
 
 #[tokio::test]
 #[ignore = "part of make chaos"]
 async fn the_checker_catches_each_planted_bug() {
-    // Nothing is lost here, so no round need wait at its start.
-    let (flags, faults) = (&["--loss-check-time=0s"], &[Fault::FlushScripts]);
-    let configuration = Configuration { flags, faults, ..*named("redis") };
-    for &(rule, right, wrong) in BUGS {
-        let binary = tempfile::NamedTempFile::new().unwrap().into_temp_path();
-        // The copy brings the permissions.
-        std::fs::copy(BINARY, &binary).unwrap();
-        std::fs::write(&binary, replace(std::fs::read(BINARY).unwrap(), right, wrong)).unwrap();
-        // A slow machine needs longer to meet the bug.
-        let breaks = async |seconds| play(&configuration, &binary, seconds).await.broke(rule);
-        assert!(breaks(2).await || breaks(20).await, "{wrong:?} does not break {rule:?}");
+    // A round spends most of its time waiting for its last leases and reservations to end.
+    for side_by_side in BUGS.chunks(2) {
+        join_all(side_by_side.iter().map(catch)).await;
     }
+}
+
+async fn catch(&(rule, right, wrong): &Bug) {
+    let binary = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    // The copy brings the permissions.
+    std::fs::copy(BINARY, &binary).unwrap();
+    std::fs::write(&binary, replace(std::fs::read(BINARY).unwrap(), right, wrong)).unwrap();
+
+    let faults: &[_] = match rule {
+        Rule::NoFalseHalt => &[Fault::KillPrimary],
+        _ => &[Fault::FlushScripts],
+    };
+    // Nothing is lost here, so no round need wait at its start.
+    let flags = &["--loss-check-time=0s"];
+    let configuration = Configuration { flags, faults, ..*named("redis") };
+    // A slow machine needs longer to meet the bug.
+    let breaks = async |seconds| play(&configuration, &binary, seconds).await.broke(rule);
+    assert!(breaks(3).await || breaks(20).await, "{wrong:?} does not break {rule:?}");
 }
 
 /// Pads `wrong` with spaces, since the scripts inside the binary must keep their lengths.

@@ -224,8 +224,10 @@ impl Round<'_> {
             (recovery, ()) = tokio::join!(serves_again(world, fault), repair);
         }
         system.settle().await;
-        // An old primary may have answered the probes, and the loss is then noticed only now.
-        serves_again(world, fault).await;
+        if self.configuration.loses_to.contains(&fault) {
+            // An old primary may have answered the probes, and the loss is then noticed only now.
+            serves_again(world, fault).await;
+        }
         recovery
     }
 }
@@ -234,13 +236,15 @@ impl Round<'_> {
 async fn serves_again(world: &World, fault: Fault) -> Duration {
     let began = Instant::now();
     let probes = world.instances.iter().flat_map(|instance| {
-        (0..=PROBED_LOCKS).map(async move |probe| {
+        (0..=PROBED_LOCKS).map(move |probe| async move {
             let request = || match probe {
                 PROBED_LOCKS => instance.post("/stock/probe/decrement"),
                 _ => instance.post(format!("/locks/probe-{probe}")).form("mode=shared&ttl=1s"),
             };
             // Given up early, so that a request stuck on a frozen node does not hide the recovery.
-            let send = || request().timeout(Duration::from_millis(500)).try_send();
+            // The limit grows, so that a busy host can still answer within it.
+            let limit = || Duration::from_millis(500).max(began.elapsed() / 4);
+            let send = || request().timeout(limit()).try_send();
             while !send().await.is_ok_and(|reply| reply.status < 300) {
                 sleep_ms(40).await;
             }

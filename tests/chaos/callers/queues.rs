@@ -9,7 +9,7 @@ use crate::history::{Freeze, Hold, Span, Time};
 use crate::support::*;
 
 const KEEP_PLACE: Time = Time::from_secs(2);
-const FREEZE: Time = Time::from_millis(400);
+const FREEZE: Time = Time::from_millis(1000);
 
 impl Caller {
     pub async fn create_pool(&mut self) {
@@ -90,7 +90,7 @@ impl Caller {
         let frozen = self.settle(|via| via.put("/freezes/gate:").form(&fields), &[]).await;
         let until = frozen.span.sent + FREEZE - super::CLOCK_SLACK;
         self.history.freezes.push(Freeze { prefix: "gate:", from: frozen.span.answered, until });
-        sleep_ms(3 * FREEZE.as_millis() as u64).await;
+        sleep_ms(2 * FREEZE.as_millis() as u64).await;
     }
 
     /// Holds a lock that only one other request wants, and times how soon that gets it.
