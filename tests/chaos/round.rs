@@ -159,7 +159,10 @@ impl Round<'_> {
         let random = &mut StdRng::seed_from_u64(seed);
         sleep_ms(random.random_range(200..600)).await;
         let (began, halts_before) = (world.began.elapsed(), *world.halts.borrow());
-        let second = self.overlapping(fault, system, random);
+        // A frozen instance soon holds up every caller, and the opening loss would have no writes to lose.
+        let is_lossy = self.configuration.loses_to.contains(&fault);
+        let is_opening = is_lossy && schedule.recoveries.is_empty();
+        let second = self.overlapping(fault, system, random).filter(|_| !is_opening);
         let recovery = self.suffer(fault, second, system, world, random).await;
         let span = Span { sent: began, answered: world.began.elapsed() };
         eprintln!(
@@ -173,7 +176,7 @@ impl Round<'_> {
         if second.is_some() || !matches!(fault, Fault::LoseNotifications | Fault::FlushScripts) {
             schedule.outages.push(span);
         }
-        if self.configuration.loses_to.contains(&fault) {
+        if is_lossy {
             schedule.lossy_faults.push(span);
         }
     }
