@@ -8,11 +8,12 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::error::{LockError, Refusal};
-use crate::http::{Lifecycle, Problem, announce_wait};
-use crate::store::StoreError;
+use crate::http::{Lifecycle, Problem, Timestamp, announce_wait};
+use crate::store::{Halt, StoreError};
 
-/// The time between attempts while the store is down.
+/// The time between attempts while the store is down, and while it is halted.
 const OUTAGE_PAUSE: Duration = Duration::from_millis(100);
+const HALT_PAUSE: Duration = Duration::from_millis(500);
 /// A waiter that nobody wakes asks again after this long, in case its queue was deleted by hand.
 const RECHECK_SECONDS: std::ops::Range<u64> = 30..60;
 /// More waiters than a store serves in one batch.
@@ -54,11 +55,20 @@ impl Wait {
         self.sleep(seconds - Duration::from_nanos(past_second.into())).await
     }
 
-    /// Pauses before another attempt, or fails with `error` if the time is over. A halt may last
-    /// until an admin comes, so the caller hears of it at once.
+    /// Pauses before another attempt, or fails with `error` if the time is over.
     pub async fn retry_after(&self, error: StoreError) -> Result<(), LockError> {
-        let may_retry = self.has_time() && !matches!(error, StoreError::Halted(_));
-        if may_retry { self.sleep(OUTAGE_PAUSE).await } else { Err(error.into()) }
+        match error {
+            _ if !self.has_time() => Err(error.into()),
+            StoreError::Halted(halt) if self.outlasts(halt) => self.sleep(HALT_PAUSE).await,
+            // Only an admin can help, so the caller hears of it at once.
+            StoreError::Halted(_) => Err(error.into()),
+            _ => self.sleep(OUTAGE_PAUSE).await,
+        }
+    }
+
+    fn outlasts(&self, halt: Halt) -> bool {
+        let left = Timestamp(halt.leases_end_ms).time_left().unwrap_or_default();
+        !halt.is_lasting && Instant::now() + left < self.deadline
     }
 
     /// Sleeps until it is woken or its time is over, but for no more than `longest`.

@@ -23,7 +23,7 @@ async fn decided(request: impl Fn() -> Call) -> Reply {
 }
 
 async fn assert_halted(instance: &Client) {
-    for path in ["/locks/door", "/locks/another?wait=1m", "/stock/mug/decrement"] {
+    for path in ["/locks/door", "/locks/another?wait=10m", "/stock/mug/decrement"] {
         decided(|| instance.post(path)).await.problem(503, "store_halted");
     }
 }
@@ -186,9 +186,9 @@ async fn a_halt_for_leases_ends_when_the_last_lost_one_would_have() {
     let lost = service.post("/locks/door/renew?ttl=5s").token("first").await.ok();
     service.post("/locks/brief?ttl=2s").await.ok();
     redis.restart().await;
-    assert_halted(&service).await;
+    decided(|| service.post("/stock/mug/decrement")).await.problem(503, "store_halted");
     service.get("/halt").await.ok().has(json!({"ends_at": lost["expires_at"]}));
-    let granted = settled(|| service.post("/locks/door")).await.ok();
+    let granted = service.post("/locks/door?wait=1m").await.ok();
     assert!(granted["acquired_at"].as_str() >= lost["expires_at"].as_str(), "{granted:?}");
     assert_eq!(metric(&service, "store_halted").await, 0);
 }

@@ -72,6 +72,7 @@ async fn tour_locked_down(shape: Shape, flags: &[&str]) {
     let config = format!(
         "user lockstock on >{PASSWORD} {}
         user internal on >inside ~* &* +@all
+        appendfsync always
         masteruser internal
         masterauth inside",
         documented_rules("lockstock")

@@ -69,8 +69,10 @@ async fn after_an_empty_restart_fences_and_versions_still_rise() {
     let stock = service.put("/stock/mug").form("quantity=10").await.expect(201);
 
     redis.restart_empty().await;
-    assert!(waiter.await.ok().int("fence") > grant.int("fence"));
+    waiter.await.problem(503, "store_halted");
     assert_eq!(watchdog.until("ended").await["reason"], "not_held");
+    service.post("/resume").await.expect(204);
+    assert!(service.post("/locks/door").await.ok().int("fence") > grant.int("fence"));
     service.delete("/locks/door").token("t").await.problem(410, "not_held");
     service.post("/stock/mug/decrement").await.problem(404, "unknown_sku");
     let anew = service.put("/stock/mug").form("quantity=10").await.expect(201);
