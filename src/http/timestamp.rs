@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::scalar;
+use crate::store::StoreTime;
 use crate::written;
 
 /// A moment in Unix milliseconds, which is written as RFC 3339.
@@ -29,9 +30,10 @@ impl fmt::Display for Timestamp {
     }
 }
 
+/// In an answer it is a time of the store's, which callers get as the wall clock shows it.
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        serializer.collect_str(&Self(StoreTime::wall_ms(self.0)))
     }
 }
 

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::http::{Caller, Code, Lifecycle, Problem, Timestamp};
+use crate::http::{Caller, Code, Lifecycle, Problem};
 use crate::lock::Locks;
 use crate::metrics;
 use crate::store::Stores;
@@ -94,7 +94,7 @@ struct Identity {
     prefixes: Option<Vec<String>>,
     /// When the key stops working. Null means never.
     #[schema(value_type = Option<String>, format = DateTime)]
-    expires_at: Option<Timestamp>,
+    expires_at: Option<String>,
     /// The longest lease that it may ask for.
     max_ttl_ms: Option<u64>,
     /// The highest priority that it may ask for.
@@ -110,7 +110,7 @@ async fn get_identity(Extension(caller): Extension<Arc<Caller>>) -> Json<Identit
         name: caller.name.clone(),
         role: caller.role.as_str(),
         prefixes: caller.prefixes.clone(),
-        expires_at: caller.expires_at,
+        expires_at: caller.expires_at.map(|at| at.to_string()),
         max_ttl_ms: caller.policy.max_ttl_ms,
         max_priority: caller.policy.max_priority,
         history_ms: caller.policy.history_ms,

@@ -20,6 +20,7 @@ use crate::http::{
 use crate::limits::{DEFAULT_PAGE, MAX_VERSION};
 use crate::lock::events::{EventId, EventPage, Filter, LockEvent, Subscription, Window};
 use crate::lock::service::Locks;
+use crate::store::StoreTime;
 use crate::store::read_in_time;
 use crate::written;
 
@@ -71,7 +72,8 @@ impl<'de> Deserialize<'de> for Since {
             || format!("a duration with a unit, such as 7d, or {}", written::INSTANT_RULE);
         scalar(deserializer, accepted, |text| {
             let age = written::duration(text, Duration::ZERO..=MAX_AGE).ok();
-            let stamp = written::instant_ms(text).map(|ms| (ms * 1000).clamp(1, MAX_VERSION) - 1);
+            let stamp = written::instant_ms(text)
+                .map(|ms| StoreTime::store_us(ms * 1000).clamp(1, MAX_VERSION) - 1);
             let (max_age_ms, after) =
                 (age.map(|age| age.as_millis() as u64), stamp.map(EventId::last_at));
             (age.is_some() || stamp.is_some()).then_some(Self(Window {

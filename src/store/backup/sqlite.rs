@@ -120,6 +120,9 @@ fn for_each_entry(
     mut visit: impl FnMut(&Entry) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let now_ms = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis() as i64;
+    // The store's clock leaves out the wall clock's steps. An older file has no such table.
+    let last_step = "SELECT offset_us / 1000 FROM clock_steps ORDER BY at_us DESC LIMIT 1";
+    let now_ms = now_ms - database.query_row(last_step, [], |row| row.get(0)).unwrap_or(0);
     for shard in Shard::all() {
         let (start, end) = entry::key_range(prefix, shard);
         let mut visit = |key: &[u8], value| {

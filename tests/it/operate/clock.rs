@@ -158,6 +158,29 @@ async fn the_time_that_the_machine_was_off_counts() {
     service.post("/locks/door").await.ok();
 }
 
+#[tokio::test]
+#[ignore = "needs libfaketime: make test-clock"]
+async fn callers_see_and_send_the_times_of_the_wall_clock() {
+    let clock = FakeClock::new();
+    clock.set(-HOUR);
+    let mut service = clock.embedded().await;
+    hold_things(&service).await;
+    clock.set(0);
+    assert_things_held(&service).await;
+    service.restart().await;
+
+    let since = true_time().await;
+    assert_in(&service.post("/locks/new?ttl=10m&history=1d").await.ok()["expires_at"], 600);
+    assert_in(&service.get("/locks/door").await.ok()["holders"][0]["expires_at"], 1800);
+    assert_in(&service.post("/locks/gate").await["expires_at"], 1800);
+    assert_in(&service.get("/reservations").await.ok()["items"][0]["expires_at"], 1800);
+    assert_in(&service.get("/stock-totals").await.ok()["now"], 0);
+    // What is past keeps the time that the clock showed then.
+    assert_in(&service.get("/movements").await.ok()["items"][0]["at"], -HOUR);
+    let events = service.get(format!("/events?name=new&since={since}")).await.ok();
+    assert_in(&events["items"][0]["at"], 0);
+}
+
 /// The clock goes an hour forward, stock changes, and the clock is put right.
 async fn count_after_a_corrected_step(clock: &FakeClock, service: &Service) {
     service.put("/stock/mug").form("quantity=1").await.expect(201);
