@@ -11,7 +11,7 @@ python_tools := target/tools/python
 patroni_tools := target/tools/patroni
 client_tools := target/tools/clients
 typescript_tools := clients/typescript/node_modules
-last_release := a93bccb
+last_release := c2b0050
 chaos_flags := --ignored --nocapture --test-threads 1
 
 # Most tests wait for servers, so more of them run at once than a small machine has cores.

@@ -1,16 +1,18 @@
 #!lua flags=allow-oom
--- Reads the halt of one shard, after ending it if `resume` is set.
+-- Reads the halt of one shard, after accepting the losses up to the revision `resume_to` if that is given.
 --
--- Arguments: resume
--- Answers: ok = the halt, or ok alone if there is none
+-- Arguments: resume_to
+-- Answers: ok = { halt, checking_ms }
 
 local batch = require('runtime.batch')
 local losses = require('runtime.losses')
 
 return batch.serve(function(call)
   local state = batch.losses
-  if state and call.resume then
-    losses.resume(state)
+  if not state then
+    return { ok = { checking_ms = 0 } }
+  elseif call.resume_to then
+    losses.resume(state, call.resume_to)
   end
-  return state and state.halt and { ok = state.halt } or 'ok'
+  return { ok = { halt = state.halt, checking_ms = state.checking_ms } }
 end)

@@ -4,11 +4,12 @@
 -- A run's `seen` is { revisions, halt, server, server_us, check_ms, may_halt }:
 --   revisions  { epoch, number, record } for each epoch of which the instance has seen confirmed changes
 --   halt       the halt that it knows of. So a halt spreads to all shards, and returns if the store loses that too
---   server     names the server process, until the store has heard that from this connection
+--   server     names the server process. On Redis it is sent only with a connection's first runs
 --   server_us  the server's own clock, where that can differ from the store's
 --
 -- A halt is { to, is_lasting, leases_end_ms, from }: the changes after the revision `from`, up to `to`, are gone.
 
+local leases = require('runtime.leases')
 local revision = require('runtime.revision')
 
 local losses = {}
@@ -36,18 +37,20 @@ end
 
 -- Returns what the store lacks of a history that an instance has seen, if anything.
 local function find_loss(record, seen)
-  if seen.epoch == record.epoch and seen.number <= record.number or seen.number <= record.resumed then
+  local before_gap = revision.before_gap(record, seen.number)
+  local is_kept = seen.epoch == record.epoch and seen.number <= record.number and not before_gap
+  if is_kept or seen.number <= record.resumed then
     return nil
   end
   local other = revision.read(seen.record)
-  local kept = revision.last_shared(record, other)
+  local kept = math.min(revision.last_shared(record, other), before_gap or math.huge)
   return kept < other.number and {
     from = kept, to = other.number, is_lasting = other.lasting > kept,
-    leases_end_ms = revision.leases_end_ms(other, kept),
+    leases_end_ms = leases.end_ms_after(other.leases, kept),
   } or nil
 end
 
--- Returns the state of one run: { halt, refusal }, and what `close` needs. `store` is from `metadata.open`.
+-- Returns the state of one run: { halt, checking_ms, refusal }, and what `close` needs. `store` is from `metadata.open`.
 function losses.open(store, seen, now_us)
   local record, server_us = revision.read(store.revision), seen.server_us or now_us
   local state = { record = record, text = store.revision, now_us = now_us, now_ms = math.floor(now_us / 1000) }
@@ -75,6 +78,7 @@ function losses.open(store, seen, now_us)
   state.is_changed, record.halt = is_new_epoch or halt ~= record.halt, halt
   -- A clock that has gone back to before the epoch must not keep it new.
   local checking_ms = server_us >= record.epoch and record.checked_ms - math.floor(server_us / 1000) or 0
+  state.checking_ms = math.max(0, checking_ms)
   if seen.may_halt then
     state.refusal = state.halt and { halted = state.halt } or checking_ms > 0 and { checking = checking_ms }
   end
@@ -89,12 +93,16 @@ function losses.promise(state, end_ms)
   end
 end
 
--- Ends the halt. It also accepts the losses that an instance has yet to report, so nobody need be waited for.
-function losses.resume(state)
+-- Accepts the loss of the changes up to the revision `to`. The loss of a later one halts the store again.
+function losses.resume(state, to)
   local record = state.record
-  record.number = math.max(record.number + 1, state.now_us, state.halt and state.halt.to or 0)
-  record.resumed, record.lasting, record.checked_ms, record.halt = record.number, record.number, 0, ''
-  state.halt, state.is_changed = nil, true
+  -- Later changes must not pass for accepted ones, even if the clock is behind.
+  record.resumed, record.number = math.max(record.resumed, to), math.max(record.number, to)
+  if state.halt and state.halt.to <= to then
+    state.halt, record.halt = nil, ''
+  end
+  revision.raise(record, state.now_us, true)
+  state.is_changed = true
 end
 
 -- Saves the record under `key`, and returns what the instance is to remember.

@@ -6,7 +6,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use futures_util::future::{join_all, try_join_all};
 use serde::{Deserialize, Serialize};
 
-use super::{Script, Shard, Store, StoreError};
+use super::{Script, Shard, Store, StoreError, read_before_change};
+use crate::limits::STORE_CALL_TIME;
 
 static READ: Script = Script::new("runtime/halt").urgent();
 static RESUME: Script = Script::new("runtime/halt").change().urgent();
@@ -81,30 +82,53 @@ fn instant(unix_ms: u64) -> impl fmt::Display {
 
 #[derive(Serialize)]
 struct Arguments {
-    resume: bool,
+    resume_to: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    halt: Option<Halt>,
+    /// How long the instances still have to compare.
+    checking_ms: u64,
 }
 
 impl Store {
     /// Asks every shard, which also compares each with what this instance has seen.
     pub async fn halt(&self) -> Result<Option<Halt>, StoreError> {
-        let read = async |shard| {
-            self.run(READ.call(shard, &Arguments { resume: false })).await?.value::<Option<Halt>>()
-        };
-        // A shard that is down must not keep the others from being compared.
-        let halts = join_all(Shard::all().map(read)).await;
-        match halts.iter().flatten().flatten().copied().reduce(Halt::merge) {
-            Some(halt) => Ok(Some(halt)),
-            None => halts.into_iter().find(Result::is_err).unwrap_or(Ok(None)),
+        Ok(self.status().await?.halt)
+    }
+
+    async fn status(&self) -> Result<Status, StoreError> {
+        let arguments = Arguments { resume_to: None };
+        let read = async |shard| self.run(READ.call(shard, &arguments)).await?.value::<Status>();
+        // A shard that is down must not keep the others from being compared, or hide their halt.
+        let shards = join_all(Shard::all().map(read)).await;
+        let answered = || shards.iter().flatten();
+        let halt = answered().filter_map(|it| it.halt).reduce(Halt::merge);
+        let checking_ms = answered().map(|it| it.checking_ms).max().unwrap_or(0);
+        match shards.into_iter().find_map(Result::err) {
+            Some(error) if halt.is_none() => Err(error),
+            _ => Ok(Status { halt, checking_ms }),
         }
     }
 
     /// Returns the halt that it ended. Without one it does nothing, so that it accepts no loss unseen.
     pub async fn resume(&self) -> Result<Option<Halt>, StoreError> {
-        let Some(halt) = super::read_before_change(self.halt()).await?? else { return Ok(None) };
-        let resume = |shard| self.run(RESUME.call(shard, &Arguments { resume: true }));
+        let mut status = read_before_change(self.status()).await??;
+        // Until the check is over, another instance may report more.
+        let checking = Duration::from_millis(status.checking_ms);
+        if status.halt.is_some() && checking > STORE_CALL_TIME {
+            return Err(StoreError::being_checked());
+        } else if status.halt.is_some() && !checking.is_zero() {
+            tokio::time::sleep(checking).await;
+            status = read_before_change(self.status()).await??;
+        }
+        let Some(halt) = status.halt else { return Ok(None) };
+        let arguments = Arguments { resume_to: Some(halt.to) };
+        let resumed =
+            try_join_all(Shard::all().map(|shard| self.run(RESUME.call(shard, &arguments))));
         // Other shards may have been resumed, whatever this one says.
-        let resumed = try_join_all(Shard::all().map(resume)).await;
-        resumed.map_err(|error| StoreError::Unknown(error.to_string()))?;
+        resumed.await.map_err(|error| StoreError::Unknown(error.to_string()))?;
         Ok(Some(halt))
     }
 }

@@ -140,8 +140,9 @@ enum Engine {
 
 const HEALTH_CHECK_EVERY: Duration = Duration::from_secs(1);
 
-/// What a call needs after it has waited for a check. With less, a 503 could turn into a 504.
-const TIME_AFTER_CHECK: Duration = Duration::from_millis(600);
+/// What a call needs after it has waited for a check, if a replica is slow. With less, a 503 could turn
+/// into a 504.
+const TIME_AFTER_CHECK: Duration = Duration::from_millis(1200);
 
 static PING: Script = Script::new("runtime/ping").urgent().haltable();
 
@@ -160,7 +161,7 @@ impl Store {
             match outcome {
                 Ok(reply) if reply.name() == "again" => {}
                 Ok(reply) if reply.name() == "halted" => {
-                    return Err(StoreError::Halted(reply.value()?));
+                    break Err(StoreError::Halted(reply.value()?));
                 }
                 Ok(reply) if reply.name() == "checking" => {
                     let checked_at = Instant::now() + Duration::from_millis(reply.value()?);
@@ -173,9 +174,9 @@ impl Store {
             }
         };
         match &outcome {
-            Ok(_) => metrics::store_answered(started.elapsed()),
+            Ok(_) | Err(StoreError::Halted(_)) => metrics::store_answered(started.elapsed()),
             Err(StoreError::Unavailable(_)) => metrics::store_failed("unavailable"),
-            Err(StoreError::Refused(_) | StoreError::Halted(_)) => metrics::store_failed("refused"),
+            Err(StoreError::Refused(_)) => metrics::store_failed("refused"),
             Err(StoreError::Unknown(_)) => metrics::store_failed("unknown"),
         }
         match outcome {

@@ -6,7 +6,6 @@
 
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
@@ -18,10 +17,6 @@ use super::{Identity, StoreError};
 /// MessagePack's first bytes for a map with one entry, and for nil.
 const ONE_ENTRY: u8 = 0x81;
 const NIL: u8 = 0xc0;
-
-/// The least time between two log lines about failed scripts. Each caller is still told the cause.
-const FAILURE_LOG_PAUSE: Duration = Duration::from_secs(1);
-static FAILURE_LOGGED_AT: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// The store's clock when a script ran.
 #[derive(Clone, Copy, Debug)]
@@ -103,14 +98,11 @@ impl Reply {
             _ => return Ok(self),
         };
         let why: String = self.value()?;
-        let mut logged_at = FAILURE_LOGGED_AT.lock();
-        if logged_at.is_none_or(|at| at.elapsed() >= FAILURE_LOG_PAUSE) {
-            *logged_at = Some(Instant::now());
-            tracing::error!(
-                error = why,
-                "a script failed: were its keys changed by another program?"
-            );
-        }
+        tracing::error!(
+            target: "lockstock::repeating",
+            error = why,
+            "a script failed: were its keys changed by another program?"
+        );
         Err(failure(format!("a script failed: {why}")))
     }
 }

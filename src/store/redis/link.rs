@@ -29,8 +29,6 @@ const VALID_FOR: Duration = Duration::from_secs(1);
 /// Between a run's last start and its callers being told that the outcome is unknown.
 const MARGIN: Duration = Duration::from_millis(50);
 
-/// The least time between two log lines about a full Redis.
-const FULL_LOG_PAUSE: Duration = Duration::from_secs(10);
 /// How long shards get runs of their own after a backup was seen to pause one.
 const PAUSE_MEMORY: Duration = Duration::from_secs(1);
 
@@ -58,7 +56,6 @@ pub struct Link {
     /// In a Cluster each primary has a clock of its own.
     pub own_clock_steps: Option<ClockSteps>,
     pub scripts: Scripts,
-    pub logged_full_at: Mutex<Option<Instant>>,
     /// When a run last met a shard that a backup has paused.
     pub paused_at: Mutex<Option<Instant>>,
 }
@@ -214,21 +211,14 @@ impl Link {
         }
         match error.code() {
             "READONLY" | "MASTERDOWN" | "NOAUTH" => self.broken.cancel(),
-            "OOM" => self.log_full(),
+            "OOM" => tracing::error!(
+                target: "lockstock::repeating",
+                address = %self.endpoint,
+                "Redis is full: new work is refused until it is under its maxmemory again"
+            ),
             _ => {}
         }
         Failure::of(error, &self.endpoint)
-    }
-
-    fn log_full(&self) {
-        let mut logged_at = self.logged_full_at.lock();
-        if logged_at.is_none_or(|at| at.elapsed() >= FULL_LOG_PAUSE) {
-            *logged_at = Some(Instant::now());
-            tracing::error!(
-                address = %self.endpoint,
-                "Redis is full: new work is refused until it is under its maxmemory again"
-            );
-        }
     }
 }
 

@@ -136,7 +136,6 @@ impl Node {
                 clock: Mutex::new((seconds * 1000 + micros / 1000, Instant::now())),
                 own_clock_steps: context.is_cluster.then(ClockSteps::default),
                 scripts: Scripts::default(),
-                logged_full_at: Mutex::default(),
                 paused_at: Mutex::default(),
             };
             Ok((Arc::new(link), checked))

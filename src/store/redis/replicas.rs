@@ -116,9 +116,19 @@ impl Replicas {
             if let Ok(0) = timeout(pause, runs.recv_many(&mut waiting, usize::MAX)).await {
                 return;
             }
-            let shard = waiting.first().and_then(|run| run.seen.scope);
-            let Some(shard) = shard.or(*self.replication.shard.lock()) else { continue };
-            let copied = match self.wait(&mut connection, shard).await {
+            let mut shards: Vec<_> = waiting.iter().filter_map(|run| run.seen.scope).collect();
+            shards.extend(*self.replication.shard.lock());
+            shards.sort_by_key(|shard| shard.index());
+            shards.dedup();
+            let Some(shard) = shards.pop() else { continue };
+            let mut copied = self.wait(&mut connection, shard).await;
+            // In a Cluster a probe fails while its slot is moving, but any other shard's will do.
+            while copied.as_ref().is_err_and(|error| code(error).is_some())
+                && let Some(shard) = shards.pop()
+            {
+                copied = self.wait(&mut connection, shard).await;
+            }
+            let copied = match copied {
                 Ok(copied) => copied,
                 Err(error) => {
                     // An idle probe also fails when its slot is moving, which harms nothing.

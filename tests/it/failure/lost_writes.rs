@@ -144,22 +144,58 @@ async fn an_instance_knows_of_the_writes_of_one_that_has_died() {
 }
 
 #[tokio::test]
-async fn a_resume_also_covers_an_instance_that_reports_the_loss_later() {
+async fn a_resume_accepts_the_losses_that_were_known_and_no_later_one() {
     let mut redis = snapshotting().await;
-    let (first, mut late) = tokio::join!(Service::on(&redis), Service::on(&redis));
-    first.put("/stock/mug").form("quantity=1").await.expect(201);
-    late.put("/stock/cup").form("quantity=1").await.expect(201);
-    late.signal(Signal::SIGSTOP);
+    let on = || Service::on(&redis);
+    let (mut knows_less, mut first, mut knows_more) = tokio::join!(on(), on(), on());
+    for (number, instance) in [&mut knows_less, &mut first, &mut knows_more].into_iter().enumerate()
+    {
+        instance.put(format!("/stock/{number}")).form("quantity=1").await.expect(201);
+        instance.signal(Signal::SIGSTOP);
+    }
     redis.restart_empty().await;
+    first.signal(Signal::SIGCONT);
     assert_halted(&first).await;
     first.post("/resume").await.expect(204);
-    late.signal(Signal::SIGCONT);
-    decided(|| late.post("/locks/door")).await.ok();
+    knows_less.signal(Signal::SIGCONT);
+    decided(|| knows_less.post("/locks/free")).await.ok();
+    knows_more.signal(Signal::SIGCONT);
+    assert_halted(&knows_more).await;
+}
 
-    redis.run(&["SAVE"]).await;
-    late.put("/stock/mug").form("quantity=1").await.expect(201);
-    redis.restart().await;
-    assert_halted(&late).await;
+#[tokio::test]
+async fn a_resume_waits_until_every_instance_has_compared() {
+    let mut redis = snapshotting().await;
+    let service = checking(&redis).start().await;
+    service.put("/stock/mug").form("quantity=1").await.expect(201);
+    redis.restart_empty().await;
+    assert_halted(&service).await;
+    service.post("/resume").await.expect(204);
+    service.post("/locks/door").await.ok();
+}
+
+#[tokio::test]
+async fn a_loss_under_the_same_process_is_not_hidden_by_a_later_write() {
+    let redis = snapshotting().await;
+    let (mut witness, mut other) = tokio::join!(Service::on(&redis), Service::on(&redis));
+    witness.put("/stock/mug").form("quantity=100").await.expect(201);
+    other.signal(Signal::SIGSTOP);
+    redis
+        .run(&[
+            "EVAL",
+            "for _, k in ipairs(redis.call('KEYS', '*')) do redis.call('COPY', k, k, 'DB', 1) end",
+            "0",
+        ])
+        .await;
+    witness.post("/stock/mug/decrement").await.ok();
+    witness.signal(Signal::SIGSTOP);
+    // This is what a failover looks like through a proxy: a pause, and then older data.
+    sleep_ms(500).await;
+    redis.run(&["SWAPDB", "0", "1"]).await;
+    other.signal(Signal::SIGCONT);
+    settled(|| other.post("/stock/mug/decrement")).await.ok().has(json!({"quantity": 99}));
+    witness.signal(Signal::SIGCONT);
+    assert_halted(&witness).await;
 }
 
 #[tokio::test]
