@@ -5,3 +5,4 @@
 mod commands;
 mod fields;
 pub mod seeded;
+pub mod stored;

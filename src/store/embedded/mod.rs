@@ -111,7 +111,12 @@ fn start(
 impl Store {
     /// A store in memory whose clock, in Unix microseconds, only the test moves.
     pub fn on_virtual_clock(now_us: Arc<std::sync::atomic::AtomicU64>) -> Self {
-        let tables = Tables::open(Connection::open_in_memory().unwrap()).unwrap();
+        Self::in_database(Connection::open_in_memory().unwrap(), now_us)
+    }
+
+    /// The same in a database that the test can read too.
+    pub fn in_database(database: Connection, now_us: Arc<std::sync::atomic::AtomicU64>) -> Self {
+        let tables = Tables::open(database).unwrap();
         tables.upgrade().unwrap();
         start(tables, None, "test", Clock::Virtual(now_us), 0).unwrap()
     }

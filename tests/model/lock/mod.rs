@@ -4,6 +4,7 @@ mod checks;
 mod history;
 mod late_calls;
 mod queue;
+mod refusals;
 mod rules;
 
 use std::collections::{HashMap, HashSet};
@@ -23,7 +24,8 @@ use super::upkeep::{Duty, Notifications};
 use super::view::Mode;
 use crate::http::{Lifecycle, Name};
 use crate::model::seeded::{Pick, START_MS, Seed, seeds};
-use crate::store::{Shard, Store};
+use crate::model::stored::Stored;
+use crate::store::Shard;
 use queue::Presence;
 use rules::{Outcome, RequestId, Token};
 
@@ -88,6 +90,7 @@ struct World {
     random: StdRng,
     clock: Arc<AtomicU64>,
     store: Arc<LockStore>,
+    stored: Stored,
     model: rules::Lock,
     open: Vec<Open>,
     requests: usize,
@@ -103,8 +106,7 @@ struct World {
 impl World {
     fn new(mut random: StdRng) -> Self {
         let clock = Arc::new(AtomicU64::new(START_MS * 1000));
-        let (store, awake) =
-            (Store::on_virtual_clock(clock.clone()), Arc::new(Mutex::new(HashSet::new())));
+        let ((store, stored), awake) = (Stored::open(&clock), Arc::new(Mutex::new(HashSet::new())));
         let woken = awake.clone();
         store.listeners().on_message(move |it: Notifications| {
             woken
@@ -125,6 +127,7 @@ impl World {
             random,
             clock,
             store: Arc::new(LockStore::new(store, Lifecycle::new(1), u32::MAX)),
+            stored,
             model,
             open: Vec::new(),
             requests: 0,
@@ -223,7 +226,10 @@ impl World {
         let may_wait = self.random.random_bool(0.8);
         self.awake.lock().remove(&open.id);
         let held_before = self.model.holder(open.token).cloned();
+        let has_place = self.model.queue.iter().any(|waiter| waiter.token == open.token);
         let expected = self.model.acquire(open.token, open.id, &open.options, goal, may_wait);
+        let is_refused = !matches!(expected, Outcome::Granted | Outcome::Ready | Outcome::Queued);
+        let before = is_refused.then(|| self.stored.entries());
         let attempt = Attempt { goal, may_wait, had_place: is_resumed, ..Attempt::default() };
         let attempt = self.store.acquire(&open.acquire(), attempt).await.unwrap();
         let outcome = match &attempt {
@@ -246,6 +252,9 @@ impl World {
         };
         assert_eq!(outcome, expected, "token {} in {:#?}", open.token, self.model);
         self.outcomes.insert(outcome);
+        let takes_place = matches!(outcome, Outcome::Busy | Outcome::Frozen | Outcome::Evicted)
+            && (has_place || open.options.keep_place_ms > 0);
+        self.check_refusal(before, is_resumed || takes_place);
         match attempt {
             Progress::Granted(hold) => {
                 self.check_hold(open.token, &hold.value);
@@ -273,6 +282,7 @@ impl World {
         let all = self.random.random_bool(0.3);
         let release = Release { target: target(token), mode, all, ..Release::default() };
         let expected = self.model.release(token, mode, all);
+        let before = (!matches!(expected, rules::Release::Left(_))).then(|| self.stored.entries());
         let outcome = match self.store.release(&release).await.unwrap() {
             Ok(left) => rules::Release::Left(left.value),
             Err(Refusal::NotHeld) => rules::Release::NotHeld,
@@ -280,17 +290,20 @@ impl World {
             other => panic!("{other:?}"),
         };
         assert_eq!(outcome, expected);
+        self.check_refusal(before, false);
     }
 
     async fn renew(&mut self, token: Token) {
         let ttl = self.random.pick([None, Some(100), Some(5000)]);
         let is_held = self.model.renew(token, ttl);
+        let before = (!is_held).then(|| self.stored.entries());
         let hold = self
             .store
             .renew(&Renewal { target: target(token), ttl_ms: ttl, fence: None })
             .await
             .unwrap();
         assert_eq!(hold.is_ok(), is_held);
+        self.check_refusal(before, false);
     }
 
     async fn evict(&mut self, token: Token) {

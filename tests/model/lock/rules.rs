@@ -62,6 +62,7 @@ pub enum Release {
 pub struct Grant {
     request: RequestId,
     pub sequence: Option<u64>,
+    pub history_ms: u64,
     /// It started a hold, on which no other request has relied.
     can_be_taken_back: bool,
 }
@@ -169,7 +170,8 @@ impl Lock {
             None => self.wait(token, request, options, goal, may_wait),
         };
         if outcome == Outcome::Granted {
-            self.standing.push(Grant { request, sequence: options.sequence, can_be_taken_back });
+            let Options { sequence, history_ms, .. } = **options;
+            self.standing.push(Grant { request, sequence, history_ms, can_be_taken_back });
         }
         self.settle();
         outcome

@@ -22,7 +22,8 @@ use super::error::StockError;
 use super::types::StockView;
 use crate::http::{Caller, Code, Holders, Lifecycle, Page, PageFields, Problem};
 use crate::model::seeded::{Pick, START_MS, Seed, seeds};
-use crate::store::{Store, StoreError, Watchers};
+use crate::model::stored::Stored;
+use crate::store::{StoreError, Watchers};
 use books::{Books, query};
 use rules::{KEEP_ORDERS_MS, Shop, Sku};
 
@@ -48,6 +49,21 @@ async fn the_scripts_follow_the_model() {
         }
         world.pass_time(DAY_MS);
         world.check_sweep().await;
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_changes_nothing() {
+    for Seed { random, _report } in seeds(4) {
+        let mut world = World::new(random);
+        for _ in 0..500 {
+            // Reading clears the lines that have expired, as even a refused call would.
+            world.check_views().await;
+            let before = world.stored.entries();
+            if !world.step().await {
+                world.stored.assert_unchanged(&before, |_| true);
+            }
+        }
     }
 }
 
@@ -78,6 +94,7 @@ struct World {
     random: StdRng,
     clock: Arc<AtomicU64>,
     stock: Stock,
+    stored: Stored,
     model: Shop,
     books: Books,
     /// The ids of the reservations so far, and the instants at which the warehouse has counted.
@@ -92,7 +109,7 @@ struct World {
 impl World {
     fn new(random: StdRng) -> Self {
         let clock = Arc::new(AtomicU64::new(START_MS * 1000));
-        let store = Store::on_virtual_clock(clock.clone());
+        let (store, stored) = Stored::open(&clock);
         let stock = Stock {
             watchers: Watchers::new([&store], "ledger"),
             store,
@@ -106,7 +123,7 @@ impl World {
         model.now = START_MS;
         let (books, versions, fence) = (Books::default(), HashMap::new(), (0, 0));
         let (ids, counts_ms) = (vec!["none".into()], vec![START_MS - 1]);
-        Self { random, clock, stock, model, books, ids, counts_ms, fence, versions }
+        Self { random, clock, stock, stored, model, books, ids, counts_ms, fence, versions }
     }
 
     fn pass_time(&mut self, ms: u64) {

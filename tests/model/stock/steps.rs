@@ -21,7 +21,8 @@ fn listed(lines: &Lines) -> Vec<Line<'static>> {
 }
 
 impl World {
-    pub(super) async fn step(&mut self) {
+    /// Says whether it may have changed something. Each kind of step says the same, and a refusal may not.
+    pub(super) async fn step(&mut self) -> bool {
         self.model.step += 1;
         match self.random.random_range(0..100) {
             0..13 => self.set().await,
@@ -32,12 +33,13 @@ impl World {
             86..88 => {
                 let removal = Removal { sku: self.random.pick(SKUS), if_match: None };
                 let outcome = self.stock.remove(&removal, &Write::default()).await;
-                agree(outcome, self.model.remove(removal.sku));
+                agree(outcome, self.model.remove(removal.sku)).is_some()
             }
             88..91 => {
                 // The warehouse counts, at an instant when nothing else happens.
                 self.counts_ms.push(self.model.now + 1);
                 self.pass_time(2);
+                true
             }
             _ => {
                 let span = self.random.pick([1, 99, 100, 100, 900, 1000, 900_000, 7 * DAY_MS]);
@@ -47,6 +49,7 @@ impl World {
                     self.check_sweep().await;
                     self.pass_time(span - DAY_MS);
                 }
+                true
             }
         }
     }
@@ -66,7 +69,7 @@ impl World {
         count.saturating_sub(self.random.pick([1, 1, 1, 1, 2, 2, 3, 4, 8, 20]))
     }
 
-    async fn set(&mut self) {
+    async fn set(&mut self) -> bool {
         let skus = self.some_skus();
         let line = |sku| {
             let quantity = self.random.pick([None, Some(0), Some(3), Some(12), Some(40), Some(40)]);
@@ -89,22 +92,25 @@ impl World {
             Vec::from_iter(dropped.filter(|it| at_ms.is_some_and(|ms| it.id > ms * 1000)));
         let may_be_gone = |sku: &str| dropped.iter().any(|movement| movement.sku == sku);
         if lines.iter().any(|it| may_be_gone(it.0) && !self.model.items.contains_key(it.0)) {
-            return;
+            return false;
         }
         let outcome = self.stock.set(&settings, &Write::default()).await;
         if let Err(StockError::Refused(all)) = &outcome
             && let Some(gone) = all.iter().find(|it| matches!(it.reason, Reason::HistoryGone))
         {
-            return assert!(may_be_gone(&gone.sku), "{gone:?}");
+            assert!(may_be_gone(&gone.sku), "{gone:?}");
+            return false;
         }
+        let is_applied = outcome.is_ok();
         let all = agree(outcome, self.model.set(&lines, at_ms, settings.allow_shortfall));
         for (counts, line) in all.into_iter().flat_map(|all| all.value).zip(&lines) {
             self.check_view(&counts.of(line.0));
         }
+        is_applied
     }
 
     /// Several at once, so that they may share one run of the script.
-    async fn sell(&mut self) {
+    async fn sell(&mut self) -> bool {
         // Sales and increments are different scripts, which the store may run in either order.
         let sign = self.random.pick([-1, -1, 1]);
         let sales = Vec::from_iter((0..self.random.random_range(1..4)).map(|_| Sale {
@@ -115,14 +121,16 @@ impl World {
         }));
         let write = Write::default();
         let outcomes = join_all(sales.iter().map(|sale| self.stock.sell(sale, &write))).await;
+        let is_applied = outcomes.iter().any(Result::is_ok);
         for (Sale { sku, change, buyer, .. }, outcome) in sales.into_iter().zip(outcomes) {
             let counts = agree(outcome, self.model.sell(sku, change, buyer));
             counts.inspect(|counts| self.check_view(&counts.value.of(sku)));
         }
+        is_applied
     }
 
     /// Often under a lock, whose holder may be the last one, the one before or the next.
-    async fn adjust(&mut self) {
+    async fn adjust(&mut self) -> bool {
         let change = |sku| (sku, self.random.pick([-30, -4, -1, 0, 2, 9]));
         let changes = Vec::from_iter(SKUS.into_iter().map(change));
         let changes = &changes[self.random.random_range(0..SKUS.len())..];
@@ -138,12 +146,14 @@ impl World {
             false => self.model.adjust(changes, adjustment.allow_shortfall),
         };
         let outcome = self.stock.adjust(&adjustment, &Write { lock, ..Write::default() }).await;
-        if agree(outcome, expected).is_some() && is_guarded {
+        let is_applied = agree(outcome, expected).is_some();
+        if is_applied && is_guarded {
             self.fence = (fence.unwrap(), self.model.now);
         }
+        is_applied
     }
 
-    async fn reserve(&mut self) {
+    async fn reserve(&mut self) -> bool {
         let (is_cart, earlier) = (self.random.random_bool(0.7), self.recent(self.ids.len()));
         let id = match is_cart && self.random.random_bool(0.6) {
             true => self.ids[earlier].clone(),
@@ -160,12 +170,14 @@ impl World {
         if expected.is_ok() && is_commit {
             expected = self.model.commit(&id, None, false);
         }
-        if self.check_reservation(outcome, expected) {
+        let is_applied = self.check_reservation(outcome, expected);
+        if is_applied {
             self.ids.push(id);
         }
+        is_applied
     }
 
-    async fn settle(&mut self) {
+    async fn settle(&mut self) -> bool {
         let index = self.recent(self.ids.len());
         let id = &self.ids[index].clone();
         // A part is mostly one unit of one of its lines, and sometimes anything.
@@ -195,7 +207,7 @@ impl World {
             }
             _ => (stock.reservation(target).await, model.state(id).map(drop)),
         };
-        self.check_reservation(outcome, expected);
+        self.check_reservation(outcome, expected)
     }
 
     /// Also says whether it was a success.
