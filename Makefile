@@ -43,9 +43,9 @@ test-command: redis postgres
 test-deploy: redis
 	cargo test --locked --test it operate::deploy -- --ignored
 
-# A RedLock node with a fast clock. Needs Linux and libfaketime.
-test-clock: redis
-	cargo test --locked --test it failure::redlock -- --ignored
+# Clocks that jump, and a RedLock node with a fast one. Needs Linux and libfaketime.
+test-clock: redis postgres
+	cargo test --locked --test it -- --ignored failure::redlock operate::clock
 
 # Floods a service under a memory cap. Needs Linux, and a hard limit of 13,000 open files.
 test-memory:
@@ -56,7 +56,7 @@ test-openapi: debug $(python_tools)
 	tests/openapi/run
 
 # The dashboard and Swagger UI. Needs Node.js, and chromium on PATH or in CHROMIUM.
-test-browser: debug $(node_tools)
+test-browser: debug redis $(node_tools)
 	node --test --test-concurrency=1 tests/browser/*.test.js
 
 # The three clients behind a fault proxy, and their READMEs. Needs Python 3.11, Node.js, Java 17 and Maven.

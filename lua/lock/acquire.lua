@@ -39,10 +39,15 @@ local function create(call)
   return { ok = view.hold(hold) }
 end
 
+-- A lost sequence would let an older pipeline in, and a lost re-entry would free the lock one release too early.
+local function matters_until(call, hold)
+  return not call.sequence and hold.count == 1 and hold.expires_at or nil
+end
+
 return batch.serve(function(call)
   if is_plain(call) and indexes.is_absent(call.name) and not freezes.find(call.name) then
     return call.keep_place_ms and require('lock.lib.evictions').take(call) and 'evicted' or create(call)
   end
   -- These are required here, so that a run of plain acquires never loads them.
   return require('lock.lib.transition')(call, require('lock.lib.acquiring'))
-end)
+end, matters_until)

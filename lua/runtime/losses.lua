@@ -50,7 +50,7 @@ local function find_loss(record, seen)
   } or nil
 end
 
--- Returns the state of one run: { halt, checking_ms, refusal }, and what `close` needs. `store` is from `metadata.open`.
+-- Returns the state of one run: { halt, checking_ms, refusal }, and what `close` needs.
 function losses.open(store, seen, now_us)
   local record, server_us = revision.read(store.revision), seen.server_us or now_us
   local state = { record = record, text = store.revision, now_us = now_us, now_ms = math.floor(now_us / 1000) }

@@ -13,6 +13,8 @@ use crate::metrics;
 use crate::store::{StoreError, Success};
 
 const LEAVE_PAUSE: Duration = Duration::from_millis(250);
+/// For how long an undo is tried if its grant may have left more than a lease.
+const CLAIM_PATIENCE: Duration = Duration::from_hours(1);
 pub const LONGEST_LEAVE_PAUSE: Duration = Duration::from_secs(30);
 
 /// The holds of an acquire, in the order of its locks. They are undone unless the guards are disarmed.
@@ -122,20 +124,23 @@ impl Drop for Guard {
 }
 
 /// Nobody else can free a grant whose token was never sent, so this tries through an outage. Once the
-/// lease is over only a place can be left, and upkeep finds that.
+/// lease is over only a place can be left, which upkeep finds, or a sequence or a longer history.
 async fn leave_patiently(
     store: &LockStore,
     acquire: &Acquire,
     undo: Undo,
 ) -> Result<(), StoreError> {
-    let lease_end = Instant::now() + Duration::from_millis(acquire.options.ttl_ms);
+    let lease = Duration::from_millis(acquire.options.ttl_ms);
+    let outlasts_lease = acquire.options.sequence.is_some() || acquire.options.history_ms > 0;
+    let give_up_at =
+        Instant::now() + if outlasts_lease { lease.max(CLAIM_PATIENCE) } else { lease };
     let mut pause = LEAVE_PAUSE;
     loop {
         let Err(error) = store.leave(acquire, undo, false).await else { return Ok(()) };
         let why = error.to_string();
         // The eviction that clears a damaged lock also removes all that this request left in it.
         let is_damaged = why.contains("the lock is damaged");
-        if is_damaged || Instant::now() >= lease_end || store.lifecycle.is_closing() {
+        if is_damaged || Instant::now() >= give_up_at || store.lifecycle.is_closing() {
             return Err(error);
         }
         // An outage can end at any moment, but a script that has failed will most likely fail again.

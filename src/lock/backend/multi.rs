@@ -13,7 +13,7 @@ use crate::lock::request::{Acquire, Attempt, Goal, Undo};
 use crate::lock::scripts::{LockStore, Progress, not_applied, partly_applied};
 use crate::lock::view::Hold;
 use crate::lock::wait::Wait;
-use crate::store::Success;
+use crate::store::{StoreError, Success};
 
 pub async fn acquire(
     store: &Arc<LockStore>,
@@ -91,6 +91,10 @@ async fn start_leases(
         attempts.map(|(guard, goal)| guard.attempt(Attempt { goal, ..Attempt::default() }));
     let mut holds = Vec::new();
     for progress in join_all(attempts.collect::<Vec<_>>()).await {
+        if let Err(halt @ StoreError::Halted(_)) = progress {
+            undo_all(guards, wait.has_caller()).await.map_err(partly_applied)?;
+            return wait.retry_after(halt).await.map(|()| None);
+        }
         let error = match progress.map_err(partly_applied)? {
             Progress::Granted(hold) => {
                 holds.push(hold);

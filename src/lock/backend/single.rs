@@ -43,6 +43,7 @@ pub async fn acquire(
             Err(error) if may_be_applied(&error) && goal == Goal::Reenter => {
                 return Err(error.into());
             }
+            Err(halt @ StoreError::Halted(_)) => wait.retry_after(halt).await?,
             Err(error) => {
                 may_have_been_granted |= may_be_applied(&error);
                 // A waiter held nothing before, and its guard takes back any grant. So only a first

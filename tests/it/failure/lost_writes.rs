@@ -347,3 +347,20 @@ async fn reads_and_refusals_write_nothing() {
     service.post("/stock/mug/decrement").await.problem(409, "insufficient_stock");
     assert_eq!(changes().await, before);
 }
+
+#[tokio::test]
+async fn a_waiter_whose_first_attempt_was_cut_off_hears_of_the_halt() {
+    let redis = Redis::start().await;
+    let proxy = Proxy::to(redis.address()).await;
+    let service = Service::launch().redis(&proxy.redis_url()).start().await;
+    service.put("/stock/mug").form("quantity=1").await.expect(201);
+    proxy.drop_replies();
+    let waiter = service.post("/locks/door?wait=10m").spawn();
+    let is_granted =
+        async || !redis.query::<Vec<String>>(&["KEYS", "*:lock:door"]).await.is_empty();
+    eventually("the attempt has run", is_granted).await;
+    redis.run(&["FLUSHALL"]).await;
+    proxy.cut();
+    proxy.heal();
+    waiter.await.problem(503, "store_halted");
+}

@@ -11,7 +11,7 @@ use super::{Client, Port, Process, Redis, Signal, eventually, eventually_some};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_lockstock");
 
-/// The binary, deaf to the `LOCKSTOCK_*` and proxy variables of whoever runs the tests.
+/// The binary, deaf to the `LOCKSTOCK_*`, `PG*` and proxy variables of whoever runs the tests.
 pub fn lockstock_command() -> Command {
     command_for(BINARY.as_ref())
 }
@@ -20,7 +20,7 @@ fn command_for(binary: &Path) -> Command {
     let mut command = Command::new(binary);
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
-        if upper.starts_with("LOCKSTOCK_") || upper.ends_with("_PROXY") {
+        if upper.starts_with("LOCKSTOCK_") || upper.starts_with("PG") || upper.ends_with("_PROXY") {
             command.env_remove(name);
         }
     }
