@@ -45,7 +45,7 @@ local function find_loss(record, seen)
   local other = revision.read(seen.record)
   local kept = math.min(revision.last_shared(record, other), before_gap or math.huge)
   return kept < other.number and {
-    from = kept, to = other.number, is_lasting = other.lasting > kept,
+    from = revision.quiet_until(other, kept), to = other.number, is_lasting = other.lasting > kept,
     leases_end_ms = leases.end_ms_after(other.leases, kept),
   } or nil
 end

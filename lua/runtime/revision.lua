@@ -79,6 +79,16 @@ function revision.before_gap(record, number)
   end
 end
 
+-- No change after the revision `number` came before this time.
+function revision.quiet_until(record, number)
+  for _, gap in ipairs(number_pairs.read(record.gaps)) do
+    if gap[1] == number then
+      return gap[2] - 1
+    end
+  end
+  return number
+end
+
 -- Notes the changes of one run. `leases_end_ms` is nil if it granted and renewed no lease.
 function revision.raise(record, now_us, is_lasting, leases_end_ms)
   if now_us - record.number >= SHORTEST_GAP_US then

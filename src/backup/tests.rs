@@ -83,7 +83,7 @@ fn a_file_reads_back_whole_and_any_damage_is_refused() {
 #[test]
 fn a_newer_file_or_newer_data_is_told_from_damage() {
     assert!(matches!(read(b"lockstock backup 2\n"), Err(ReadError::Newer)));
-    assert!(matches!(read(&write(&[], 3).0), Err(ReadError::Newer)));
+    assert!(matches!(read(&write(&[], crate::store::FORMAT + 1).0), Err(ReadError::Newer)));
     assert!(matches!(read(b"lockstock backup 1\r\n"), Err(ReadError::Damaged(_))));
     assert!(matches!(read(b""), Err(ReadError::NotABackup)));
 }

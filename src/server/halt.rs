@@ -24,7 +24,7 @@ struct HaltView {
     halted: bool,
     /// What was lost and what to do, for people.
     detail: Option<String>,
-    /// The time of the last change that the store still has. It is null if it lost everything.
+    /// No change up to this time is lost. It is null if any may be.
     #[schema(value_type = Option<String>, format = DateTime)]
     lost_from: Option<Timestamp>,
     /// The time of the last change that is known to be lost.

@@ -21,7 +21,7 @@ pub struct Halt {
     pub is_lasting: bool,
     /// When the last lease ends that may have been lost, in Unix milliseconds. It is 0 if none was.
     pub leases_end_ms: u64,
-    /// The last revision that the store still has, or 0.
+    /// No change up to this revision is lost. It is 0 if any may be.
     from: u64,
 }
 
@@ -36,7 +36,7 @@ impl Halt {
         }
     }
 
-    /// The time of the last change that the store still has, unless it has lost everything.
+    /// The time up to which no change is lost, unless any may be.
     pub fn lost_from_ms(&self) -> Option<u64> {
         (self.from > 0).then_some(self.from / 1000)
     }
