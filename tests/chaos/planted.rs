@@ -40,7 +40,7 @@ const BUGS: &[Bug] = &[
     (Rule::FencesRise, "math.max(batch.now_us, ring.head().stamp + 1)", "1"),
     (Rule::Order, "return arrival - ((had_turn", "return -arrival-((had_turn"),
     (Rule::Liveness, "  turns.hand_over(lock)\n  indexes.save(lock)", "  indexes.save(lock)"),
-    (Rule::NewestOnly, "    or outdated(call, lock, hold)", ""),
+    (Rule::NewestOnly, "    or outdated(call, lock, hold, place)", ""),
     (Rule::Frozen, "string.sub(name, 1, #entry.prefix) == entry.prefix", "false"),
     (Rule::LedgerAddsUp, "reserved_change + 0, call, reservation)", "0, call, reservation)"),
     (Rule::NoOverRefund, "item.amount, item.refunded or 0, item.cap)", "item.amount, 0, item.cap)"),

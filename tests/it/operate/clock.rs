@@ -216,7 +216,10 @@ async fn a_count_after_a_corrected_step_is_right_on_the_embedded_store() {
 async fn a_count_after_a_corrected_step_is_right_on_redis() {
     let clock = FakeClock::new();
     let redis = clock.redis().await;
-    count_after_a_corrected_step(&clock, &Service::on(&redis).await).await;
+    let service = Service::on(&redis).await;
+    count_after_a_corrected_step(&clock, &service).await;
+    logged(&service, "clock has jumped").await;
+    assert_eq!(metric(&service, "lockstock_clock_steps_total").await, 2);
 }
 
 #[tokio::test]
