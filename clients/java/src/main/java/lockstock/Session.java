@@ -9,7 +9,6 @@ import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.net.ConnectException;
 import java.net.URI;
-import java.net.http.HttpClient;
 import java.net.http.HttpConnectTimeoutException;
 import java.net.http.HttpRequest;
 import java.net.http.HttpRequest.BodyPublishers;
@@ -43,7 +42,7 @@ final class Session {
     volatile boolean releasesByFence;
     volatile boolean keepsPlaces = true;
 
-    private final HttpClient http;
+    private final Transport transport;
     private final String url;
     private final String host;
     private final String authorization;
@@ -58,10 +57,19 @@ final class Session {
         boolean hasKey = apiKey != null && !apiKey.isEmpty();
         this.authorization = hasKey ? "Bearer " + Wire.headerText("apiKey", apiKey.strip()) : null;
         this.retryFor = retryFor;
-        // Nothing that handles a response blocks, so it needs no hand-over to a pool of threads.
-        var builder =
-                HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).executor(Runnable::run);
-        this.http = (tls == null ? builder : builder.sslContext(tls)).build();
+        this.transport = new Transport(tls);
+    }
+
+    /**
+     * Ends the calls that are under way, the connections and their thread. Calls then throw {@link
+     * IllegalStateException}, but a change that may have been applied throws {@link OutcomeUnknown}.
+     */
+    void close() {
+        transport.close();
+    }
+
+    boolean isClosed() {
+        return transport.isClosed();
     }
 
     /** Calls again after each interrupt, and sets the thread's flag at the end. */
@@ -104,7 +112,7 @@ final class Session {
     Answer tryOnce(Request request) throws InterruptedException {
         Deadline sentAt = Deadline.now();
         try {
-            return new Answer(read(http.send(build(request), head -> bodyWithin(request.timeout()))), sentAt);
+            return new Answer(read(transport.send(build(request), head -> bodyWithin(request.patience()))), sentAt);
         } catch (ConnectException | HttpConnectTimeoutException e) {
             throw new Unavailable("No answer from " + host + ": " + e, null);
         } catch (IOException e) {
@@ -113,7 +121,7 @@ final class Session {
     }
 
     private HttpRequest build(Request request) {
-        var builder = HttpRequest.newBuilder().timeout(request.timeout());
+        var builder = HttpRequest.newBuilder().timeout(request.patience());
         request.headers().forEach(builder::header);
         if (authorization != null) {
             builder.header("Authorization", authorization);
@@ -183,18 +191,28 @@ final class Session {
                 } catch (InterruptedException e) {
                     mayBeApplied = true;
                     throw e;
+                } catch (IllegalStateException closed) {
+                    String key = request.headers().get(Request.KEY);
+                    throw key != null && mayBeApplied
+                            ? givenUp(new Unavailable(closed.getMessage(), null), key)
+                            : closed;
                 } catch (Unavailable | OutcomeUnknown e) {
                     mayBeApplied |= e instanceof OutcomeUnknown;
                     if (endOfGrace == null) {
                         endOfGrace = Deadline.after(Deadline.min(GRACE, retryFor));
                     }
-                    if (until.hasPassed() && endOfGrace.hasPassed()) {
+                    boolean isOver = until.hasPassed() && endOfGrace.hasPassed();
+                    if (!isOver) {
+                        // A wait that a proxy cut is no sign of overload, so it is taken up again at once.
+                        backoffMs = soon.hasPassed() ? 50 : Math.min(1000, backoffMs * 2 + 50);
+                        long pauseMs = ThreadLocalRandom.current().nextLong(backoffMs / 2, backoffMs);
+                        transport.pause(Math.min(
+                                MILLISECONDS.toNanos(pauseMs), request.cutOff().nanosLeft()));
+                    }
+                    if ((isOver || request.cutOff().hasPassed()) && !isClosed()) {
                         throw givenUp(e, request.headers().get(Request.KEY));
                     }
                 }
-                // A wait that a proxy cut is no sign of overload, so it is taken up again at once.
-                backoffMs = soon.hasPassed() ? 50 : Math.min(1000, backoffMs * 2 + 50);
-                Thread.sleep(ThreadLocalRandom.current().nextLong(backoffMs / 2, backoffMs));
             }
         }
 
