@@ -30,6 +30,14 @@ class Project:
         (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / path).write_text(text)
 
+    def sell_out(self, path: str) -> None:
+        """Changes an example to start with only the mugs that its first sale takes, under other order numbers."""
+        text, changes = re.subn(
+            r'(\("mug", (?:quantity=|\{ quantity: )?)10\b', r"\g<1>2", (self.folder / path).read_text()
+        )
+        assert changes == 1
+        self.write(path, text.replace("order-", "again-"))
+
     def run(self, script: str) -> None:
         environment = os.environ | {"NO_PROXY": "127.0.0.1", "LOCKSTOCK_URL": self.url}
         subprocess.run(["bash", "-ec", script], cwd=self.folder, env=environment, check=True, timeout=600)
@@ -41,8 +49,9 @@ def project(tmp_path: Path, service: Instance) -> Project:
 
 
 @pytest.mark.parametrize("readme", sorted(CLIENTS.glob("*/README.md")), ids=lambda path: path.parent.name)
-def test_a_readme_fits_one_screen(readme: Path) -> None:
-    assert len(readme.read_text().splitlines()) <= 60
+def test_a_readme_is_short(readme: Path) -> None:
+    # Java's also lists what differs from Redisson.
+    assert len(readme.read_text().splitlines()) <= (90 if readme.parent.name == "java" else 60)
 
 
 def test_python_readme(project: Project) -> None:
@@ -51,6 +60,8 @@ def test_python_readme(project: Project) -> None:
     project.write("example.py", "\n".join(project.blocks(readme, "python")))
     project.run(f"{sys.executable} -m venv venv; . venv/bin/activate; {install} python example.py")
     project.run(f"{sys.executable} -m mypy --strict --python-executable venv/bin/python example.py")
+    project.sell_out("example.py")
+    project.run("venv/bin/python example.py")
     for example in project.blocks(ROOT / "README.md", "python"):
         project.write("front_page.py", example)
         project.run("venv/bin/python front_page.py")
@@ -63,7 +74,10 @@ def test_typescript_readme(project: Project) -> None:
     project.write("example.ts", "\n".join(project.blocks(readme, "ts")))
     project.run(install)
     assert [path.name for path in project.folder.glob("node_modules/[!.]*")] == ["lockstock"]
-    project.run(f"{CLIENTS}/typescript/node_modules/.bin/tsc --strict --module nodenext example.ts; node example.js")
+    script = f"{CLIENTS}/typescript/node_modules/.bin/tsc --strict --module nodenext example.ts; node example.js"
+    project.run(script)
+    project.sell_out("example.ts")
+    project.run(script)
 
 
 def test_java_readme(project: Project) -> None:
@@ -78,6 +92,8 @@ def test_java_readme(project: Project) -> None:
     project.write("pom.xml", f"<project>{identity}<dependencies>{dependency}</dependencies></project>")
     project.run(install)
     project.run("mvn -q -B org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies")
+    project.run("java -cp 'target/dependency/*' Example.java")
+    project.sell_out("Example.java")
     project.run("java -cp 'target/dependency/*' Example.java")
 
 

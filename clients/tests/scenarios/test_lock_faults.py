@@ -196,3 +196,21 @@ def test_redlock_with_a_node_down(client: Driver, proxy: Proxy, servers: Servers
     assert not service.view("deploy")["locked"]
     client.fails("Unsupported", "lock", names="deploy", priority=1)
     assert len(proxy.requests(ACQUIRE)) == 1
+
+
+def test_a_crowd_of_waiters_starves_no_renewal(client: Driver, service: Instance) -> None:
+    client.connect(service.url)
+    service.take("busy")
+    with client.lock("deploy", ttlMs=6000):
+        client.do("crowd", names="busy", count=300)
+        wait_until(lambda: service.waiters("busy"))
+        ends: set[str] = set()
+
+        def was_renewed_twice() -> bool:
+            ends.add(service.view("deploy")["holders"][0]["expires_at"])
+            return len(ends) > 2
+
+        wait_until(was_renewed_twice)
+        assert not client.is_lost()
+    service.release("busy")
+    assert client.do("join_crowd") == 300

@@ -151,3 +151,22 @@ def test_a_reader_that_fell_behind_is_told(client: Driver, proxy: Proxy, servers
         service.stock(**{f"sku-{number}": quantity + 1 for number in range(1000)})
     wait_until(lambda: "code" in service.call("GET", f"/movements?after={first['id']}&limit=1"))
     client.fails("HistoryGone", "movements", after=first["id"])
+
+
+def test_several_skus_are_read_and_all_are_listed(client: Driver, service: Instance) -> None:
+    names = [f"sku {number:04}&" for number in range(1500)]
+    service.stock(**dict.fromkeys(names[:1000], 1))
+    service.stock(**dict.fromkeys(names[1000:], 2), tea=3)
+    asked = ["tea", *reversed(names[900:1150])]
+    assert [view["sku"] for view in client.do("stocks", skus=["unknown", *asked])] == asked
+    assert client.do("stocks", skus=[]) == []
+    assert [view["sku"] for view in client.do("list_stock")] == [*names, "tea"]
+    assert [view["available"] for view in client.do("list_stock", prefix="te")] == [3]
+
+
+def test_the_ledger_is_followed_from_its_newest_movement(client: Driver, service: Instance) -> None:
+    assert client.do("newest_movement_id") == 0
+    service.stock(mug=5, tea=5)
+    after = client.do("newest_movement_id")
+    service.do("POST", "/stock/mug/decrement")
+    assert [movement["type"] for movement in client.do("movements", after=after)] == ["decrement"]

@@ -1,5 +1,6 @@
 // One lock's life: waiting for it, renewing it and releasing it.
 
+import { isGrant, isRelease } from "./answers.js";
 import { LockBusy, LockLost, LockstockError, Unavailable, Unsupported } from "./errors.js";
 import { ANSWER_TIME_MS, type Answer, type Request, type Session } from "./session.js";
 import { nextPollMs, now, sleep } from "./time.js";
@@ -50,7 +51,6 @@ export class Lease {
     const { ttlMs, deadline, signal } = this.terms;
     await this.#refuseOldService();
     let answer = await this.#wait(path);
-    if (!Number.isInteger(answer.body.fence)) throw new LockstockError("The answer is not a grant");
     this.grant = answer.body;
     try {
       // After a wait, the lease began at some unknown moment of it.
@@ -95,7 +95,7 @@ export class Lease {
   async #refuseOldService(): Promise<void> {
     if (this.session.releasesByFence) return;
     const { deadline, signal } = this.terms;
-    const trial = { method: "POST", path: `${this.#path}/release`, token: crypto.randomUUID(), signal };
+    const trial = { ...this.#releasing({}), token: crypto.randomUUID(), signal };
     // Even a wait without end gives up on an address that has never answered.
     await this.session.send(trial, Number.isFinite(deadline) ? deadline : undefined).catch((error) => {
       if (!(error instanceof LockLost)) throw error;
@@ -112,7 +112,15 @@ export class Lease {
       const waitMs = nextPollMs(deadline);
       this.#mayHavePlace ||= waitMs > 0;
       const fields = { ...this.terms.fields, ttlMs, waitMs, keepPlaceMs: waitMs ? keepPlaceMs : undefined };
-      return { method: "POST", path, fields, token, signal, timeoutMs: waitMs + ANSWER_TIME_MS };
+      return {
+        method: "POST",
+        path,
+        check: isGrant(this.name),
+        fields,
+        token,
+        signal,
+        timeoutMs: waitMs + ANSWER_TIME_MS,
+      };
     };
     for (;;) {
       this.#isAsking = true;
@@ -153,12 +161,13 @@ export class Lease {
 
   #renewal(): Request {
     const { token, ttlMs } = this.terms;
-    return { method: "POST", path: `${this.#path}/renew`, fields: { fence: this.grant?.fence, ttlMs }, token };
+    const fields = { fence: this.grant?.fence, ttlMs };
+    return { method: "POST", path: `${this.#path}/renew`, check: isGrant(this.name), fields, token };
   }
 
   /** Counts from when the request was sent, since the service started counting no earlier. */
   #trust({ body, sentAt }: Answer<Grant>): void {
-    this.#sureUntil = sentAt + Math.min(body.ttlMs || 0, this.terms.ttlMs) * TRUSTED;
+    this.#sureUntil = sentAt + Math.min(body.ttlMs, this.terms.ttlMs) * TRUSTED;
     clearTimeout(this.#expiry);
     // A longer delay overflows the timer.
     const delayMs = Math.max(0, Math.min(this.#sureUntil - now(), 2 ** 31 - 1));
@@ -183,9 +192,11 @@ export class Lease {
   }
 
   #release(fields: object, until: number): Promise<unknown> {
-    return this.session.change(
-      { method: "POST", path: `${this.#path}/release`, fields, token: this.terms.token },
-      until,
-    );
+    return this.session.change(this.#releasing(fields), until);
+  }
+
+  #releasing(fields: object): Request {
+    const { token } = this.terms;
+    return { method: "POST", path: `${this.#path}/release`, check: isRelease(this.name), fields, token };
   }
 }

@@ -1,5 +1,6 @@
 // Requests, their retries, and what their failures mean.
 
+import { type Check, refusesAnother } from "./answers.js";
 import { LockstockError, OutcomeUnknown, Unavailable } from "./errors.js";
 import { now, onAbort, sleep } from "./time.js";
 import type { Cancellable, ClientOptions, Problem } from "./types.js";
@@ -13,6 +14,8 @@ const GRACE_MS = 2000;
 export interface Request extends Cancellable {
   method: string;
   path: string;
+  /** A success that fails this counts as a lost reply. */
+  check: Check;
   fields?: object;
   token?: string | undefined;
   key?: string | undefined;
@@ -36,6 +39,7 @@ export class Session {
   constructor({ url, apiKey, retryForMs = 10_000 }: ClientOptions) {
     if (!/^\s*https?:\/\/[^@]+$/i.test(url)) throw new TypeError("url must be http:// or https://, with no password");
     this.#url = new URL(url);
+    if (this.#url.search || this.#url.hash) throw new TypeError("url must have no query or fragment");
     this.#authorization = apiKey ? `Bearer ${headerText("apiKey", apiKey.trim())}` : undefined;
     this.retryForMs = duration("retryForMs", retryForMs);
   }
@@ -76,8 +80,11 @@ export class Session {
     const sentAt = now();
     const { ok, status, text } = await this.#exchange(request);
     const body = status === 204 ? {} : fromWire(text);
+    if (body && (ok ? !request.check(body) : refusesAnother(body, request.path))) {
+      throw new OutcomeUnknown(`The answer from ${this.#url.host} is not one to this request`);
+    }
     if (ok && body) {
-      for (const warning of (body.warnings ?? []) as string[]) console.warn(`lockstock: ${warning}`);
+      for (const warning of [body.warnings ?? []].flat()) console.warn(`lockstock: ${warning}`);
       return { body: body as T, sentAt };
     }
     if (typeof body?.code === "string" && typeof body.detail === "string") throw errorFor(body as Problem);
@@ -91,7 +98,9 @@ export class Session {
     const { method, path, signal, timeoutMs = ANSWER_TIME_MS } = request;
     const fields = toWire(request.fields ?? {});
     const url = new URL(this.#url.href.replace(/\/$/, "") + path);
-    if (method === "GET") url.search = new URLSearchParams(fields as Record<string, string>).toString();
+    for (const [name, values] of method === "GET" ? Object.entries(fields) : []) {
+      for (const value of [values].flat()) url.searchParams.append(name, `${value}`);
+    }
     const body = method === "GET" ? null : JSON.stringify(fields);
 
     const cut = new AbortController();
@@ -104,10 +113,9 @@ export class Session {
       return { ok: response.ok, status: response.status, text: await response.text() };
     } catch (error) {
       signal?.throwIfAborted();
-      const cause = ((error as Error).cause ?? error) as Error & { code?: string };
-      const wasNotSent = cause.code === "ECONNREFUSED" || cause.code === "ENOTFOUND";
+      const cause = ((error as Error).cause ?? error) as Failure;
       const message = `No answer from ${url.host}: ${cause.message || cause.code}`;
-      throw new (wasNotSent ? Unavailable : OutcomeUnknown)(message, undefined, { cause });
+      throw new (cameBeforeSending(cause) ? Unavailable : OutcomeUnknown)(message, undefined, { cause });
     } finally {
       clearTimeout(timer);
       stopListening();
@@ -124,6 +132,20 @@ export class Session {
     };
     return Object.entries(headers).filter((header): header is [string, string] => header[1] !== undefined);
   }
+}
+
+type Failure = Error & { code?: string; syscall?: string; errors?: Failure[] };
+
+/** The codes of Node.js for a connection that timed out, a failed handshake, and a certificate that is not trusted. */
+const NOT_CONNECTED =
+  /^UND_ERR_CONNECT_TIMEOUT$|^ERR_SSL_WRONG_VERSION_NUMBER$|HANDSHAKE|CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$/;
+
+function cameBeforeSending({ code = "", syscall = "", message, errors }: Failure): boolean {
+  // A host with several addresses gives one failure for each.
+  if (errors) return errors.every(cameBeforeSending);
+  // `fetch` refuses some ports, such as 6000, and gives no code for that or for a handshake that was cut.
+  const isUncoded = /^bad port$|before secure TLS connection/.test(message);
+  return ["connect", "getaddrinfo"].includes(syscall) || NOT_CONNECTED.test(code) || isUncoded;
 }
 
 function givenUp(last: LockstockError, keyInDoubt: string | undefined): LockstockError {

@@ -6,7 +6,13 @@ import type { Problem } from "./types.js";
 /** A name as part of a path, where `.` and `..` would lead to another route. */
 export function segment(name: string): string {
   if (typeof name !== "string" || ["", ".", ".."].includes(name)) throw new TypeError(`"${name}" cannot be a name`);
-  return encodeURIComponent(name);
+  return encodeURIComponent(wellFormed("A name", name));
+}
+
+/** Half of a surrogate pair has no UTF-8, and a query would silently replace it. */
+function wellFormed<T>(what: string, value: T): T {
+  if (typeof value === "string" && /\p{Surrogate}/u.test(value)) throw new TypeError(`${what} is not valid Unicode`);
+  return value;
 }
 
 export function headerText(what: string, text: string): string {
@@ -39,7 +45,9 @@ export function toWire(fields: object): Record<string, unknown> {
     if (["ttl", "wait"].includes(name)) throw new TypeError(`Write ${name} as ${name}Ms`);
     const spelt = name.replace(/Ms$/, "").replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
     if (name.endsWith("Ms")) return [[spelt, `${Math.round(duration(name, value))}ms`]];
-    return [[spelt, Array.isArray(value) ? value.map((line) => toWire(options(line))) : value]];
+    if (typeof value === "bigint") throw new TypeError(`${name} must be a number, not a bigint`);
+    const entry = (each: object) => (typeof each === "string" ? wellFormed(name, each) : toWire(options(each)));
+    return [[spelt, Array.isArray(value) ? value.map(entry) : wellFormed(name, value)]];
   });
   return Object.fromEntries(entries);
 }
@@ -84,6 +92,7 @@ const BY_CODE: Record<string, typeof errors.LockstockError> = {
   request_timeout: errors.Unavailable,
   reservation_expired: errors.ReservationExpired,
   shutting_down: errors.Unavailable,
+  store_halted: errors.Unavailable,
   store_unavailable: errors.Unavailable,
   unauthenticated: errors.AccessDenied,
   unknown_latch: errors.NotFound,

@@ -42,3 +42,12 @@ test("mistakes of plain JavaScript sell nothing", async () => {
   await assert.rejects(client.withLock("a", { wait: 5 } as never, assert.ok), /waitMs/);
   assert.equal((await client.stock("mug")).available, 5);
 });
+
+test("long names are read in as many requests as their URLs need", async () => {
+  const skus = Array.from({ length: 60 }, (_, number) => `${number}${"库".repeat(80)}`);
+  await client.setStock(skus[59] as string, { quantity: 1 });
+  assert.deepEqual(
+    (await client.stocks(skus)).map(({ sku }) => sku),
+    [skus[59]],
+  );
+});

@@ -11,6 +11,7 @@ type Order = Record<string, any>;
 const input = createInterface({ input: process.stdin });
 const lines = on(input, "line");
 let client: Client;
+let crowd: Promise<unknown>[] = [];
 let cancel = new AbortController();
 input.on("line", (line) => JSON.parse(line).do === "cancel" && cancel.abort());
 input.on("close", () => process.exit());
@@ -73,6 +74,20 @@ async function obey(what: string, order: Order, hold?: Hold): Promise<unknown> {
     case "decrement":
     case "increment":
       return client[what](sku, options);
+    case "stocks":
+      return client.stocks(rest.skus);
+    case "list_stock": {
+      const all = [];
+      for await (const stock of client.listStock(options)) all.push(stock);
+      return all;
+    }
+    case "newest_movement_id":
+      return client.newestMovementId();
+    case "crowd":
+      crowd = Array.from({ length: rest.count }, () => client.withLock(names, {}, () => {}));
+      return;
+    case "join_crowd":
+      return (await Promise.all(crowd)).length;
     case "set_stock":
       return client.setStock(sku, options);
     case "adjust":
