@@ -29,10 +29,11 @@ end
 
 -- `event` is { type, name, mode }, with any of the other fields of `Details` in `src/lock/events/event.rs`.
 -- Returns its fence, which is new for a grant that has none. A fence that RedLock chose raises the counter.
-function events.record(event)
+-- A waiter's events are noted only if its name keeps a history, or with `is_wanted`.
+function events.record(event, is_wanted)
   local history = ring.head().histories > 0 and require('lock.lib.history')
   local settings = history and history.find(event.name)
-  if not settings and (event.type == 'queued' or event.type == 'left') and event.reason ~= 'evicted' then
+  if not (settings or is_wanted) and (event.type == 'queued' or event.type == 'left') and event.reason ~= 'evicted' then
     -- A crowd of waiters would otherwise push everything else out of the ring.
     return nil
   end

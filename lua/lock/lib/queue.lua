@@ -22,7 +22,7 @@ function queue.record(type, lock, place, actor, reason)
   events.record({
     type = type, name = lock.name, mode = place.mode, owner = place.owner, actor = actor, reason = reason,
     priority = place.priority, sequence = place.sequence,
-  })
+  }, place.wants_history)
 end
 
 -- Makes a place, which the caller must then `attach` or `leave`. One that starts with its turn has not queued.
@@ -33,7 +33,7 @@ function queue.join(lock, call, has_turn)
   local place = {
     id = call.id, owner = call.owner, mode = call.mode, since = batch.now_ms, keep_ms = 0, has_turn = has_turn,
     priority = call.priority, sequence = call.sequence, override_freeze = call.override_freeze,
-    permits = call.permits, member = call.member,
+    permits = call.permits, member = call.member, wants_history = call.history_ms and true,
   }
   lock.waiters, lock.arrivals = lock.waiters + 1, lock.arrivals + 1
   if call.mode == 'shared' then

@@ -87,7 +87,7 @@ end
 
 function records.place(place)
   if place.priority or place.sequence or place.override_freeze or place.permits or place.member
-    or place.never_queued then
+    or place.never_queued or place.wants_history then
     return cmsgpack.pack(place)
   end
   return format('place %s %d %d %d %d %s %s ', place.mode, place.has_turn and 1 or 0, place.since, place.keep_ms,

@@ -12,11 +12,14 @@ on_every_store!(
     a_grant_outdates_those_that_it_passed,
 );
 
-/// Only a name with a history notes who queued.
+/// Only a name with a history notes a waiter that did not ask for one.
 async fn has_history(d: &Deployment, name: &str) -> bool {
+    let queued = async || {
+        d.a.get(format!("/events?name={name}&type=queued")).await.ok().each("items", "type").len()
+    };
+    let before = queued().await;
     Lock::new(d, name).acquire("probe", "wait=20ms").await.problem(409, "lock_busy");
-    let events = d.a.get(format!("/events?name={name}&type=queued")).await.ok();
-    !events.each("items", "type").is_empty()
+    queued().await > before
 }
 
 async fn a_refused_acquire_starts_no_history(d: &Deployment) {
