@@ -1,13 +1,22 @@
 package lockstock;
 
+import java.math.BigDecimal;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 
 /** Sales, carts, refunds and movements. Every change is repeated through an outage under one idempotency key. */
 public final class Inventory {
-    private record Stocks(List<Stock> items) {}
+    private static final int SKUS_PER_READ = 100;
+    /** Common proxies refuse a URL of more than 8 KiB. */
+    private static final int QUERY_BYTES = 7000;
 
     private final Session session;
 
@@ -17,6 +26,25 @@ public final class Inventory {
 
     public Stock get(String sku) {
         return send(new Request("GET", stock(sku)), Stock.class);
+    }
+
+    /** Those of these SKUs that exist, in this order. They are read up to 100 at a time, each batch as of one instant. */
+    public List<Stock> getAll(Collection<String> skus) {
+        Map<String, Stock> found = new HashMap<>();
+        for (List<String> batch : batches(skus)) {
+            StockPage page = send(new Request("GET", "/stock").field("sku", batch), StockPage.class);
+            page.items().forEach(item -> found.put(item.sku(), item));
+        }
+        return skus.stream().map(found::get).filter(Objects::nonNull).toList();
+    }
+
+    /** The SKUs that start with {@code prefix}, which may be empty, sorted by name. Each page is read when it is needed. */
+    public Iterable<Stock> list(String prefix) {
+        Request all = new Request("GET", "/stock").field("limit", 1000);
+        Request first = prefix.isEmpty() ? all : all.field("prefix", prefix);
+        return () -> Stream.iterate(send(first, StockPage.class), Objects::nonNull, page -> pageAfter(page, first))
+                .flatMap(page -> page.items().stream())
+                .iterator();
     }
 
     public Stock set(String sku, long quantity) {
@@ -48,7 +76,7 @@ public final class Inventory {
     /** Adds a signed number to each SKU, all or none: a delivery, a breakage or a transfer. */
     public List<Stock> adjust(Map<String, ? extends Number> changes, Change change) {
         Request request = withLines(change, changes, "change").request("POST", "/stock-adjustments");
-        return send(request, Stocks.class).items();
+        return send(request, StockPage.class).items();
     }
 
     /** Holds a basket, all or none. */
@@ -103,14 +131,47 @@ public final class Inventory {
         return new Movements(session);
     }
 
+    /** For {@link Movements#after}, to get only what happens from now on. It is 0 while the ledger is empty. */
+    public long newestMovementId() {
+        Request newest =
+                new Request("GET", "/movements").field("newest_first", true).field("limit", 1);
+        return session.send(newest).get("next_after").getAsLong();
+    }
+
+    private StockPage pageAfter(StockPage page, Request first) {
+        return page.nextCursor() == null ? null : send(first.field("cursor", page.nextCursor()), StockPage.class);
+    }
+
+    private static List<List<String>> batches(Collection<String> skus) {
+        List<List<String>> batches = new ArrayList<>();
+        List<String> batch = null;
+        int bytes = 0;
+        for (String sku : new LinkedHashSet<>(skus)) {
+            int size = Wire.segment(sku).length();
+            if (batch == null || batch.size() == SKUS_PER_READ || bytes + size > QUERY_BYTES) {
+                batch = new ArrayList<>();
+                batches.add(batch);
+                bytes = 0;
+            }
+            batch.add(sku);
+            bytes += size;
+        }
+        return batches;
+    }
+
     private <T> T send(Request request, Class<T> view) {
         return Wire.JSON.fromJson(session.send(request), view);
     }
 
     /** In sorted order, since a map's own may differ between processes, and a key needs the same fields each time. */
     private static Change withLines(Change change, Map<String, ? extends Number> counts, String field) {
-        var lines =
-                new TreeMap<>(counts).entrySet().stream().map(it -> Map.of("sku", it.getKey(), field, it.getValue()));
+        var lines = new TreeMap<>(counts)
+                .entrySet().stream()
+                        .map(it -> Map.of(
+                                "sku",
+                                it.getKey(),
+                                field,
+                                new BigDecimal(it.getValue().toString())));
         return change.field("items", lines.toList());
     }
 

@@ -46,7 +46,7 @@ public class LockstockException extends RuntimeException {
             case "outcome_unknown" -> new OutcomeUnknown(detail, problem, null);
             case "outdated" -> new Outdated(detail, problem);
             case "over_refund" -> new OverRefund(detail, problem);
-            case "overloaded", "request_timeout", "shutting_down", "store_unavailable" ->
+            case "overloaded", "request_timeout", "shutting_down", "store_halted", "store_unavailable" ->
                 new Unavailable(detail, problem);
             case "reservation_expired" -> new ReservationExpired(detail, problem);
             case "unknown_latch", "unknown_pool", "unknown_reservation", "unknown_sku" -> new NotFound(detail, problem);

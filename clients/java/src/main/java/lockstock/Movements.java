@@ -9,7 +9,7 @@ import java.util.concurrent.CancellationException;
 
 /** Each movement once, oldest first. It is immutable: each method returns a copy. */
 public final class Movements implements Iterable<Movement> {
-    private record Page(List<Movement> items, Long nextAfter) {}
+    private record Page(List<Movement> items, long nextAfter, boolean hasMore) {}
 
     private final Session session;
     private final Request start;
@@ -54,9 +54,10 @@ public final class Movements implements Iterable<Movement> {
             while (unread.isEmpty()) {
                 Page page = nextPage();
                 unread.addAll(page.items());
-                next = page.nextAfter() == null ? next : next.field("after", page.nextAfter());
+                next = next.field("after", page.nextAfter());
                 waits = follows;
-                if (!follows) {
+                // A page for one SKU can be empty though more follows.
+                if (!follows && !page.hasMore()) {
                     break;
                 }
             }

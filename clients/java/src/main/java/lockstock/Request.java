@@ -16,6 +16,10 @@ record Request(
     /** The service answers within 5 s of the end of a request's own wait. */
     static final Duration ANSWER_TIME = Duration.ofSeconds(6);
 
+    Request {
+        fields.forEach((name, value) -> Wire.unicode(name, value.toString()));
+    }
+
     Request(String method, String path) {
         this(method, path, Map.of(), Map.of(), ANSWER_TIME);
     }

@@ -44,6 +44,9 @@ final class Transport {
                 throw new IOException(CLOSED);
             }
             throw e;
+        } catch (IllegalArgumentException e) {
+            // HttpClient throws this for an answer whose Content-Length is no number.
+            throw new IOException(e);
         } finally {
             leave();
         }

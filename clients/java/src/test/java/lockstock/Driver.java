@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Scanner;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
 
 /** Does with the client what the scenarios ask. clients/tests/drivers.py describes the lines. */
@@ -34,6 +35,7 @@ public final class Driver {
 
     private final PrintStream out = new PrintStream(System.out, true, UTF_8);
     private final BlockingQueue<JsonObject> orders = new LinkedBlockingQueue<>();
+    private final List<CompletableFuture<Void>> crowd = new ArrayList<>();
     private Lockstock client;
 
     private Driver() {}
@@ -83,6 +85,7 @@ public final class Driver {
                         .retryFor(millis(order.get("retryForMs")))
                         .connect();
             case "lock", "pool" -> block(lock(order).with(options(order)), order.get("waitMs"));
+            case "crowd" -> startCrowd(lock(order), number(order, "count"));
             case "create_latch" -> latch(order).create(number(order, "count"), millis(order.get("ttlMs")));
             default -> {
                 return ask(order, hold);
@@ -109,6 +112,14 @@ public final class Driver {
                         : latch(order).countDown();
             case "wait_for_latch" -> latch(order).await(number(order, "waitMs"), MILLISECONDS);
             case "stock" -> stock.get(sku);
+            case "stocks" -> stock.getAll(List.of(JSON.fromJson(order.get("skus"), String[].class)));
+            case "list_stock" -> {
+                List<Stock> all = new ArrayList<>();
+                stock.list(order.has("prefix") ? text(order, "prefix") : "").forEach(all::add);
+                yield all;
+            }
+            case "newest_movement_id" -> stock.newestMovementId();
+            case "join_crowd" -> joinCrowd();
             case "set_stock" -> stock.set(sku, number(order, "quantity"), change);
             case "decrement" -> stock.decrement(sku, number(order, "amount"), change);
             case "increment" -> stock.increment(sku, number(order, "amount"), change);
@@ -144,6 +155,25 @@ public final class Driver {
         } finally {
             lock.unlock();
         }
+    }
+
+    private void startCrowd(FencedLock lock, long count) {
+        Runnable pass = () -> {
+            lock.lock();
+            lock.unlock();
+        };
+        for (int started = 0; started < count; started++) {
+            crowd.add(CompletableFuture.runAsync(pass, waiter -> new Thread(waiter).start()));
+        }
+    }
+
+    private long joinCrowd() {
+        long granted = crowd.stream()
+                .filter(waiter ->
+                        waiter.handle((done, failure) -> failure == null).join())
+                .count();
+        crowd.clear();
+        return granted;
     }
 
     private FencedLock lock(JsonObject order) {
