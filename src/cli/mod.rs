@@ -47,6 +47,11 @@ pub enum Command {
     },
     #[command(hide = true)]
     Guard(run::Guard),
+    #[command(hide = true)]
+    Releaser(run::Releaser),
+    /// Used by `run`; not for people
+    #[command(hide = true)]
+    Witness,
 }
 
 impl Command {
@@ -70,6 +75,8 @@ impl Command {
             Self::Resume(resume) => block_on(resume.execute()),
             Self::Completions { shell } => completions(shell, &whole()),
             Self::Guard(guard) => guard.execute(),
+            Self::Releaser(releaser) => releaser.execute(),
+            Self::Witness => run::testify().map_err(Failure::from),
         };
         let Err(failure) = outcome else { return ExitCode::SUCCESS };
         if !failure.message.is_empty() {

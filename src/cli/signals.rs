@@ -10,9 +10,11 @@ use tokio::sync::mpsc;
 
 use super::failure::Failure;
 
+/// The signals that ask a command to end.
+pub const INTERRUPTS: [Signal; 3] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGQUIT];
 /// Caught only after the command has started, so that it still inherits what `nohup` ignores.
-pub const LATE_SIGNALS: [Signal; 4] =
-    [Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2];
+pub const LATE_SIGNALS: [Signal; 5] =
+    [Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2, Signal::SIGALRM];
 
 #[derive(Clone, Copy)]
 pub struct Received {

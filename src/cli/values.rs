@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use url::Url;
-
 use crate::limits::MAX_TTL_MS;
 use crate::written::{self, NAME_RULE};
 
@@ -26,15 +24,6 @@ pub fn name(text: &str) -> Result<String, String> {
 pub fn instant(text: &str) -> Result<String, String> {
     let is_instant = written::instant_ms(text).is_some();
     is_instant.then(|| text.trim().into()).ok_or_else(|| format!("give {}", written::INSTANT_RULE))
-}
-
-pub fn url(text: &str) -> Result<Url, String> {
-    let text = text.trim();
-    let scheme = if text.contains("://") { "" } else { "http://" };
-    match Url::parse(&format!("{scheme}{text}")) {
-        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
-        _ => Err("give the service's address, such as http://127.0.0.1:5625".into()),
-    }
 }
 
 /// A duration as the API takes it.

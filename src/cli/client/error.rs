@@ -54,6 +54,15 @@ impl Error {
         !matches!(self.kind, Kind::NoConnection | Kind::Unsendable)
     }
 
+    /// Whether a change may have been made in spite of this error.
+    pub fn may_be_applied(&self) -> bool {
+        match self.kind {
+            Kind::Problem(status, _) => matches!(status.as_u16(), 500 | 504),
+            Kind::NotLockstock(_) | Kind::NoAnswer => true,
+            Kind::NoConnection | Kind::Unsendable => false,
+        }
+    }
+
     /// Whether the same request may succeed in a moment.
     pub fn is_transient(&self) -> bool {
         match self.kind {

@@ -1,7 +1,9 @@
 //! Sending requests to the service, with retries.
 
+mod address;
 mod error;
 mod retry;
+mod subject;
 
 use std::path::PathBuf;
 use std::process;
@@ -19,10 +21,14 @@ pub use retry::{Backoff, WaitLimit};
 use super::failure::{Failure, USAGE};
 use super::{output, values};
 use crate::limits::MAX_PAGE;
+use address::Address;
 use error::{Kind, is_unknown_ca, root_cause};
+use subject::Subject;
 
 /// The service answers within 5 s of the end of a request's own wait.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
+/// Shorter than `ANSWER_TIMEOUT`, so that a request that never got a connection is known as unsent.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 /// Runs a subcommand to its end.
@@ -47,8 +53,8 @@ pub fn given(mut fields: Value) -> Value {
 pub struct Service {
     /// Where the service listens
     #[arg(long, global = true, env = "LOCKSTOCK_URL", hide_env_values = true)]
-    #[arg(default_value = "http://127.0.0.1:5625", value_parser = values::url)]
-    url: Url,
+    #[arg(default_value = "http://127.0.0.1:5625", value_parser = Address::parse)]
+    url: Address,
     /// API key. Prefer the variable: other users of a machine can see flags
     #[arg(long, global = true, env = "LOCKSTOCK_API_KEY", hide_env_values = true)]
     #[arg(value_name = "KEY")]
@@ -74,9 +80,13 @@ impl Service {
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("lockstock/", env!("CARGO_PKG_VERSION")))
             .default_headers(headers)
-            .connect_timeout(ANSWER_TIMEOUT)
+            .connect_timeout(CONNECT_TIMEOUT)
             // A redirect would turn a POST into a GET, whose 200 would be mistaken for a grant.
             .redirect(reqwest::redirect::Policy::none());
+        if self.url.is_loopback() {
+            builder = builder.no_proxy();
+        }
+        let base = self.url.url.clone();
         if let Some(path) = &self.ca_cert {
             let unusable = |why| Failure::new(USAGE, format!("{}: {why}", path.display()));
             let pem = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
@@ -85,17 +95,17 @@ impl Service {
                 return Err(unusable("no PEM certificate found".into()));
             }
             builder = builder.tls_certs_only(roots);
-        } else if self.url.scheme() == "http" {
+        } else if base.scheme() == "http" {
             // The system's roots are slow to load, and a small container has none.
             builder = builder.tls_certs_only([]);
         }
         let http = builder.build().map_err(|error| Failure::new(USAGE, root_cause(&error)))?;
-        Ok(Client { http, base: self.url.clone(), retry_for: self.retry_for })
+        Ok(Client { http, base, retry_for: self.retry_for })
     }
 
     /// Lets a `lockstock` that `command` runs reach the same service.
     pub fn pass_to(&self, command: &mut process::Command) {
-        command.env("LOCKSTOCK_URL", self.url.as_str());
+        command.env("LOCKSTOCK_URL", &self.url.given);
         command.envs(self.api_key.iter().map(|key| ("LOCKSTOCK_API_KEY", key)));
         let ca_cert = self.ca_cert.iter().flat_map(std::path::absolute);
         command.envs(ca_cert.map(|path| ("LOCKSTOCK_CA_CERT", path)));
@@ -146,14 +156,25 @@ impl Client {
 
     /// Sends `request` once, and prints the answer's warnings.
     pub async fn try_once(&self, request: RequestBuilder) -> Result<Value, Error> {
-        let response = self.open(request).await?;
+        let (http, request) = request.build_split();
+        let request = request.map_err(|error| self.no_answer(&error))?;
+        let subject = Subject::of(&request, &self.base);
+        let response = self.open(RequestBuilder::from_parts(http, request)).await;
+        let response = response.map_err(|error| match error.problem() {
+            Some(problem) if !subject.fits_refusal(problem) => self.misdelivered(),
+            _ => error,
+        })?;
         let status = response.status();
-        if status == StatusCode::NO_CONTENT {
-            return Ok(json!({}));
+        let answer = if status == StatusCode::NO_CONTENT {
+            json!({})
+        } else {
+            let body = response.bytes().await.map_err(|error| self.no_answer(&error))?;
+            let answer = serde_json::from_slice(&body).ok().filter(Value::is_object);
+            answer.ok_or_else(|| self.not_lockstock(status))?
+        };
+        if !subject.fits(&answer) {
+            return Err(self.misdelivered());
         }
-        let body = response.bytes().await.map_err(|error| self.no_answer(&error))?;
-        let answer = serde_json::from_slice(&body).ok().filter(Value::is_object);
-        let answer = answer.ok_or_else(|| self.not_lockstock(status))?;
         for warning in output::items(&answer["warnings"]) {
             output::say(&format!("warning: {}", output::cell(warning)));
         }
@@ -163,13 +184,21 @@ impl Client {
     /// Sends a request that is safe to repeat until it is answered, or `--retry-for` has passed.
     pub async fn send(&self, request: RequestBuilder) -> Result<Value, Error> {
         let mut pause = Backoff::default();
-        let mut first_failure = None;
+        let (mut first_failure, mut in_doubt, mut said_halt) = (None, false, false);
         loop {
             let Some(copy) = request.try_clone() else { return self.try_once(request).await };
             match self.try_once(copy).await {
-                Err(error) if error.is_transient() => {
+                Err(mut error) if error.is_transient() => {
+                    in_doubt |= error.may_be_applied();
                     if first_failure.get_or_insert_with(Instant::now).elapsed() >= self.retry_for {
+                        if in_doubt {
+                            // Whatever became of the last try, an earlier one has no answer.
+                            error.kind = Kind::NoAnswer;
+                        }
                         return Err(error);
+                    }
+                    if error.is("store_halted") && !std::mem::replace(&mut said_halt, true) {
+                        output::say(&format!("still trying: {}", error.detail));
                     }
                     pause.wait().await;
                 }
@@ -254,6 +283,12 @@ impl Client {
         let hint = if is_unknown_ca(error) { "; name its CA with --ca-cert" } else { "" };
         let kind = if error.is_connect() { Kind::NoConnection } else { Kind::NoAnswer };
         Error { detail: format!("no answer from {}: {cause}{hint}", self.origin()), kind }
+    }
+
+    /// The true answer is lost, so the request may have been applied.
+    fn misdelivered(&self) -> Error {
+        let detail = format!("the answer from {} is for another request", self.origin());
+        Error { detail, kind: Kind::NoAnswer }
     }
 
     pub fn not_lockstock(&self, status: StatusCode) -> Error {

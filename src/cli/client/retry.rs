@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::error::Error;
+use crate::cli::output;
 
 /// The wait of one request: under the idle limit of common proxies, and short enough that a
 /// connection that died silently is noticed.
@@ -53,17 +54,22 @@ impl WaitLimit {
             || self.deadline.map_or(self.answered.get(), |_| !self.left().is_zero())
     }
 
-    /// Repeats `attempt` through an outage.
+    /// Repeats `attempt` through an outage, and says so once.
     pub async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let mut pause = Backoff::default();
+        let (mut pause, mut said) = (Backoff::default(), false);
         loop {
             let answer = attempt().await;
             self.note(&answer);
             match answer {
-                Err(error) if error.is_transient() && self.may_retry() => pause.wait().await,
+                Err(error) if error.is_transient() && self.may_retry() => {
+                    if !std::mem::replace(&mut said, true) {
+                        output::say(&format!("still trying: {}", error.detail));
+                    }
+                    pause.wait().await;
+                }
                 answer => return answer,
             }
         }

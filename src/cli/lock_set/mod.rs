@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 
 pub use hold::{HELD_VARIABLE, Hold, enclosing_holds};
-pub use lease::{Lease, Renewer};
+pub use lease::{Lease, Renewer, renew};
 pub use options::LockOptions;
 
 use super::client::{Client, Error, WaitLimit};
@@ -29,7 +29,7 @@ pub const DEFAULT_TTL: Duration = Duration::from_secs(30);
 /// How often to start over after losing one lock before all were confirmed.
 const MAX_RESTARTS: usize = 5;
 /// How long a failing command tries to release. Its places and leases expire in any case.
-pub const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The tokens with which the locks are acquired.
 pub struct Tokens {
@@ -103,12 +103,7 @@ impl<'a> LockSet<'a> {
                     self.abandon().await;
                     continue;
                 }
-                BUSY => {
-                    failure.status = self.options.busy_exit;
-                    if self.options.quiet {
-                        failure.message.clear();
-                    }
-                }
+                BUSY => failure.status = self.options.busy_exit,
                 OUTDATED => failure.status = self.options.outdated_exit,
                 LOST | USAGE => {}
                 _ => failure.status = UNAVAILABLE,
@@ -137,8 +132,8 @@ impl<'a> LockSet<'a> {
                 lost = renew_acquired => return Err(lost),
             }
         }
-        let until = Instant::now() + at_least;
-        limit.retry(|| lease::renew(client, self.holds.clone(), until)).await.map_err(Into::into)
+        let confirm = || renew(client, self.holds.clone(), Instant::now() + at_least);
+        limit.retry(confirm).await.map_err(Into::into)
     }
 
     async fn acquire_one(&mut self, name: &str, limit: &WaitLimit) -> Result<(), Failure> {

@@ -32,7 +32,7 @@ pub struct LockOptions {
     /// The exit status when the lock is not granted in time
     #[arg(long, value_name = "STATUS", default_value_t = BUSY)]
     pub busy_exit: u8,
-    /// Do not report on the wait
+    /// Say nothing while the only obstacle is that somebody else has the lock
     #[arg(long, short)]
     pub quiet: bool,
 

@@ -19,11 +19,14 @@ pub struct Progress<'a> {
     began: Instant,
     shown: Option<Instant>,
     line: LiveLine,
+    /// The obstacle that the last refusal showed.
+    obstacle: Option<String>,
 }
 
 impl<'a> Progress<'a> {
     pub fn new(client: &'a Client, hold: Hold, quiet: bool) -> Self {
-        Self { client, hold, quiet, began: Instant::now(), shown: None, line: LiveLine }
+        let began = Instant::now();
+        Self { client, hold, quiet, began, shown: None, line: LiveLine, obstacle: None }
     }
 
     fn due_in(&self) -> Duration {
@@ -31,10 +34,26 @@ impl<'a> Progress<'a> {
         self.shown.map_or(Duration::ZERO, |shown| interval.saturating_sub(shown.elapsed()))
     }
 
-    pub fn update(&mut self, state: String) {
-        if self.quiet || !self.due_in().is_zero() {
-            return;
+    /// Reports a refusal. A new obstacle is said at once, and even with `--quiet`.
+    pub fn refused(&mut self, error: &Error) {
+        let before = std::mem::replace(&mut self.obstacle, obstacle(error));
+        let state = if error.is_busy() { refusal(error, describe) } else { error.detail.clone() };
+        if self.obstacle.is_none() || self.obstacle == before {
+            self.update(&state);
+        } else if self.quiet {
+            output::say(&format!("waiting for {}: {state}", self.hold.name));
+        } else {
+            self.show(&state);
         }
+    }
+
+    fn update(&mut self, state: &str) {
+        if !self.quiet && self.due_in().is_zero() {
+            self.show(state);
+        }
+    }
+
+    fn show(&mut self, state: &str) {
         let so_far = self.shown.map(|_| format!(" ({})", output::rounded(self.began.elapsed())));
         let message =
             format!("waiting for {}{}: {state}", self.hold.name, so_far.unwrap_or_default());
@@ -56,7 +75,7 @@ impl<'a> Progress<'a> {
             };
             tokio::select! {
                 answer = &mut request => return answer,
-                view = look => self.update(view.map_or_else(|error| error.detail, |view| describe(&view))),
+                view = look => self.update(&view.map_or_else(|error| error.detail, |view| describe(&view))),
             }
         }
         request.await
@@ -70,6 +89,21 @@ impl<'a> Progress<'a> {
     }
 }
 
+/// What keeps the caller out, unless it is only that somebody else has the lock. The text is the
+/// same for as long as the obstacle is.
+pub fn obstacle(error: &Error) -> Option<String> {
+    let Some(problem) = error.problem() else { return Some("no answer".into()) };
+    if error.is("frozen") {
+        Some(output::frozen(problem))
+    } else if error.is("lock_busy") {
+        let lock = &problem["lock"];
+        let freeze = lock["freeze"].is_object().then(|| output::frozen(&lock["freeze"]));
+        freeze.or_else(|| (lock["damaged"] == true).then(|| "damaged".into()))
+    } else {
+        Some(problem["code"].to_string())
+    }
+}
+
 /// Describes a `lock_busy` or a `frozen`, and the lock in it with `describe_lock`.
 pub fn refusal(error: &Error, describe_lock: fn(&Value) -> String) -> String {
     match error.problem() {
@@ -79,23 +113,25 @@ pub fn refusal(error: &Error, describe_lock: fn(&Value) -> String) -> String {
     }
 }
 
-/// `held by job 41 and 2 more`
+/// `held by job 41 and 2 more`, and any freeze.
 pub fn holders(view: &Value) -> String {
     let holder = view["holders"][0]["owner"].as_str().unwrap_or("an unnamed holder");
-    match view["holder_count"].as_u64().unwrap_or(0) {
+    let held = match view["holder_count"].as_u64().unwrap_or(0) {
+        0 if view["damaged"] == true => "its record in the store is damaged".into(),
         0 => "changing hands".into(),
         1 => format!("held by {holder}"),
         count => format!("held by {holder} and {} more", count - 1),
+    };
+    match &view["freeze"] {
+        Value::Null => held,
+        freeze if view["holder_count"] == 0 => output::frozen(freeze),
+        freeze => format!("{held}; {}", output::frozen(freeze)),
     }
 }
 
 /// `held by job 41; 3 waiting, 1 ahead of this one`
-pub fn describe(view: &Value) -> String {
-    let held = match &view["freeze"] {
-        Value::Null => holders(view),
-        freeze if view["holder_count"] == 0 => output::frozen(freeze),
-        freeze => format!("{}; {}", holders(view), output::frozen(freeze)),
-    };
+fn describe(view: &Value) -> String {
+    let held = holders(view);
     let waiting = &view["waiter_count"];
     match output::items(&view["waiters"]).iter().position(|waiter| waiter["mine"] == true) {
         Some(0) => format!("{held}; {waiting} waiting, this one is next"),

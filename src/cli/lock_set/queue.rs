@@ -43,21 +43,27 @@ pub async fn wait(
         };
         if error.is_busy() {
             if limit.left().is_zero() {
+                if quiet && progress::obstacle(&error).is_none() {
+                    return Err(Failure::silent(BUSY));
+                }
                 let state = progress::refusal(&error, progress::holders);
                 return Err(Failure::new(BUSY, format!("{} is busy: {state}", hold.name)));
             }
             queued = true;
-            progress.update(progress::refusal(&error, progress::describe));
+            progress.refused(&error);
         } else if error.is("unsupported") && !fields["keep_place"].is_null() {
             // RedLock has no queue to keep a place in.
             keep_place = None;
         } else if error.is_transient() && (!poll.is_zero() || limit.may_retry()) {
             // A poll that is cut is always followed by another try, so that only a try that does
             // not wait decides between "busy" and "unreachable".
-            if sent.elapsed() > Duration::from_millis(250) && !poll.is_zero() {
+            let was_parked = sent.elapsed() > Duration::from_millis(250) && !poll.is_zero();
+            if was_parked {
                 pause = Backoff::default();
-            } else {
-                progress.update(error.detail);
+            }
+            // Proxies cut idle requests all the time, so that alone is not worth a line.
+            if !was_parked || error.problem().is_some() {
+                progress.refused(&error);
             }
             pause.wait().await;
         } else {

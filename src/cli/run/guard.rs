@@ -1,9 +1,8 @@
 //! The parent of the command, which sees to it that the command does not outlive its lease.
 //!
-//! On a terminal the command stays in the process group of `run`, so prompts, Ctrl-C, Ctrl-Z and
-//! the other members of a pipeline work as if `run` were not there. Elsewhere it gets a group of its
-//! own, so that a signal to the group of `run` does not reach it twice. The guard itself leaves for
-//! a new session, where neither kind of signal can stop it.
+//! The command stays in the process group of `run`, so prompts, Ctrl-C, Ctrl-Z, signals to the
+//! group and the other members of a pipeline work as if `run` were not there. The guard itself
+//! leaves for a new session, where none of those can stop it.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -14,16 +13,15 @@ use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
 use super::messages::{Ending, Instruction, Report, receive, send};
+use super::releaser;
 use super::supervisor::{Event, Supervisor};
 use super::tree::Tree;
-use crate::cli::client::{Service, block_on};
+use crate::cli::client::Service;
 use crate::cli::failure::Failure;
-use crate::cli::lock_set::{CLEANUP_TIMEOUT, Hold};
 use crate::cli::{signals::LATE_SIGNALS, values};
 
 /// Used by `run`; not for people
@@ -52,21 +50,25 @@ impl Guard {
         let (handle, waker) = (signals.handle(), sender.clone());
         std::thread::spawn(move || signals.forever().try_for_each(|_| waker.send(Event::Wake)));
         std::thread::spawn(move || {
-            let mut events =
-                receive(instructions).map(Event::Instruction).chain([Event::RunIsGone]);
-            events.try_for_each(|event| sender.send(event))
+            let events = receive(instructions).map(|it| Event::Instruction(it, Instant::now()));
+            events.chain([Event::RunIsGone]).try_for_each(|event| sender.send(event))
         });
 
         send(&mut reports, &Report::Ready);
         let ending = match self.start(tree, &events) {
-            Ok(mut supervisor) => {
+            Ok((tree, term_at, kill_at)) => {
                 // Neither can fail here; and if one did, the command must still be watched.
-                let _ = nix::unistd::setsid();
                 let _ =
                     LATE_SIGNALS.iter().try_for_each(|&signal| handle.add_signal(signal as i32));
+                // The witness starts here, so it stays in the group that the guard then leaves.
+                let mut supervisor = Supervisor::new(tree, self.kill_after, term_at, kill_at);
+                let _ = nix::unistd::setsid();
                 match supervisor.until_ended(&events) {
                     Some(ending) => ending,
-                    None => return block_on(self.release(&supervisor.kill())),
+                    None => {
+                        let Some((holds, at)) = supervisor.kill() else { return Ok(()) };
+                        return Ok(releaser::start(&self.service, &holds, at)?);
+                    }
                 }
             }
             Err(ending) => ending,
@@ -75,22 +77,19 @@ impl Guard {
         Ok(())
     }
 
-    /// What cannot be released quickly ends with the lease.
-    async fn release(&self, holds: &[Hold]) -> Result<(), Failure> {
-        let client = self.service.client()?;
-        let releases = join_all(holds.iter().map(|hold| hold.release(&client)));
-        let _ = tokio::time::timeout(CLEANUP_TIMEOUT, releases).await;
-        Ok(())
-    }
-
-    fn start(&self, mut tree: Tree, events: &Receiver<Event>) -> Result<Supervisor, Ending> {
+    /// Starts the command, and returns it with the times for SIGTERM and SIGKILL.
+    fn start(
+        &self,
+        mut tree: Tree,
+        events: &Receiver<Event>,
+    ) -> Result<(Tree, Instant, Instant), Ending> {
         let (term_at, kill_at) = match events.iter().find(|event| !matches!(event, Event::Wake)) {
-            Some(Event::Instruction(Instruction::Lease { term_in, kill_in }))
+            Some(Event::Instruction(Instruction::Lease { term_in, kill_in }, at))
                 if !term_in.is_zero() =>
             {
-                (Instant::now() + term_in, Instant::now() + kill_in)
+                (at + term_in, at + kill_in)
             }
-            Some(Event::Instruction(Instruction::Signal { number, .. })) => {
+            Some(Event::Instruction(Instruction::Signal(number), _)) => {
                 return Err(Ending::NotStarted {
                     status: 128 + number as u8,
                     reason: String::new(),
@@ -100,7 +99,8 @@ impl Guard {
         };
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
-        if File::open("/dev/tty").is_err() {
+        // Where orphans cannot be adopted, a group of its own is the only way to find them.
+        if !cfg!(target_os = "linux") && File::open("/dev/tty").is_err() {
             command.process_group(0);
         }
         #[cfg(target_os = "linux")]
@@ -110,7 +110,7 @@ impl Guard {
             reason: format!("cannot run {}: {error}", self.command[0].display()),
         })?;
         tree.follow(Pid::from_raw(child.id() as i32));
-        Ok(Supervisor::new(tree, self.kill_after, term_at, kill_at))
+        Ok((tree, term_at, kill_at))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, PipeWriter};
 use std::os::fd::AsRawFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
 use std::time::Duration;
 
@@ -34,14 +34,7 @@ impl Job {
         fcntl(&their_instructions, FcntlArg::F_SETFD(FdFlag::empty()))?;
         fcntl(&their_reports, FcntlArg::F_SETFD(FdFlag::empty()))?;
 
-        // The link still leads to this very program after an upgrade has replaced its file.
-        let program = if cfg!(target_os = "linux") {
-            "/proc/self/exe".into()
-        } else {
-            std::env::current_exe()?
-        };
-        let mut guard = Command::new(program);
-        guard.arg0("lockstock").arg("guard");
+        let mut guard = super::this_program("guard")?;
         guard.args(
             [their_instructions.as_raw_fd(), their_reports.as_raw_fd()].map(|fd| fd.to_string()),
         );

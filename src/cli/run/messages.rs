@@ -9,13 +9,13 @@ use crate::cli::lock_set::Hold;
 
 #[derive(Serialize, Deserialize)]
 pub enum Instruction {
-    /// The holds that `run` has re-entered. If `run` is killed, the guard releases them, since
-    /// their counts would keep the lock held after the enclosing holder has released it.
-    Reentries(Vec<Hold>),
+    /// The holds that `run` has re-entered. If `run` is killed, the guard has them released, though
+    /// not within `keep_for`. Their counts would keep the lock held after the enclosing holder ends.
+    Reentries { holds: Vec<Hold>, keep_for: Duration },
     /// When to end the command, unless another lease comes first. The first one starts it.
     Lease { term_in: Duration, kill_in: Duration },
-    /// `run` got this signal. With `delivered`, the terminal sent it to the command too.
-    Signal { number: i32, delivered: bool },
+    /// `run` got the signal with this number.
+    Signal(i32),
     /// The lock is lost.
     Stop,
 }

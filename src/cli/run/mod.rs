@@ -1,7 +1,8 @@
 //! `lockstock run`: a command that runs only while its locks are held.
 //!
 //! ```text
-//! run ── guard ── command ── its children
+//! run ── guard ─┬─ command ── its children
+//!               └─ witness
 //! ```
 //!
 //! `run` talks to the service and passes each confirmed lease to the guard. The guard ends the
@@ -11,18 +12,25 @@
 mod guard;
 mod job;
 mod messages;
+mod minimum;
+mod releaser;
 mod supervisor;
 mod tree;
+mod witness;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use guard::Guard;
+pub use releaser::Releaser;
+pub use witness::testify;
 
-use super::client::Service;
+use super::client::{Client, Service};
 use super::failure::{Failure, LOST};
-use super::lock_set::{self, Hold, Lease, LockOptions, LockSet, Renewer, Tokens};
+use super::lock_set::{self, Lease, LockOptions, LockSet, Renewer, Tokens};
 use super::signals::{LATE_SIGNALS, Received, Signals};
 use super::{output, values};
 use job::Job;
@@ -48,7 +56,7 @@ unreachable or refusing, 2 usage.")]
 pub struct Run {
     #[command(flatten)]
     options: LockOptions,
-    /// Keep the lock this long even if the command ends sooner
+    /// Free the lock after this long or when the command ends, whichever is later
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     hold_at_least: Option<Duration>,
     /// The time between SIGTERM and SIGKILL, as far as the lease allows
@@ -59,6 +67,16 @@ pub struct Run {
     command: Vec<OsString>,
     #[command(flatten)]
     service: Service,
+}
+
+/// This very program, with one of the hidden subcommands that `run` uses.
+fn this_program(subcommand: &str) -> std::io::Result<Command> {
+    // The link still leads to this program after an upgrade has replaced its file.
+    let program =
+        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let mut command = Command::new(program);
+    command.arg0("lockstock").arg(subcommand);
+    Ok(command)
 }
 
 /// What happened while the command ran.
@@ -86,10 +104,8 @@ impl Run {
 
         let hold_until = lease.start + at_least;
         let renewer = Renewer::new(&client, lock_set.holds().to_vec(), hold_until);
-        // With --hold-at-least, even a killed run keeps its count until the lease ends.
-        let reentries =
-            lock_set.holds().iter().filter(|hold| hold.is_reentry && at_least.is_zero());
-        let reentries = reentries.cloned().collect();
+        let holds = lock_set.holds().iter().filter(|hold| hold.is_reentry).cloned().collect();
+        let reentries = Instruction::Reentries { holds, keep_for: at_least };
         let outcome = match self.start(&lock_set, &lease, &signals) {
             Ok(job) => self.supervise(job, lease, renewer, reentries, &mut signals).await,
             Err(error) => {
@@ -97,7 +113,7 @@ impl Run {
                 return Err(Failure::new(126, format!("cannot start the command: {error}")));
             }
         };
-        self.conclude(outcome, lock_set, hold_until).await
+        self.conclude(outcome, &client, lock_set, hold_until, &mut signals).await
     }
 
     /// A run re-enters what an enclosing run holds, and what `acquire` took with LOCKSTOCK_TOKEN.
@@ -147,7 +163,7 @@ impl Run {
         mut job: Job,
         mut lease: Lease,
         mut renewer: Renewer<'_>,
-        reentries: Vec<Hold>,
+        reentries: Instruction,
         signals: &mut Signals,
     ) -> Outcome {
         let (mut lost, mut last_signal, mut ready) = (None, None, false);
@@ -156,14 +172,13 @@ impl Run {
                 biased;
                 received = signals.next() => {
                     last_signal = Some(received);
-                    let delivered = received.from_keyboard && ready;
-                    job.send(&Instruction::Signal { number: received.signal as i32, delivered });
+                    job.send(&Instruction::Signal(received.signal as i32));
                 }
                 report = job.report() => match report {
                     Report::Ready => {
                         ready = true;
                         job.send(&self.deadlines(&lease));
-                        job.send(&Instruction::Reentries(reentries.clone()));
+                        job.send(&reentries);
                     }
                     Report::Ended(ending) => break ending,
                 },
@@ -199,8 +214,10 @@ impl Run {
     async fn conclude(
         &self,
         outcome: Outcome,
+        client: &Client,
         mut lock_set: LockSet<'_>,
         hold_until: Instant,
+        signals: &mut Signals,
     ) -> Result<(), Failure> {
         let status = match outcome.ending {
             Ending::Exited { status } => status,
@@ -232,6 +249,11 @@ impl Run {
                     lost = Some(Failure::new(LOST, format!("the lock {name} is lost")));
                 }
             }
+        } else {
+            let signalled = outcome.last_signal.is_some();
+            let kept =
+                minimum::keep(&self.service, client, &mut lock_set, hold_until, signalled, signals);
+            lost = kept.await.err();
         }
         if let Some(lost) = lost {
             let message = format!("{}; the command had ended with status {status}", lost.message);

@@ -7,10 +7,13 @@ use nix::sys::signal::Signal;
 
 use super::messages::{Ending, Instruction};
 use super::tree::{self, Scope, Tree};
+use super::witness::Witness;
 use crate::cli::lock_set::Hold;
+use crate::cli::signals::INTERRUPTS;
 
 pub enum Event {
-    Instruction(Instruction),
+    /// An instruction, and when it arrived.
+    Instruction(Instruction, Instant),
     RunIsGone,
     /// Perhaps a child has ended.
     Wake,
@@ -18,6 +21,8 @@ pub enum Event {
 
 pub struct Supervisor {
     tree: Tree,
+    /// Without one, every signal is passed on.
+    witness: Option<Witness>,
     kill_after: Duration,
     term_at: Instant,
     kill_at: Instant,
@@ -25,18 +30,21 @@ pub struct Supervisor {
     interrupted: bool,
     /// Who must end, and when they get SIGKILL.
     ending: Option<(Scope, Instant)>,
-    reentries: Vec<Hold>,
+    /// The re-entered holds, and the earliest time for their release.
+    reentries: Option<(Vec<Hold>, Instant)>,
 }
 
 impl Supervisor {
-    pub fn new(tree: Tree, kill_after: Duration, term_at: Instant, kill_at: Instant) -> Self {
-        let (interrupted, ending, reentries) = (false, None, Vec::new());
-        Self { tree, kill_after, term_at, kill_at, interrupted, ending, reentries }
+    pub fn new(mut tree: Tree, kill_after: Duration, term_at: Instant, kill_at: Instant) -> Self {
+        // The witness starts after the command, so it sees no signal that the command has missed.
+        let witness = Witness::start().ok().inspect(|witness| tree.leave_out(witness.pid));
+        let (interrupted, ending, reentries) = (false, None, None);
+        Self { tree, witness, kill_after, term_at, kill_at, interrupted, ending, reentries }
     }
 
     /// Kills the command once `run` is gone, and returns the holds that may then be released.
-    pub fn kill(mut self) -> Vec<Hold> {
-        if self.tree.kill(Scope::All) == 0 { self.reentries } else { Vec::new() }
+    pub fn kill(mut self) -> Option<(Vec<Hold>, Instant)> {
+        if self.tree.kill(Scope::All) == 0 { self.reentries } else { None }
     }
 
     /// How the command ended, or `None` as soon as `run` is gone.
@@ -49,7 +57,7 @@ impl Supervisor {
             if let (Some(exit), None) = (self.tree.exit(), self.ending) {
                 // A command that ends by itself may leave background processes running. One that was
                 // interrupted may leave workers in mid-job, so the lock is held until they end.
-                if !self.interrupted && !exit.by_signal {
+                if !exit.by_signal && !self.was_interrupted() {
                     return Some(Ending::Exited { status: exit.status });
                 }
                 self.ending = Some((Scope::Session, Instant::now() + self.kill_after));
@@ -70,29 +78,37 @@ impl Supervisor {
                 wake_at = kill_at.min(Instant::now() + tree::POLL_INTERVAL);
             }
             match events.recv_timeout(wake_at.saturating_duration_since(Instant::now())) {
-                Ok(Event::Instruction(instruction)) => self.apply(instruction),
+                Ok(Event::Instruction(instruction, at)) => self.apply(instruction, at),
                 Ok(Event::RunIsGone) => return None,
                 Ok(Event::Wake) | Err(_) => {}
             }
         }
     }
 
-    fn apply(&mut self, instruction: Instruction) {
+    /// A signal to the group can end the command before `run` has told of it.
+    fn was_interrupted(&mut self) -> bool {
+        self.interrupted || self.witness.as_mut().is_some_and(|it| it.was_interrupted(self.term_at))
+    }
+
+    fn apply(&mut self, instruction: Instruction, at: Instant) {
         match instruction {
-            Instruction::Reentries(holds) => self.reentries = holds,
+            Instruction::Reentries { holds, keep_for } => {
+                self.reentries = (!holds.is_empty()).then_some((holds, at + keep_for));
+            }
             // A lease that arrives after `term_at` may have been delayed, so it is not trusted.
             Instruction::Lease { term_in, kill_in } if Instant::now() < self.term_at => {
-                (self.term_at, self.kill_at) = (Instant::now() + term_in, Instant::now() + kill_in);
+                (self.term_at, self.kill_at) = (at + term_in, at + kill_in);
             }
             Instruction::Lease { .. } | Instruction::Stop => self.stop(),
-            Instruction::Signal { number, delivered } => {
+            Instruction::Signal(number) => {
                 let Ok(signal) = Signal::try_from(number) else { return };
-                let interrupts =
-                    matches!(signal, Signal::SIGINT | Signal::SIGTERM | Signal::SIGQUIT);
-                self.interrupted |= interrupts;
-                if !delivered {
-                    self.tree
-                        .signal(if interrupts { Scope::Session } else { Scope::Command }, signal);
+                self.interrupted |= INTERRUPTS.contains(&signal);
+                // The question to the witness must not delay the next SIGTERM or SIGKILL.
+                let deadline = self.ending.map_or(self.term_at, |(_, at)| at.min(self.term_at));
+                if self.witness.as_mut().is_some_and(|it| it.also_got(signal, at, deadline)) {
+                    self.tree.signal_group(signal);
+                } else {
+                    self.tree.signal_command(signal);
                 }
             }
         }

@@ -8,8 +8,8 @@ use std::io;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, getpid, getsid};
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::{Pid, getpgid, getpgrp, getpid, getsid};
 use rustix::process::{WaitOptions, wait};
 
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -19,7 +19,6 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 /// Which processes an action applies to.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
-    Command,
     /// All but daemons, and the commands of nested runs, which get their signals from those runs.
     Session,
     All,
@@ -33,8 +32,10 @@ pub struct Exit {
 
 pub struct Tree {
     session: Pid,
-    /// Children from before this program, such as the `tee` of `> >(tee log)`.
-    preexisting: HashSet<Pid>,
+    /// The process group of `run`.
+    group: Pid,
+    /// Children that are not the command's: the witness, or the `tee` of `> >(tee log)`.
+    outsiders: HashSet<Pid>,
     /// The members when last looked at. Where orphans cannot be adopted, this keeps them known.
     known: HashSet<Pid>,
     had_sigterm: HashSet<Pid>,
@@ -49,7 +50,8 @@ impl Tree {
         let children = processes()?.into_iter().filter(|process| process.parent == getpid());
         Ok(Self {
             session: getsid(None)?,
-            preexisting: children.map(|process| process.pid).collect(),
+            group: getpgrp(),
+            outsiders: children.map(|process| process.pid).collect(),
             known: HashSet::new(),
             had_sigterm: HashSet::new(),
             command: None,
@@ -59,6 +61,10 @@ impl Tree {
 
     pub fn follow(&mut self, command: Pid) {
         self.command = Some(command);
+    }
+
+    pub fn leave_out(&mut self, child: Pid) {
+        self.outsiders.insert(child);
     }
 
     /// How the command ended, once `reap` has seen it end.
@@ -80,9 +86,8 @@ impl Tree {
     /// Parents come first. Zombies count, so a process that forks and exits during the look cannot
     /// make the tree seem empty.
     pub fn members(&mut self, scope: Scope) -> Vec<Pid> {
-        let running = self.command.filter(|_| self.exit.is_none());
+        let running = self.running();
         let within = |pid| match scope {
-            Scope::Command => false,
             Scope::Session => {
                 getsid(Some(pid)).is_ok_and(|id| id == self.session || Some(id) == self.command)
             }
@@ -90,7 +95,7 @@ impl Tree {
         };
         let mut rest = processes().unwrap_or_default();
         rest.retain(|Process { pid, .. }| {
-            Some(*pid) != running && !self.preexisting.contains(pid) && within(*pid)
+            Some(*pid) != running && !self.outsiders.contains(pid) && within(*pid)
         });
         let mut members = Vec::from_iter(running);
         let mut parents: HashSet<Pid> = running.into_iter().chain([getpid()]).collect();
@@ -112,13 +117,34 @@ impl Tree {
         }
     }
 
-    pub fn signal(&mut self, scope: Scope, signal: Signal) {
-        for pid in self.members(scope) {
-            let _ = kill(pid, signal);
-            if signal == Signal::SIGTERM {
-                self.had_sigterm.insert(pid);
-            }
+    /// Passes on a signal that was sent to `run` alone.
+    pub fn signal_command(&mut self, signal: Signal) {
+        // Where orphans cannot be adopted, the children must be known before their parent ends.
+        self.members(Scope::All);
+        if let Some(command) = self.running() {
+            let _ = kill(command, signal);
+            self.had_sigterm.extend((signal == Signal::SIGTERM).then_some(command));
         }
+    }
+
+    /// Completes a signal that was sent to the group of `run`. A command such as `timeout` starts
+    /// a group of its own, and without `run` that would often be the group that was signalled.
+    pub fn signal_group(&mut self, signal: Signal) {
+        let members = self.members(Scope::All);
+        let own_group = self.running().filter(|&command| getpgid(Some(command)) == Ok(command));
+        if let Some(group) = own_group {
+            let _ = killpg(group, signal);
+        }
+        if signal == Signal::SIGTERM {
+            let reached = [Some(self.group), own_group];
+            let had_it =
+                |pid: &Pid| getpgid(Some(*pid)).is_ok_and(|it| reached.contains(&Some(it)));
+            self.had_sigterm.extend(members.into_iter().filter(had_it));
+        }
+    }
+
+    fn running(&self) -> Option<Pid> {
+        self.command.filter(|_| self.exit.is_none())
     }
 
     /// Sends SIGTERM to those that have had none: many programs take a second as "skip the cleanup".
@@ -196,7 +222,7 @@ fn ask_ps() -> io::Result<Vec<Process>> {
 
 #[cfg(test)]
 mod tests {
-    use nix::unistd::{getpgrp, getppid};
+    use nix::unistd::getppid;
 
     use super::*;
 

@@ -45,7 +45,7 @@ impl Write {
         let key = self.idempotency_key.unwrap_or_else(crate::ids::random_id);
         let request = request.json(&self.labels.with(fields)).header("Idempotency-Key", &key);
         client.send(request).await.map_err(|mut error| {
-            if error.is_transient() {
+            if error.may_be_applied() {
                 error.detail += &format!("; to repeat this safely, use --idempotency-key {key}");
             }
             error.into()

@@ -87,11 +87,11 @@ async fn readers_share() {
 }
 
 #[tokio::test]
-async fn signals_are_passed_on_once_and_the_lock_outlasts_the_cleanup() {
+async fn the_lock_outlasts_the_cleanup_after_a_signal() {
     let (shell, service) = Shell::start().await;
     for signal in [Signal::SIGINT, Signal::SIGTERM] {
         let script = format!(
-            "trap \"echo got >> {signal}\" INT TERM; ./job work{signal}; ./job cleanup{signal}; exit 3"
+            "trap \"echo got >> {signal}; kill \\$!\" INT TERM; ./job work{signal} & wait; ./job cleanup{signal}; exit 3"
         );
         let mut run = shell.spawn(&format!("lockstock run a -- sh -c '{script}'"));
         shell.started(&format!("work{signal}")).await;
@@ -109,10 +109,10 @@ async fn signals_are_passed_on_once_and_the_lock_outlasts_the_cleanup() {
 async fn the_lock_outlasts_the_workers_of_a_cancelled_script() {
     let (shell, service) = Shell::start().await;
     shell.script("worker", "#!/bin/sh\ntrap './job cleanup; exit' TERM\n./job work");
-    let mut run = shell
+    let run = shell
         .spawn("lockstock run a --kill-after 1m -- sh -c 'echo $$ > script.pid; ./worker; true'");
     let (script, _) = (shell.started("script").await, shell.started("work").await);
-    run.signal(Signal::SIGTERM);
+    killpg(Pid::from_raw(run.pid().cast_signed()), Signal::SIGTERM).unwrap();
     shell.started("cleanup").await;
     eventually("the script has ended", async || !is_running(script)).await;
     sleep_ms(200).await;

@@ -55,7 +55,7 @@ async fn a_script_that_locks_for_itself_does_not_free_the_enclosing_hold() {
 #[tokio::test]
 async fn a_hold_that_an_inner_run_left_behind_is_reported() {
     let (shell, _service) = Shell::start().await;
-    let line = "lockstock run a -- lockstock run a --hold-at-least 1m -- true";
+    let line = "lockstock run a -- lockstock run a --hold-at-least 5s -- true";
     shell.run(line).await.says("a stays held").ok();
 }
 
