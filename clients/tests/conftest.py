@@ -1,22 +1,30 @@
 """Each test gets a Redis, an instance and a proxy of its own. One that takes `client` runs for every client."""
 
 import subprocess
+import sys
 from collections.abc import Generator, Iterator
 
 import pytest
 
-from drivers import COMMANDS, Driver
+from drivers import COMMANDS, PYTHON_CLIENT, Driver
 from proxy import Proxy
 from servers import Instance, Servers
+
+# The tests of what only Python has import its client.
+sys.path.insert(0, str(PYTHON_CLIENT))
 
 # Drivers are slow to start, so they serve one test after another.
 drivers: dict[str, Driver] = {}
 
 
-def connected(name: str, url: str) -> Driver:
+def connected(name: str, proxy: Proxy) -> Driver:
+    if name == "python-gunicorn" and name in drivers:
+        # Only a new master can create the client before it forks.
+        drivers.pop(name).stop()
     if name not in drivers:
         drivers[name] = Driver(name)
-    drivers[name].connect(url)
+    drivers[name].connect(proxy.url)
+    proxy.seen.clear()
     return drivers[name]
 
 
@@ -75,9 +83,9 @@ def proxy(service: Instance) -> Iterator[Proxy]:
 
 @pytest.fixture(params=COMMANDS)
 def client(request: pytest.FixtureRequest, proxy: Proxy) -> Driver:
-    return connected(request.param, proxy.url)
+    return connected(request.param, proxy)
 
 
 @pytest.fixture
 def all_clients(proxy: Proxy) -> list[Driver]:
-    return [connected(name, proxy.url) for name in COMMANDS]
+    return [connected(name, proxy) for name in COMMANDS]

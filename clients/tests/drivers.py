@@ -20,10 +20,21 @@ from typing import Any
 from servers import PATIENCE, ROOT
 
 CLIENTS = ROOT / "clients"
+# Another copy of the client can be tried, such as the last release's.
+PYTHON_CLIENT = os.environ.get("LOCKSTOCK_TEST_PYTHON_CLIENT", CLIENTS / "python/src")
 
 
 def _python(style: str) -> list[str]:
     return [sys.executable, "-B", str(CLIENTS / "tests/python_driver.py"), style]
+
+
+def gunicorn(*arguments: str) -> list[str]:
+    usual = ("--preload", "--no-control-socket", "--log-level=warning")
+    return [sys.executable, "-B", "-m", "gunicorn", *usual, *arguments]
+
+
+def _gunicorn() -> list[str]:
+    return gunicorn("--bind=127.0.0.1:0", "--timeout=0", "--config=python:gunicorn_driver", "gunicorn_driver:load()")
 
 
 def _java() -> list[str]:
@@ -36,17 +47,29 @@ def _java() -> list[str]:
 COMMANDS: dict[str, Callable[[], list[str]]] = {
     "python-sync": lambda: _python("sync"),
     "python-asyncio": lambda: _python("asyncio"),
+    "python-gunicorn": _gunicorn,
     "typescript": lambda: ["node", str(CLIENTS / "typescript/target/driver.js")],
     "java": _java,
 }
 
 
+class Family(subprocess.Popen[str]):
+    """A process whose children get its signals too, so that a worker is paused or killed with its master."""
+
+    def __init__(self, command: list[str], **options: Any) -> None:
+        paths = os.pathsep.join([str(PYTHON_CLIENT), str(CLIENTS / "tests")])
+        environment = os.environ | {"PYTHONPATH": paths, "NO_PROXY": "127.0.0.1"}
+        super().__init__(command, encoding="utf-8", env=environment, process_group=0, **options)
+
+    def send_signal(self, signal: int) -> None:
+        if self.returncode is None:
+            os.killpg(self.pid, signal)
+
+
 class Driver:
     def __init__(self, name: str) -> None:
         self.name = name
-        environment = os.environ | {"PYTHONPATH": str(CLIENTS / "python/src"), "NO_PROXY": "127.0.0.1"}
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen(COMMANDS[name](), stdin=pipe, stdout=pipe, encoding="utf-8", env=environment)
+        self.process = Family(COMMANDS[name](), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._answers: queue.Queue[str] = queue.Queue()
         threading.Thread(target=self._listen, daemon=True).start()
 

@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -79,6 +80,7 @@ def say_error(error: BaseException) -> None:
 
 class Blocking:
     client: lockstock.Client
+    crowd: list[Future[None]]
 
     def main(self) -> None:
         main_thread = threading.get_ident()
@@ -110,13 +112,27 @@ class Blocking:
             case "movements":
                 take = arguments.pop("take", None)
                 return list(itertools.islice(self.client.movements(**arguments), take))
+            case "list_stock":
+                return list(self.client.list_stock(**arguments))
+            case "crowd":
+                count = arguments.pop("count")
+                threads = ThreadPoolExecutor(count)
+                self.crowd = [threads.submit(self.pass_through, arguments) for _ in range(count)]
+                threads.shutdown(wait=False)
+            case "join_crowd":
+                return sum(waiter.exception() is None for waiter in self.crowd)
             case _:
                 return getattr(self.client, what)(**arguments)
         return None
 
+    def pass_through(self, arguments: Order) -> None:
+        with self.client.lock(**arguments):
+            pass
+
 
 class Awaiting:
     client: lockstock.AsyncClient
+    crowd: list[asyncio.Task[None]]
 
     async def main(self) -> None:
         loop, task = asyncio.get_running_loop(), asyncio.create_task(self.serve(None))
@@ -151,9 +167,20 @@ class Awaiting:
                     if len(seen) == take:
                         break
                 return seen
+            case "list_stock":
+                return [stock async for stock in self.client.list_stock(**arguments)]
+            case "crowd":
+                count = arguments.pop("count")
+                self.crowd = [asyncio.create_task(self.pass_through(arguments)) for _ in range(count)]
+            case "join_crowd":
+                return (await asyncio.gather(*self.crowd, return_exceptions=True)).count(None)
             case _:
                 return await getattr(self.client, what)(**arguments)
         return None
+
+    async def pass_through(self, arguments: Order) -> None:
+        async with self.client.lock(**arguments):
+            pass
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Distributed locks and atomic stock: the Python client of Lockstock."""
 
-from ._async import AsyncClient, AsyncHold
+from ._async import AsyncClient, AsyncHold, AsyncLock
 from ._errors import (
     AccessDenied,
     AlreadySettled,
@@ -26,7 +26,7 @@ from ._errors import (
     Unsupported,
     VersionMismatch,
 )
-from ._sync import Client, Hold
+from ._sync import Client, Hold, Lock
 from ._views import Line, Movement, Reservation, Shortage, Stock
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "AlreadySettled",
     "AsyncClient",
     "AsyncHold",
+    "AsyncLock",
     "BelowReserved",
     "BuyerLimit",
     "Client",
@@ -45,6 +46,7 @@ __all__ = [
     "InsufficientStock",
     "InvalidRequest",
     "Line",
+    "Lock",
     "LockBusy",
     "LockLost",
     "LockstockError",

@@ -4,16 +4,20 @@ import asyncio
 import functools
 import ssl
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import closing, suppress
 from typing import Any, Concatenate, Literal, ParamSpec, Self
 
-import httpx
-
-from . import _latches, _locks, _stock
-from ._session import NO_CONNECTION_CAP, Background, Duration, Pause, Session, Steps, T
-from ._views import Movement
+from . import _latches, _lists, _locks, _stock
+from ._arguments import Duration
+from ._blocks import Entries, check_decorated
+from ._connections import AsyncConnections
+from ._session import Background, Pause, Session, Steps, T
+from ._views import Movement, Stock
 
 P = ParamSpec("P")
+
+# A loop keeps only weak references to its tasks.
+_tasks: set[asyncio.Task[None]] = set()
 
 
 class _Lost(asyncio.Event):
@@ -25,9 +29,7 @@ class _Lost(asyncio.Event):
         claim.on_lost = self.set
 
     def is_set(self) -> bool:
-        if not self._time_left():
-            self.set()
-        return super().is_set()
+        return not self._time_left() or super().is_set()
 
     async def wait(self) -> Literal[True]:
         while not self.is_set():
@@ -44,6 +46,64 @@ class AsyncHold(_locks.BaseHold):
         """Set before the lease can have ended, or when an eviction is noticed: stop the work."""
 
 
+class AsyncLock:
+    """`Lock`, for `async with` and `async def`."""
+
+    def __init__(self, client: "AsyncClient", claim: _locks.Claim) -> None:
+        self._client, self._claim, self._entries = client, claim, Entries()
+
+    async def __aenter__(self) -> AsyncHold:
+        claim = self._claim.another()
+        try:
+            await self._client._run(claim.acquire())
+        except BaseException:
+            await self._release([claim])
+            raise
+        self._entries.enter(_current_task(), claim)
+        return AsyncHold(claim)
+
+    async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        claims = self._entries.leave(_current_task())
+        await self._release(claims)
+        if not failure:
+            _locks.raise_if_lost(claims)
+
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+        check_decorated(function, is_async=True)
+
+        @functools.wraps(function)
+        async def locked(*args: P.args, **kwargs: P.kwargs) -> T:
+            async with AsyncLock(self._client, self._claim):
+                return await function(*args, **kwargs)
+
+        return locked
+
+    async def _release(self, claims: list[_locks.Claim]) -> None:
+        if not _current_task():
+            return
+        release = self._client._start(_locks.release_all(claims))
+        try:
+            # The release goes on even if this task is cancelled again.
+            await asyncio.shield(release)
+        finally:
+            if release.cancelling():
+                # The end of `asyncio.run` cancels every task, and then waits for them.
+                await self._client._run(_locks.release_all(claims))
+
+
+def _current_task() -> object:
+    """None in a child that was forked inside the task, and when a task that was abandoned is collected."""
+    with suppress(RuntimeError):
+        return asyncio.current_task()
+    return None
+
+
+def _cancel(task: asyncio.Task[None]) -> None:
+    """A block can be left on another loop than it was entered on."""
+    with suppress(RuntimeError):
+        task.get_loop().call_soon_threadsafe(task.cancel)
+
+
 def _call(
     operation: Callable[Concatenate[Session, P], Steps[T]],
 ) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
@@ -56,23 +116,22 @@ def _call(
 
 def _block(
     describe: Callable[Concatenate[Session, P], _locks.Claim],
-) -> Callable[Concatenate["AsyncClient", P], AbstractAsyncContextManager[AsyncHold]]:
+) -> Callable[Concatenate["AsyncClient", P], AsyncLock]:
     @functools.wraps(describe)
-    def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> AbstractAsyncContextManager[AsyncHold]:
-        return self._hold(describe(self._session, *args, **kwargs))
+    def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> AsyncLock:
+        return AsyncLock(self, describe(self._session, *args, **kwargs))
 
     return method
 
 
 class AsyncClient:
-    """`Client`, for one event loop. Renewals run on that loop, so work that blocks it can lose a lock."""
+    """`Client`, for asyncio. A hold is renewed on the loop that took it, so work that blocks that loop can lose it."""
 
     def __init__(
         self, url: str, api_key: str | None = None, *, retry_for: Duration = 10, tls: ssl.SSLContext | None = None
     ) -> None:
-        self._http = httpx.AsyncClient(base_url=url.strip(), verify=tls or True, limits=NO_CONNECTION_CAP)
-        self._session = Session(self._http, api_key, retry_for)
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._session = Session(url, api_key, retry_for)
+        self._connections = AsyncConnections(tls)
 
     lock = _block(_locks.lock)
     pool = _block(_locks.pool)
@@ -82,6 +141,8 @@ class AsyncClient:
     wait_for_latch = _call(_latches.wait_for_latch)
 
     stock = _call(_stock.stock)
+    stocks = _call(_lists.stocks)
+    newest_movement_id = _call(_lists.newest_movement_id)
     set_stock = _call(_stock.set_stock)
     decrement = _call(_stock.decrement)
     increment = _call(_stock.increment)
@@ -94,17 +155,25 @@ class AsyncClient:
     cancel = _call(_stock.cancel)
     refund = _call(_stock.refund)
 
+    async def list_stock(self, prefix: str | None = None) -> AsyncIterator[Stock]:
+        """Every SKU, sorted by name. A page is read only when it is reached."""
+        listing = _lists.Listing(self._session, prefix)
+        while page := await self._run(listing.next_page()):
+            for stock in page:
+                yield stock
+
     async def movements(
         self, *, after: int | None = None, sku: str | None = None, follow: bool = False
     ) -> AsyncIterator[Movement]:
         """Each movement once, oldest first. Pass the last `id` as `after` to resume. `follow` waits for more."""
-        feed = _stock.Feed(self._session, after, sku, follow)
+        feed = _lists.Feed(self._session, after, sku, follow)
         while page := await self._run(feed.next_page()):
             for movement in page:
                 yield movement
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        """Closes this loop's idle connections. Holds go on, and a later call connects again."""
+        await self._connections.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -112,40 +181,26 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    @asynccontextmanager
-    async def _hold(self, claim: _locks.Claim) -> AsyncIterator[AsyncHold]:
-        try:
-            await self._run(claim.acquire())
-            yield AsyncHold(claim)
-        finally:
-            # The release goes on even if this task is cancelled again.
-            await asyncio.shield(self._start(claim.release()))
-        if not claim.time_left():
-            raise claim.loss()
-
     def _start(self, steps: Steps[None]) -> asyncio.Task[None]:
         task = asyncio.create_task(self._run(steps))
-        # The loop itself keeps only a weak reference.
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        _tasks.add(task)
+        task.add_done_callback(_tasks.discard)
         return task
 
     async def _run(self, steps: Steps[T]) -> T:
         result: object = None
-        while True:
-            try:
-                step = steps.send(result)
-            except StopIteration as done:
-                value: T = done.value
-                return value
-            match step:
-                case Pause(seconds):
-                    await asyncio.sleep(seconds)
-                    result = None
-                case Background(other_steps):
-                    result = self._start(other_steps).cancel
-                case request:
-                    try:
-                        result = await self._http.send(request)
-                    except httpx.RequestError as error:
-                        result = error
+        with closing(steps):
+            while True:
+                try:
+                    step = steps.send(result)
+                except StopIteration as done:
+                    value: T = done.value
+                    return value
+                match step:
+                    case Pause(seconds):
+                        await asyncio.sleep(seconds)
+                        result = None
+                    case Background(others):
+                        result = functools.partial(_cancel, self._start(others))
+                    case exchange:
+                        result = await self._connections.send(exchange)

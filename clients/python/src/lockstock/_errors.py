@@ -132,6 +132,7 @@ _BY_CODE: dict[str, type[LockstockError]] = {
     "request_timeout": Unavailable,
     "reservation_expired": ReservationExpired,
     "shutting_down": Unavailable,
+    "store_halted": Unavailable,
     "store_unavailable": Unavailable,
     "unauthenticated": AccessDenied,
     "unknown_latch": NotFound,

@@ -1,26 +1,20 @@
 """One lock's life: waiting for it, renewing it and releasing it."""
 
 import math
+import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from time import monotonic
 
+from ._answers import log
+from ._arguments import millis, segment
+from ._connections import Lane
 from ._errors import LockBusy, LockLost, LockstockError, Unavailable, Unsupported
-from ._session import (
-    ANSWER_TIME,
-    Answer,
-    Background,
-    Pause,
-    Request,
-    Session,
-    Steps,
-    log,
-    millis,
-    next_poll,
-    random_id,
-    segment,
-)
+from ._session import Answer, Background, Pause, Request, Session, Steps, patience_until, random_id
+from ._shapes import fits
 from ._views import Json
+from ._waiters import Waiter
 
 # The part of a lease that is relied on. The rest allows for a slow clock, and for the work to stop.
 TRUSTED = 0.9
@@ -34,14 +28,21 @@ class Lease:
         self.grant: Json = {}
         self._session, self._token, self._ttl, self._on_lost = session, token, ttl, on_lost
         self._path = f"/locks/{segment(name)}"
+        self._process = os.getpid()
         self._sure_until = -math.inf
         self._is_lost = self._has_ended = False
         # Whether an acquire is still unanswered, and whether one has asked to wait.
         self._is_asking = self._may_have_place = False
         self._stop_renewing: Callable[[], object] = lambda: None
 
+    def is_inherited(self) -> bool:
+        """Whether this is a fork's copy of a lease, which only the parent holds, renews and releases."""
+        return os.getpid() != self._process
+
     def time_left(self) -> float:
         """For how long the lock is sure to be held. Once it is 0 it stays 0."""
+        if self.is_inherited():
+            return 0
         if self._has_ended and not self._is_lost:
             return math.inf
         left = self._sure_until - monotonic()
@@ -57,7 +58,7 @@ class Lease:
         if monotonic() - answer.sent_at > self._ttl / 10:
             # The lease began at some unknown moment of the wait.
             try:
-                answer = yield from self._session.insist(self._renewal, deadline)
+                answer = yield from self._session.insist(lambda: self._renewal(patience_until(deadline)), deadline)
             except LockLost:
                 return
         self._trust(answer)
@@ -67,9 +68,12 @@ class Lease:
         """The work is over, so the lease no longer has to last."""
         self.time_left()
         self._has_ended = True
-        self._stop_renewing()
+        if not self.is_inherited():
+            self._stop_renewing()
 
     def release(self, until: float) -> Steps[None]:
+        if self.is_inherited():
+            return
         try:
             if self.grant:
                 yield from self._release({"fence": self.grant["fence"], "all": True}, until)
@@ -85,7 +89,7 @@ class Lease:
     def _refuse_old_service(self, deadline: float) -> Steps[None]:
         """An old service would grant the lock and then refuse its release, so a client first tries a release."""
         if not self._session.releases_by_fence:
-            trial = Request("POST", f"{self._path}/release", headers={"Lock-Token": random_id()})
+            trial = replace(self._release_request({}, deadline), headers={"Lock-Token": random_id()})
             # Even a wait without end gives up on an address that has never answered.
             with suppress(LockLost):
                 yield from self._session.insist(lambda: trial, None if deadline == math.inf else deadline)
@@ -97,22 +101,34 @@ class Lease:
         keep_place = min(max(self._ttl, 10), 60) if self._session.keeps_places else None
 
         def next_try() -> Request:
-            wait = next_poll(deadline)
+            wait = waiter.next_poll()
             self._may_have_place |= wait > 0
             times = {"ttl": millis(self._ttl), "wait": millis(wait), "keep_place": millis(keep_place) if wait else None}
-            return Request("POST", path, fields | times, {"Lock-Token": self._token}, wait + ANSWER_TIME)
+            return Request(
+                "POST",
+                path,
+                fields | times,
+                {"Lock-Token": self._token},
+                shape=self._grant_shape(),
+                names=[self.name],
+                wait=wait,
+                patience=patience_until(deadline - wait),
+                lane=Lane.WAITING,
+            )
 
-        while True:
-            self._is_asking = True
-            try:
-                return (yield from self._session.insist(next_try, deadline))
-            except LockstockError as error:
-                self._is_asking = isinstance(error, Unavailable)
-                if isinstance(error, Unsupported) and keep_place:
-                    # RedLock has no queue to keep a place in.
-                    keep_place, self._session.keeps_places = None, False
-                elif not _is_worth_asking_again(error, deadline):
-                    raise
+        with Waiter(deadline) as waiter:
+            while True:
+                self._is_asking = True
+                try:
+                    return (yield from self._session.insist(next_try, deadline))
+                except LockstockError as error:
+                    self._is_asking = isinstance(error, Unavailable)
+                    if isinstance(error, Unsupported) and keep_place:
+                        # RedLock has no queue to keep a place in.
+                        keep_place, self._session.keeps_places = None, False
+                    elif not _is_worth_asking_again(error, deadline):
+                        raise
+                yield from waiter.rest()
 
     def _keep_renewing(self) -> Steps[None]:
         interval = min(self._ttl / 3, LONGEST_INTERVAL)
@@ -122,7 +138,7 @@ class Lease:
             if self._has_ended or not self.time_left():
                 return
             try:
-                answer = yield from self._session.try_once(self._renewal(timeout=interval))
+                answer = yield from self._session.try_once(self._renewal(interval))
             except LockLost:
                 # A renewal that the release overtook shows no loss.
                 if not self._has_ended:
@@ -136,9 +152,29 @@ class Lease:
                     self._trust(answer)
                 pause = max(0, answer.sent_at + interval - monotonic())
 
-    def _renewal(self, timeout: float = ANSWER_TIME) -> Request:
+    def _renewal(self, patience: float) -> Request:
         fields = {"fence": self.grant["fence"], "ttl": millis(self._ttl)}
-        return Request("POST", f"{self._path}/renew", fields, {"Lock-Token": self._token}, timeout)
+        shape = self._grant_shape() | {"fence": self.grant["fence"]}
+        return Request(
+            "POST",
+            f"{self._path}/renew",
+            fields,
+            {"Lock-Token": self._token},
+            shape=shape,
+            names=[self.name],
+            patience=patience,
+            lane=Lane.HOLDING,
+        )
+
+    def _grant_shape(self) -> Json:
+        return {
+            "name": self.name,
+            "token": self._token,
+            "fence": int,
+            "ttl_ms": int,
+            "slot": int | None,
+            "members": lambda members: members is None or fits(members, [str]),
+        }
 
     def _trust(self, answer: Answer) -> None:
         """Counts from when the request was sent, since the service started counting no earlier."""
@@ -159,8 +195,19 @@ class Lease:
                 yield from self._release({}, until=0)
 
     def _release(self, fields: Json, until: float) -> Steps[Json]:
-        request = Request("POST", f"{self._path}/release", fields, {"Lock-Token": self._token})
-        return self._session.change(request, until=until)
+        return self._session.change(self._release_request(fields, until), until=until)
+
+    def _release_request(self, fields: Json, deadline: float) -> Request:
+        return Request(
+            "POST",
+            f"{self._path}/release",
+            fields,
+            {"Lock-Token": self._token},
+            shape={"name": self.name, "count": int},
+            names=[self.name],
+            patience=patience_until(deadline),
+            lane=Lane.HOLDING if self.grant else Lane.WAITING,
+        )
 
 
 def _is_worth_asking_again(refusal: LockstockError, deadline: float) -> bool:

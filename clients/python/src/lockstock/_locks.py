@@ -1,15 +1,17 @@
 """What a block holds: one lock, several, or members of a pool."""
 
+import copy
 import math
 import os
 import socket
 from collections.abc import Callable, Iterable
 from time import monotonic
-from typing import TypedDict, Unpack
+from typing import NoReturn, Self, TypedDict, Unpack
 
+from ._arguments import Duration, as_json, millis, seconds, segment
 from ._errors import LockLost
 from ._lease import Lease
-from ._session import Duration, Session, Steps, deadline_after, millis, random_id, seconds, segment
+from ._session import Session, Steps, deadline_after, random_id
 from ._views import Json
 
 
@@ -37,7 +39,7 @@ def lock(
     slots: int | None = None,
     **terms: Unpack[Terms],
 ) -> "Claim":
-    """Holds a lock, or all of several, for a block. It is not reentrant.
+    """Holds a lock, or all of several, for a block or for each call of a decorated function. It is not reentrant.
 
     `shared` lets other readers in, and `slots` so many holders. Entering raises `LockBusy` if the wait ends first.
     Leaving releases, and raises `LockLost` if the lock was lost meanwhile.
@@ -75,15 +77,26 @@ class Claim:
     ) -> None:
         self._session, self._paths, self._wait, self._ttl = session, paths, wait, seconds(ttl)
         self._fields = fields | {
-            "owner": owner or f"{socket.gethostname()} pid {os.getpid()}",
+            "owner": owner,
             "priority": priority,
             "sequence": sequence,
             "history": millis(history),
             "override_freeze": override_freeze or None,
         }
+        # Bad arguments are refused now, before anything is sent.
+        as_json(self._fields | {"ttl": millis(ttl)})
         self.token = ""
         self.leases: list[Lease] = []
         self.on_lost: Callable[[], None] = lambda: None
+
+    def another(self) -> Self:
+        """A lock object keeps its claim unused, and each entry takes a copy."""
+        claim = copy.copy(self)
+        claim._fields = self._fields | {"owner": self._fields["owner"] or f"{socket.gethostname()} pid {os.getpid()}"}
+        return claim
+
+    def is_inherited(self) -> bool:
+        return any(lease.is_inherited() for lease in self.leases)
 
     def acquire(self) -> Steps[None]:
         deadline = deadline_after(self._wait)
@@ -117,7 +130,20 @@ class Claim:
 
     def loss(self) -> LockLost:
         names = ", ".join(repr(lease.name) for lease in self.leases if not lease.time_left())
+        if self.is_inherited():
+            return LockLost(f"The lock {names} belongs to the process that this one was forked from")
         return LockLost(f"The lock {names} was lost: it was evicted, or could not be renewed in time")
+
+
+def release_all(claims: list[Claim]) -> Steps[None]:
+    for claim in claims:
+        yield from claim.release()
+
+
+def raise_if_lost(claims: list[Claim]) -> None:
+    for claim in claims:
+        if not claim.time_left():
+            raise claim.loss()
 
 
 class BaseHold:
@@ -132,3 +158,14 @@ class BaseHold:
         self.members: list[str] = first.grant.get("members") or []
         self.token = claim.token
         """Keep it secret: it renews and releases the lock."""
+        self._claim = claim
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A hold stays in the process that took it: pass on its fence, or the client")
+
+
+def token_of(hold: BaseHold) -> str:
+    """The service would take a forked child for the holder, so the child is refused here."""
+    if hold._claim.is_inherited():
+        raise hold._claim.loss()
+    return hold.token

@@ -4,21 +4,21 @@ Every operation is written once, as a generator that yields steps and does no I/
 `Client` carries the steps out by blocking, and `AsyncClient` by awaiting.
 """
 
-import logging
 import math
 import random
-import re
 import secrets
-from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
-from datetime import timedelta
+from collections.abc import Callable, Collection, Generator
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple, TypeAlias, TypeVar
-from urllib.parse import quote
 
 import httpx
 
-from ._errors import LockstockError, OutcomeUnknown, Unavailable, error_for
+from . import _answers
+from ._arguments import Duration, address, as_json, header_text, seconds
+from ._connections import Exchange, Lane
+from ._errors import LockstockError, OutcomeUnknown, Unavailable
 from ._views import Json
 
 # Times are in seconds, and instants are on the monotonic clock.
@@ -29,10 +29,6 @@ ANSWER_TIME = 6.0
 LONGEST_POLL = 20.0
 # A request that fails as its time ends is still repeated for this long.
 GRACE = 2.0
-# A cap on connections would let waiters hold up the renewals.
-NO_CONNECTION_CAP = httpx.Limits(max_connections=None, max_keepalive_connections=100)
-
-log = logging.getLogger("lockstock")
 
 
 class Pause(NamedTuple):
@@ -46,9 +42,8 @@ class Background(NamedTuple):
 
 
 T = TypeVar("T")
-Duration: TypeAlias = float | timedelta
-# A request gets its response, or the error that took its place.
-Step: TypeAlias = httpx.Request | Pause | Background
+# An exchange gets its answer, or the error that took its place.
+Step: TypeAlias = Exchange | Pause | Background
 Steps: TypeAlias = Generator[Step, Any, T]
 
 
@@ -60,7 +55,16 @@ class Request:
     path: str
     fields: Json = field(default_factory=dict)
     headers: dict[str, str | None] = field(default_factory=dict, repr=False)
-    timeout: float = ANSWER_TIME
+    _: KW_ONLY
+    shape: object
+    """What a success must be like."""
+    names: Collection[str] = ()
+    """The locks, SKUs or latches that a refusal may be about, where they are known."""
+    wait: float = 0
+    """How long it asks the service to wait."""
+    patience: float = ANSWER_TIME
+    """How long the answer may take after that."""
+    lane: Lane = Lane.OTHER
 
 
 class Answer(NamedTuple):
@@ -71,18 +75,18 @@ class Answer(NamedTuple):
 class Session:
     """What a client knows of its service."""
 
-    def __init__(self, http: httpx.Client | httpx.AsyncClient, api_key: str | None, retry_for: Duration) -> None:
-        if http.base_url.scheme not in ("http", "https"):
-            raise ValueError("url must start with http:// or https://")
+    def __init__(self, url: str, api_key: str | None, retry_for: Duration) -> None:
+        parsed = address(url)
+        self._url, self._host = str(parsed).rstrip("/"), parsed.netloc.decode()
+        self._headers = {"User-Agent": "lockstock-python"}
         if api_key:
-            http.headers["Authorization"] = f"Bearer {header_text('api_key', api_key.strip())}"
-        self._http = http
+            self._headers["Authorization"] = f"Bearer {header_text('api_key', api_key.strip())}"
         self.retry_for = seconds(retry_for)
         self.releases_by_fence = False
         self.keeps_places = True
 
-    def get(self, path: str, fields: Json | None = None) -> Steps[Json]:
-        return (yield from self.insist(lambda: Request("GET", path, fields or {}))).body
+    def get(self, request: Request, until: float | None = None) -> Steps[Json]:
+        return (yield from self.insist(lambda: request, until)).body
 
     def change(self, request: Request, key: str | None = None, until: float | None = None) -> Steps[Json]:
         """Sends all tries under one idempotency key, so that they have one effect."""
@@ -100,7 +104,8 @@ class Session:
                 return (yield from self.try_once(request))
             except (Unavailable, OutcomeUnknown) as error:
                 if failures == 0:
-                    until = max(until, monotonic() + min(GRACE, self.retry_for))
+                    # The time for which a service hung has used up the grace.
+                    until = max(until, min(monotonic(), sent_at + request.wait) + min(GRACE, self.retry_for))
                 failures += 1
                 may_be_applied |= isinstance(error, OutcomeUnknown)
                 if monotonic() >= until:
@@ -110,36 +115,29 @@ class Session:
             yield Pause(backoff * random.uniform(0.5, 1))
 
     def try_once(self, request: Request) -> Steps[Answer]:
-        fields, is_read = _given(request.fields), request.method == "GET"
         sent_at = monotonic()
-        response = yield self._http.build_request(
-            request.method,
-            request.path,
-            params=fields if is_read else None,
-            json=None if is_read else fields,
-            headers=_given(request.headers),
-            timeout=request.timeout,
-        )
-        return Answer(self._read(response), sent_at)
+        read = partial(_answers.read, self._host, request.shape, request.names)
+        result = yield Exchange(self._build(request), request.lane, read)
+        if isinstance(result, LockstockError):
+            raise result
+        return Answer(result, sent_at)
 
-    def _read(self, response: httpx.Response | httpx.RequestError) -> Json:
-        host = self._http.base_url.netloc.decode()
-        if isinstance(response, httpx.RequestError):
-            was_not_sent = isinstance(response, httpx.ConnectError | httpx.ConnectTimeout)
-            raise (Unavailable if was_not_sent else OutcomeUnknown)(f"No answer from {host}: {response!r}")
+    def _build(self, request: Request) -> httpx.Request:
+        fields, is_read = _given(request.fields), request.method == "GET"
+        # This also checks the fields of a query.
+        body = as_json(fields)
         try:
-            body = {} if response.status_code == 204 else response.json()
-        except ValueError:
-            body = None
-        if isinstance(body, dict) and response.is_success:
-            for warning in body.get("warnings", []):
-                log.warning("%s", warning)
-            return body
-        if isinstance(body, dict) and {"code", "detail"} <= body.keys():
-            raise error_for(body)
-        may_pass = response.status_code in (408, 429, 500, 502, 503, 504)
-        message = f"The answer from {host} ({response.status_code}) is not Lockstock's"
-        raise (OutcomeUnknown if may_pass else LockstockError)(message)
+            return httpx.Request(
+                request.method,
+                self._url + request.path,
+                params=fields if is_read else None,
+                content=None if is_read else body,
+                headers=self._headers
+                | _given(request.headers | {"Content-Type": None if is_read else "application/json"}),
+                extensions={"timeout": httpx.Timeout(request.wait + request.patience).as_dict()},
+            )
+        except httpx.InvalidURL as error:
+            raise ValueError(f"This cannot be sent: {error}") from None
 
 
 def _given_up(request: Request, last: LockstockError, may_be_applied: bool) -> LockstockError:
@@ -155,37 +153,14 @@ def _given(values: Json) -> Json:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def segment(name: str) -> str:
-    """A name as part of a path, where `.` and `..` would lead to another route."""
-    if not isinstance(name, str) or name in ("", ".", ".."):
-        raise ValueError(f"{name!r} cannot be a name")
-    return quote(name, safe="")
-
-
-def header_text(what: str, text: str) -> str:
-    if not re.fullmatch("[!-~]([ -~]*[!-~])?", text):
-        raise ValueError(f"{what} must be printable ASCII, with no space at either end")
-    return text
-
-
 def random_id() -> str:
     return secrets.token_hex(16)
-
-
-def seconds(duration: Duration) -> float:
-    length = duration.total_seconds() if isinstance(duration, timedelta) else duration
-    if not length >= 0:
-        raise ValueError(f"{duration!r} cannot be a duration")
-    return length
-
-
-def millis(duration: Duration | None) -> str | None:
-    return None if duration is None else f"{round(seconds(duration) * 1000)}ms"
 
 
 def deadline_after(wait: Duration | None) -> float:
     return math.inf if wait is None else monotonic() + seconds(wait)
 
 
-def next_poll(deadline: float) -> float:
-    return max(0.0, min(deadline - monotonic(), LONGEST_POLL))
+def patience_until(deadline: float) -> float:
+    """How long an answer may take, so that a service that hangs does not make a short wait long."""
+    return max(GRACE, min(deadline - monotonic(), ANSWER_TIME))

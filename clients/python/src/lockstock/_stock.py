@@ -1,13 +1,16 @@
-"""Sales, carts, refunds and movements."""
+"""Sales, carts and refunds."""
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import TypedDict, Unpack
 
-from ._locks import BaseHold
-from ._session import ANSWER_TIME, LONGEST_POLL, Duration, Request, Session, Steps, millis, segment
-from ._views import Json, Movement, Reservation, Stock
+from ._arguments import Duration, millis, segment
+from ._locks import BaseHold, token_of
+from ._session import Request, Session, Steps
+from ._shapes import all_of
+from ._views import Json, Reservation, Stock
 
 
 class Change(TypedDict, total=False):
@@ -18,7 +21,7 @@ class Change(TypedDict, total=False):
 
 
 def stock(session: Session, sku: str) -> Steps[Stock]:
-    return Stock.read((yield from session.get(f"/stock/{segment(sku)}")))
+    return Stock.read((yield from session.get(_of_sku("GET", sku))))
 
 
 def set_stock(
@@ -42,7 +45,7 @@ def set_stock(
         "counted_at": counted_at and counted_at.isoformat(),
         "allow_shortfall": allow_shortfall or None,
     }
-    request = Request("PUT", f"/stock/{segment(sku)}", fields, _if_match(if_version))
+    request = replace(_of_sku("PUT", sku, "", fields), headers=_if_match(if_version))
     return Stock.read((yield from _send(session, request, under, **change)))
 
 
@@ -56,7 +59,7 @@ def decrement(
     **change: Unpack[Change],
 ) -> Steps[Stock]:
     """Sells, or raises `InsufficientStock`. With `under`, it raises `LockLost` unless that hold still stands."""
-    request = Request("POST", f"/stock/{segment(sku)}/decrement", {"amount": _count(amount), "buyer": buyer})
+    request = _of_sku("POST", sku, "/decrement", {"amount": _count(amount), "buyer": buyer})
     return Stock.read((yield from _send(session, request, under, **change)))
 
 
@@ -69,7 +72,7 @@ def increment(
     under: BaseHold | None = None,
     **change: Unpack[Change],
 ) -> Steps[Stock]:
-    request = Request("POST", f"/stock/{segment(sku)}/increment", {"amount": _count(amount), "buyer": buyer})
+    request = _of_sku("POST", sku, "/increment", {"amount": _count(amount), "buyer": buyer})
     return Stock.read((yield from _send(session, request, under, **change)))
 
 
@@ -83,7 +86,10 @@ def adjust(
 ) -> Steps[list[Stock]]:
     """Adds a signed number to each SKU, all or none: a delivery, a breakage or a transfer."""
     fields = {"items": _lines(changes, "change"), "allow_shortfall": allow_shortfall or None}
-    answer = yield from _send(session, Request("POST", "/stock-adjustments", fields), under, **change)
+    skus = _skus(changes)
+    shape = {"items": all_of([Stock], lambda items: {item["sku"] for item in items} == skus)}
+    request = Request("POST", "/stock-adjustments", fields, shape=shape, names=skus)
+    answer = yield from _send(session, request, under, **change)
     return [Stock.read(item) for item in answer["items"]]
 
 
@@ -98,7 +104,11 @@ def reserve(
 ) -> Steps[Reservation]:
     """Holds a basket, all or none, or with `commit` sells it at once."""
     fields = {"items": _lines(items), "ttl": millis(ttl), "buyer": buyer, "commit": commit or None}
-    return Reservation.read((yield from _send(session, Request("POST", "/reservations", fields), **change)))
+    skus = _skus(items)
+    # The id is not known yet. A repeat may show fewer lines, if only a part has been sold since.
+    shape = all_of(Reservation, {"items": all_of(len, [{"sku": lambda sku: sku in skus}])})
+    request = Request("POST", "/reservations", fields, shape=shape, names=skus)
+    return Reservation.read((yield from _send(session, request, **change)))
 
 
 def set_cart(
@@ -113,17 +123,17 @@ def set_cart(
 ) -> Steps[Reservation]:
     """Replaces the lines of the reservation with your own `id`, and starts its `ttl` again."""
     fields = {"items": _lines(items), "ttl": millis(ttl), "buyer": buyer}
-    request = Request("PUT", f"/reservations/{segment(id)}", fields, _if_match(if_version))
+    request = replace(_of_reservation("PUT", id, "", fields), headers=_if_match(if_version), names=_skus(items))
     return Reservation.read((yield from _send(session, request, **change)))
 
 
 def reservation(session: Session, id: str) -> Steps[Reservation]:
-    return Reservation.read((yield from session.get(f"/reservations/{segment(id)}")))
+    return Reservation.read((yield from session.get(_of_reservation("GET", id))))
 
 
-def renew_reservation(session: Session, id: str, ttl: Duration) -> Steps[Reservation]:
-    request = Request("POST", f"/reservations/{segment(id)}/renew", {"ttl": millis(ttl)})
-    return Reservation.read((yield from session.insist(lambda: request)).body)
+def renew_reservation(session: Session, id: str, ttl: Duration, **change: Unpack[Change]) -> Steps[Reservation]:
+    request = _of_reservation("POST", id, "/renew", {"ttl": millis(ttl)})
+    return Reservation.read((yield from _send(session, request, **change)))
 
 
 def commit(
@@ -131,43 +141,34 @@ def commit(
 ) -> Steps[Reservation]:
     """Sells a reservation, or only these `items` of it. With `late`, also an expired one whose units are available."""
     fields = {"items": _lines(items), "late": late or None}
-    request = Request("POST", f"/reservations/{segment(id)}/commit", fields)
+    request = _of_reservation("POST", id, "/commit", fields)
     return Reservation.read((yield from _send(session, request, **change)))
 
 
 def cancel(session: Session, id: str, **change: Unpack[Change]) -> Steps[Reservation]:
-    return Reservation.read((yield from _send(session, Request("DELETE", f"/reservations/{segment(id)}"), **change)))
+    return Reservation.read((yield from _send(session, _of_reservation("DELETE", id), **change)))
 
 
 def refund(
     session: Session, id: str, refund: str, items: Mapping[str, int] | None = None, **change: Unpack[Change]
 ) -> Steps[Reservation]:
     """Returns these `items` of a committed reservation, or all that is left. Each `refund` id counts once."""
-    request = Request("POST", f"/reservations/{segment(id)}/refund", {"refund": refund, "items": _lines(items)})
+    request = _of_reservation("POST", id, "/refund", {"refund": refund, "items": _lines(items)})
     return Reservation.read((yield from _send(session, request, **change)))
 
 
-class Feed:
-    """A reader's place among the movements."""
+def _of_sku(method: str, sku: str, action: str = "", fields: Json | None = None) -> Request:
+    shape = all_of(Stock, {"sku": sku})
+    return Request(method, f"/stock/{segment(sku)}{action}", fields or {}, shape=shape, names=[sku])
 
-    def __init__(self, session: Session, after: int | None, sku: str | None, follow: bool) -> None:
-        self._session, self._follow = session, follow
-        self._query = {"after": after, "sku": sku, "limit": 1000}
-        self._waits = False
 
-    def next_page(self) -> Steps[list[Movement]]:
-        """Empty only at the end, which a follower never reaches."""
-        while True:
-            page = yield from self._poll() if self._waits else self._session.get("/movements", self._query)
-            self._query["after"] = page["next_after"] or self._query["after"]
-            self._waits = self._follow
-            if page["items"] or not self._follow:
-                return [Movement.read(item) for item in page["items"]]
+def _of_reservation(method: str, id: str, action: str = "", fields: Json | None = None) -> Request:
+    return Request(method, f"/reservations/{segment(id)}{action}", fields or {}, shape=all_of(Reservation, {"id": id}))
 
-    def _poll(self) -> Steps[Json]:
-        query = self._query | {"wait": millis(LONGEST_POLL)}
-        request = Request("GET", "/movements", query, timeout=LONGEST_POLL + ANSWER_TIME)
-        return (yield from self._session.insist(lambda: request, until=math.inf)).body
+
+def _skus(counts: Mapping[str, int]) -> set[str]:
+    """The service reads a number as its digits."""
+    return {str(sku) for sku in counts}
 
 
 def _send(
@@ -181,7 +182,8 @@ def _send(
 ) -> Steps[Json]:
     request.fields.update(reference=reference, reason=reason)
     if under:
-        request.fields["lock"], request.headers["Lock-Token"] = under.name, under.token
+        request.fields["lock"], request.headers["Lock-Token"] = under.name, token_of(under)
+        request = replace(request, names=[*request.names, under.name])
     return session.change(request, key)
 
 

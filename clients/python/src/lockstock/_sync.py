@@ -4,15 +4,16 @@ import functools
 import ssl
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import closing
 from time import monotonic
 from typing import Concatenate, ParamSpec, Self
 
-import httpx
-
-from . import _latches, _locks, _stock
-from ._session import NO_CONNECTION_CAP, Background, Duration, Pause, Session, Steps, T, deadline_after
-from ._views import Movement
+from . import _latches, _lists, _locks, _stock
+from ._arguments import Duration
+from ._blocks import Entries, check_decorated
+from ._connections import Connections
+from ._session import Background, Pause, Session, Steps, T, deadline_after
+from ._views import Movement, Stock
 
 P = ParamSpec("P")
 
@@ -26,9 +27,7 @@ class _Lost(threading.Event):
         claim.on_lost = self.set
 
     def is_set(self) -> bool:
-        if not self._time_left():
-            self.set()
-        return super().is_set()
+        return not self._time_left() or super().is_set()
 
     def wait(self, timeout: float | None = None) -> bool:
         deadline = deadline_after(timeout and max(timeout, 0))
@@ -44,6 +43,40 @@ class Hold(_locks.BaseHold):
         """Set before the lease can have ended, or when an eviction is noticed: stop the work."""
 
 
+class Lock:
+    """A context manager and a decorator. Each entry or call waits for a hold of its own, so it can be shared."""
+
+    def __init__(self, client: "Client", claim: _locks.Claim) -> None:
+        self._client, self._claim, self._entries = client, claim, Entries()
+
+    def __enter__(self) -> Hold:
+        claim = self._claim.another()
+        try:
+            self._client._run(claim.acquire())
+            hold = Hold(claim)
+            self._entries.enter(threading.current_thread(), claim)
+        except BaseException:
+            self._client._run(claim.release())
+            raise
+        return hold
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        claims = self._entries.leave(threading.current_thread())
+        self._client._run(_locks.release_all(claims))
+        if not failure:
+            _locks.raise_if_lost(claims)
+
+    def __call__(self, function: Callable[P, T]) -> Callable[P, T]:
+        check_decorated(function, is_async=False)
+
+        @functools.wraps(function)
+        def locked(*args: P.args, **kwargs: P.kwargs) -> T:
+            with Lock(self._client, self._claim):
+                return function(*args, **kwargs)
+
+        return locked
+
+
 def _call(operation: Callable[Concatenate[Session, P], Steps[T]]) -> Callable[Concatenate["Client", P], T]:
     @functools.wraps(operation)
     def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -54,22 +87,25 @@ def _call(operation: Callable[Concatenate[Session, P], Steps[T]]) -> Callable[Co
 
 def _block(
     describe: Callable[Concatenate[Session, P], _locks.Claim],
-) -> Callable[Concatenate["Client", P], AbstractContextManager[Hold]]:
+) -> Callable[Concatenate["Client", P], Lock]:
     @functools.wraps(describe)
-    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> AbstractContextManager[Hold]:
-        return self._hold(describe(self._session, *args, **kwargs))
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Lock:
+        return Lock(self, describe(self._session, *args, **kwargs))
 
     return method
 
 
 class Client:
-    """Share one among all threads. A call is repeated through an outage for `retry_for`, and a wait to its end."""
+    """Share one among all threads and processes.
+
+    A call is repeated through an outage for `retry_for`, and a wait to its end.
+    """
 
     def __init__(
         self, url: str, api_key: str | None = None, *, retry_for: Duration = 10, tls: ssl.SSLContext | None = None
     ) -> None:
-        self._http = httpx.Client(base_url=url.strip(), verify=tls or True, limits=NO_CONNECTION_CAP)
-        self._session = Session(self._http, api_key, retry_for)
+        self._session = Session(url, api_key, retry_for)
+        self._connections = Connections(tls)
 
     lock = _block(_locks.lock)
     pool = _block(_locks.pool)
@@ -79,6 +115,8 @@ class Client:
     wait_for_latch = _call(_latches.wait_for_latch)
 
     stock = _call(_stock.stock)
+    stocks = _call(_lists.stocks)
+    newest_movement_id = _call(_lists.newest_movement_id)
     set_stock = _call(_stock.set_stock)
     decrement = _call(_stock.decrement)
     increment = _call(_stock.increment)
@@ -91,16 +129,23 @@ class Client:
     cancel = _call(_stock.cancel)
     refund = _call(_stock.refund)
 
+    def list_stock(self, prefix: str | None = None) -> Iterator[Stock]:
+        """Every SKU, sorted by name. A page is read only when it is reached."""
+        listing = _lists.Listing(self._session, prefix)
+        while page := self._run(listing.next_page()):
+            yield from page
+
     def movements(
         self, *, after: int | None = None, sku: str | None = None, follow: bool = False
     ) -> Iterator[Movement]:
         """Each movement once, oldest first. Pass the last `id` as `after` to resume. `follow` waits for more."""
-        feed = _stock.Feed(self._session, after, sku, follow)
+        feed = _lists.Feed(self._session, after, sku, follow)
         while page := self._run(feed.next_page()):
             yield from page
 
     def close(self) -> None:
-        self._http.close()
+        """Closes the idle connections. Holds go on, and a later call connects again."""
+        self._connections.close()
 
     def __enter__(self) -> Self:
         return self
@@ -108,33 +153,21 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @contextmanager
-    def _hold(self, claim: _locks.Claim) -> Iterator[Hold]:
-        try:
-            self._run(claim.acquire())
-            yield Hold(claim)
-        finally:
-            self._run(claim.release())
-        if not claim.time_left():
-            raise claim.loss()
-
     def _run(self, steps: Steps[T], stopped: threading.Event | None = None) -> T:
         result: object = None
-        while True:
-            try:
-                step = steps.send(result)
-            except StopIteration as done:
-                value: T = done.value
-                return value
-            match step:
-                case Pause(seconds):
-                    result = (stopped or threading.Event()).wait(seconds)
-                case Background(other_steps):
-                    stop = threading.Event()
-                    threading.Thread(target=self._run, args=(other_steps, stop), name="lockstock", daemon=True).start()
-                    result = stop.set
-                case request:
-                    try:
-                        result = self._http.send(request)
-                    except httpx.RequestError as error:
-                        result = error
+        with closing(steps):
+            while True:
+                try:
+                    step = steps.send(result)
+                except StopIteration as done:
+                    value: T = done.value
+                    return value
+                match step:
+                    case Pause(seconds):
+                        result = (stopped or threading.Event()).wait(seconds)
+                    case Background(others):
+                        stop = threading.Event()
+                        threading.Thread(target=self._run, args=(others, stop), name="lockstock", daemon=True).start()
+                        result = stop.set
+                    case exchange:
+                        result = self._connections.send(exchange)
