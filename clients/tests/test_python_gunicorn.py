@@ -18,7 +18,7 @@ Shop = Callable[[str, str], list[object]]
 @pytest.fixture
 def at_once(service: Instance, monkeypatch: pytest.MonkeyPatch) -> Iterator[Shop]:
     def visit(path: str) -> object:
-        with closing(HTTPConnection(*listener.getsockname(), timeout=PATIENCE)) as connection:
+        with closing(HTTPConnection("127.0.0.1", listener.getsockname()[1], timeout=PATIENCE)) as connection:
             connection.request("GET", path)
             return json.load(connection.getresponse())
 

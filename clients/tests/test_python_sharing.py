@@ -117,7 +117,7 @@ async def hold_among_tasks(url: str, count: int, files: int) -> None:
 
     limit_files(files)
     client = lockstock.AsyncClient(url)
-    async with client.lock("mine", ttl=5) as hold, httpx.AsyncClient(timeout=None) as observer:
+    async with client.lock("mine", ttl=12) as hold, httpx.AsyncClient(timeout=None) as observer:
         crowd = [asyncio.create_task(wait()) for _ in range(count)]
         while (await observer.get(f"{url}/lock-totals")).json()["waiters"] < count:
             assert not hold.lost.is_set() and not any(task.done() for task in crowd)
@@ -139,7 +139,7 @@ def hold_among_threads(url: str, count: int, files: int) -> None:
     client, start = lockstock.Client(url), threading.Event()
     for _ in range(count):
         threading.Thread(target=wait, daemon=True).start()
-    with client.lock("mine", ttl=5) as hold, httpx.Client(timeout=None) as observer:
+    with client.lock("mine", ttl=12) as hold, httpx.Client(timeout=None) as observer:
         start.set()
         while observer.get(f"{url}/lock-totals").json()["waiters"] < count:
             assert not hold.lost.wait(0.2)

@@ -9,8 +9,8 @@ import os
 import ssl
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -35,7 +35,33 @@ class Lane(Enum):
 class Exchange(NamedTuple):
     request: httpx.Request
     lane: Lane
+    wait: float
     read: Callable[[httpx.Response | Exception], Json | LockstockError]
+
+
+class _Backlog:
+    """The waiters' requests that should be answered at once. Holding back more spares sockets, and a slow service."""
+
+    def __init__(self) -> None:
+        self._unanswered: set[int] = set()
+        self._moved_at = 0.0
+
+    def holds_back(self, exchange: Exchange) -> bool:
+        # A service that hangs holds back nobody, so that each wait still ends in time.
+        is_moving = time.monotonic() - self._moved_at < 2
+        return exchange.lane is Lane.WAITING and len(self._unanswered) >= 32 and is_moving
+
+    @contextmanager
+    def counting(self, exchange: Exchange) -> Iterator[None]:
+        if not self._unanswered:
+            self._moved_at = time.monotonic()
+        if exchange.lane is Lane.WAITING and exchange.wait < 0.05:
+            self._unanswered.add(id(exchange))
+        try:
+            yield
+            self._moved_at = time.monotonic()
+        finally:
+            self._unanswered.discard(id(exchange))
 
 
 class _Portable:
@@ -56,6 +82,7 @@ class _InProcess:
     def __init__(self) -> None:
         self.idle: list[httpx.Client] = []
         self.turns = {lane: threading.Lock() for lane in Lane}
+        self.backlog = _Backlog()
 
 
 class Connections(_Portable):
@@ -68,6 +95,8 @@ class Connections(_Portable):
         with here.turns[exchange.lane]:
             # This lets the threads that are under way go first.
             time.sleep(0)
+            while here.backlog.holds_back(exchange):
+                time.sleep(0.005)
         try:
             connection = here.idle.pop()
         except IndexError:
@@ -76,7 +105,8 @@ class Connections(_Portable):
         keep = False
         try:
             try:
-                got = connection.send(exchange.request)
+                with here.backlog.counting(exchange):
+                    got = connection.send(exchange.request)
             except _FAILURES as error:
                 got = error
             result = exchange.read(got)
@@ -103,6 +133,7 @@ class _OnLoop:
     def __init__(self) -> None:
         self.idle: list[httpx.AsyncClient] = []
         self.turns = {lane: asyncio.Lock() for lane in Lane}
+        self.backlog = _Backlog()
         self.closer = self._close_with_the_loop()
 
     async def close(self) -> None:
@@ -127,12 +158,15 @@ class AsyncConnections(_Portable):
         async with here.turns[exchange.lane]:
             # This lets the tasks that are under way go first.
             await asyncio.sleep(0)
+            while here.backlog.holds_back(exchange):
+                await asyncio.sleep(0.005)
         connection = here.idle.pop() if here.idle else httpx.AsyncClient(verify=self._tls)
         got: httpx.Response | Exception
         keep = False
         try:
             try:
-                got = await connection.send(exchange.request)
+                with here.backlog.counting(exchange):
+                    got = await connection.send(exchange.request)
             except _FAILURES as error:
                 got = error
             result = exchange.read(got)

@@ -87,7 +87,7 @@ class Claim:
         as_json(self._fields | {"ttl": millis(ttl)})
         self.token = ""
         self.leases: list[Lease] = []
-        self.on_lost: Callable[[], None] = lambda: None
+        self.on_lost: Callable[[], None] | None = None
 
     def another(self) -> Self:
         """A lock object keeps its claim unused, and each entry takes a copy."""
@@ -110,12 +110,16 @@ class Claim:
         self.token, self.leases = random_id(), []
         # Every caller takes names in this order, so none can deadlock.
         for name, path in sorted(self._paths.items()):
-            lease = Lease(self._session, name, self.token, self._ttl, lambda: self.on_lost())
+            lease = Lease(self._session, name, self.token, self._ttl, self._tell_of_loss)
             self.leases.append(lease)
             yield from lease.acquire(path, self._fields, deadline)
             if not self.time_left():
                 return False
         return True
+
+    def _tell_of_loss(self) -> None:
+        if self.on_lost:
+            self.on_lost()
 
     def release(self) -> Steps[None]:
         for lease in self.leases:

@@ -117,7 +117,7 @@ class Session:
     def try_once(self, request: Request) -> Steps[Answer]:
         sent_at = monotonic()
         read = partial(_answers.read, self._host, request.shape, request.names)
-        result = yield Exchange(self._build(request), request.lane, read)
+        result = yield Exchange(self._build(request), request.lane, request.wait, read)
         if isinstance(result, LockstockError):
             raise result
         return Answer(result, sent_at)
