@@ -2,35 +2,49 @@ package lockstock;
 
 import java.lang.System.Logger.Level;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
 import lockstock.LockstockException.Unavailable;
 import lockstock.LockstockException.Unsupported;
 import lockstock.Session.Answer;
 
 /** A wait for one name. It has one token, so asking again resumes at the place that was kept. */
-final class Claim {
+final class Claim implements Closing.Open {
     private static final String PROCESS = (System.getenv().getOrDefault("HOSTNAME", "") + " pid "
                     + ProcessHandle.current().pid())
             .strip();
 
+    private final Context context;
     private final Session session;
     private final String name;
     private final Duration ttl;
+    private final boolean renews;
+    private final List<Object> wanted;
     private final Request acquire;
     private final Request release;
     private final String token = UUID.randomUUID().toString();
+    private final AtomicReference<Runnable> leaveFront = new AtomicReference<>();
 
-    private boolean isAsking;
-    private boolean mayHavePlace;
+    private volatile boolean isAsking;
+    private volatile boolean mayHavePlace;
+    private CompletableFuture<Void> leaving;
 
-    Claim(Session session, String name, Mode mode, LockOptions options) {
-        this.session = session;
+    Claim(Context context, String name, Mode mode, LockOptions options) {
+        this.context = context;
+        this.session = context.session();
         this.name = name;
         this.ttl = options.ttl;
+        this.renews = !options.isFixed;
         Map<String, Object> fields = new HashMap<>(options.fields);
         fields.putAll(mode.fields());
+        // A thread that could be served sooner than the others must not wait behind them in this process.
+        this.wanted = Arrays.asList(
+                name, mode, fields.get("priority"), fields.get("sequence"), fields.get("override_freeze"));
         fields.put("ttl", Wire.millis(ttl));
         fields.computeIfAbsent("owner", unset -> defaultOwner());
         Map<String, String> headers = Map.of(Request.TOKEN, token);
@@ -40,14 +54,27 @@ final class Claim {
 
     /** The lease, or null if the lock stayed busy. After an interrupt it can be called again. */
     Lease await(Deadline deadline) throws InterruptedException {
+        context.closing().add(this);
+        if (leaveFront.get() == null && !deadline.hasPassed()) {
+            leaveFront.set(context.lines().reachFront(wanted, deadline));
+            context.closing().refuseIfBegun();
+            if (leaveFront.get() == null) {
+                return null;
+            }
+        }
         refuseOldService(deadline);
         do {
             Answer grant = ask(deadline);
             if (grant == null) {
                 return null;
             }
-            Lease lease = new Lease(session, name, token, ttl, grant.body());
+            Lease.Grant granted = Wire.JSON.fromJson(grant.body(), Lease.Grant.class);
+            Lease lease = new Lease(context, name, token, granted, ttl, renews);
             if (lease.confirm(grant, deadline)) {
+                leaveFront();
+                // From here on, closing the client must not release the grant.
+                context.closing().remove(this);
+                context.closing().refuseIfBegun();
                 return lease;
             }
             // It was lost before the work began, so it is safe to ask again.
@@ -56,23 +83,43 @@ final class Claim {
     }
 
     /** Gives up the place, or a grant whose answer never came. Its fence is unknown, but the token is ours alone. */
-    void leave() {
+    @Override
+    public synchronized CompletableFuture<Void> abandon() {
+        leaveFront();
+        if (leaving == null) {
+            leaving = isAsking || mayHavePlace ? Background.run(this::leave) : CompletableFuture.completedFuture(null);
+            leaving.thenRun(() -> context.closing().remove(this));
+        }
+        return leaving;
+    }
+
+    private void leaveFront() {
+        Runnable leave = leaveFront.getAndSet(null);
+        if (leave != null) {
+            leave.run();
+        }
+    }
+
+    private void leave() {
         try {
-            if ((isAsking || mayHavePlace) && !tryToLeave() && isAsking) {
+            if (!tryToLeave() && isAsking) {
                 // The release may have overtaken the acquire that it was to undo.
                 Session.uninterruptibly(() -> {
                     Thread.sleep(250);
                     return tryToLeave();
                 });
             }
-        } catch (LockstockException e) {
+        } catch (LockstockException | IllegalStateException e) {
             Session.LOG.log(Level.WARNING, "Could not leave the queue of {0}: {1}", name, e.getMessage());
         }
     }
 
     private boolean tryToLeave() {
-        try {
-            session.send(release.keyed(), Deadline.now());
+        Request request = release.keyed();
+        try (Pace.Tries tries = context.pace().new Tries(() -> request, Deadline.NEVER)) {
+            // A service that hangs may grant the lock when it wakes, so this goes on for as long as the lease.
+            Deadline until = session.retryDeadline().orLater(Deadline.after(ttl));
+            Session.uninterruptibly(() -> session.insist(tries, until));
             return true;
         } catch (LockLostException e) {
             return false;
@@ -86,8 +133,7 @@ final class Claim {
         }
         Request trial = release.header(Request.TOKEN, UUID.randomUUID().toString());
         try {
-            // Even a wait without end gives up on an address that has never answered.
-            session.insist(() -> trial, deadline == Deadline.NEVER ? session.retryDeadline() : deadline);
+            Wait.begin(context, trial, deadline);
         } catch (LockLostException expected) {
             session.releasesByFence = true;
         }
@@ -98,7 +144,7 @@ final class Claim {
             boolean keepsPlace = session.keepsPlaces;
             isAsking = true;
             try {
-                return session.insist(() -> nextTry(deadline, keepsPlace), deadline);
+                return Wait.inTurn(context, () -> nextTry(deadline, keepsPlace), deadline);
             } catch (LockstockException e) {
                 isAsking = e instanceof Unavailable;
                 if (e.isBusy()) {
@@ -117,6 +163,7 @@ final class Claim {
     }
 
     private Request nextTry(Deadline deadline, boolean keepsPlace) {
+        context.closing().refuseIfBegun();
         Duration wait = deadline.nextPoll();
         if (wait.isZero()) {
             return acquire;

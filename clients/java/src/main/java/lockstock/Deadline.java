@@ -27,6 +27,14 @@ record Deadline(long nanoTime) {
         return new Deadline(nanoTime + duration.toNanos());
     }
 
+    Deadline orEarlier(Deadline other) {
+        return other.nanoTime - nanoTime < 0 ? other : this;
+    }
+
+    Deadline orLater(Deadline other) {
+        return other.nanoTime - nanoTime > 0 ? other : this;
+    }
+
     long nanosLeft() {
         return nanoTime - System.nanoTime();
     }

@@ -7,7 +7,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 
-/** A thread's hold of a lock. Any thread may read it. */
+/** A thread's hold of a lock, or a client's permits of a semaphore. Any thread may read it. */
 public final class Hold {
     private final List<Lease> leases;
     final Lease first;
@@ -23,7 +23,7 @@ public final class Hold {
     }
 
     public Map<String, Long> fences() {
-        return leases.stream().collect(toUnmodifiableMap(lease -> lease.name, lease -> lease.grant.fence()));
+        return leases.stream().collect(toUnmodifiableMap(lease -> lease.name, lease -> lease.grant.fence(), Math::min));
     }
 
     /** Null unless the lock has slots. */

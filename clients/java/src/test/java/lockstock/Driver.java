@@ -184,7 +184,7 @@ public final class Driver {
         } else if (order.get("names").isJsonArray()) {
             return client.getMultiLock(JSON.fromJson(order.get("names"), String[].class));
         } else if (order.has("slots")) {
-            return client.getSemaphore(text(order, "names"), order.get("slots").getAsInt());
+            return client.getSlotLock(text(order, "names"), order.get("slots").getAsInt());
         }
         String name = text(order, "names");
         return order.has("shared") ? client.getReadWriteLock(name).readLock() : client.getLock(name);

@@ -7,24 +7,13 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.time.Duration;
 import java.util.List;
-import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.FutureTask;
 import java.util.concurrent.locks.Lock;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.Timeout;
 
-/** What only this client has. {@code make test-clients} starts the service that LOCKSTOCK_URL names. */
-@Timeout(value = 60, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
-class FencedLockTest {
-    private static final String URL = System.getenv("LOCKSTOCK_URL");
-    private static final LockOptions BRIEF = new LockOptions().ttl(Duration.ofSeconds(2));
-
-    private final Lockstock client = Lockstock.connect(URL);
-    private final Session admin = new Session(URL, null, Duration.ofSeconds(10), null);
-
+class FencedLockTest extends WithService {
     @Test
     void aThreadReentersThroughAnyObjectOfTheName() throws Exception {
         FencedLock lock = client.getLock("reentrant");
@@ -48,6 +37,7 @@ class FencedLockTest {
         assertTrue(lock.tryLock(10_000, 1000, MILLISECONDS));
         Hold first = lock.getHold();
         first.whenLost().get();
+        waitUntil(() -> !lock.isLocked());
         lock.lock();
         assertTrue(lock.getHold().fence() > first.fence());
         assertEquals(1, lock.getHoldCount());
@@ -148,29 +138,30 @@ class FencedLockTest {
         lock.unlock();
     }
 
-    private void evict(String name) {
-        admin.send(new Request("POST", "/locks/" + name + "/evict").field("all", true));
+    @Test
+    void anUpgradeThatOnlyTriesIsFalse() throws Exception {
+        FencedReadWriteLock lock = client.getReadWriteLock("upgrade");
+        lock.readLock().lock();
+        assertFalse(lock.writeLock().tryLock());
+        assertFalse(lock.writeLock().tryLock(1, SECONDS));
+        assertFalse(client.getMultiLock("before-upgrade", "upgrade").tryLock());
+        assertFalse(client.getLock("before-upgrade").isLocked());
+        assertEquals(1, lock.readLock().getHoldCount());
+        lock.readLock().unlock();
     }
 
-    private int waiterCount(String name) {
-        return admin.send(new Request("GET", "/locks/" + name))
-                .get("waiter_count")
-                .getAsInt();
-    }
-
-    private static boolean isFreeForOthers(Lock lock) throws Exception {
-        return elsewhere(() -> {
-            boolean isFree = lock.tryLock();
-            if (isFree) {
-                lock.unlock();
-            }
-            return isFree;
-        });
-    }
-
-    private static <T> T elsewhere(Callable<T> work) throws Exception {
-        FutureTask<T> task = new FutureTask<>(work);
-        new Thread(task).start();
-        return task.get();
+    @Test
+    void eachSideIsLockedOnlyByItsOwnHolders() {
+        FencedReadWriteLock lock = client.getReadWriteLock("sides");
+        Supplier<List<Boolean>> sides =
+                () -> List.of(lock.readLock().isLocked(), lock.writeLock().isLocked());
+        lock.writeLock().lock();
+        assertEquals(List.of(false, true), sides.get());
+        lock.readLock().lock();
+        assertEquals(List.of(true, true), sides.get());
+        lock.writeLock().unlock();
+        assertEquals(List.of(true, false), sides.get());
+        assertTrue(client.getLock("sides").isLocked());
+        lock.readLock().unlock();
     }
 }
