@@ -19,18 +19,23 @@ final class Wait {
     @SuppressWarnings("serial")
     static final class Silence extends RuntimeException {}
 
+    /** A process that has had no answer yet must first load its HTTP classes, so it gets twice the grace. */
+    private static volatile boolean isWarm;
+
     private Wait() {}
 
     /** Repeats a request through an outage. A service that refuses connections or says 503 is still an error. */
     static Answer insist(Session session, Supplier<Request> nextTry, Deadline deadline) throws InterruptedException {
-        Deadline cutOff = deadline.orLater(Deadline.now()).plus(GRACE);
+        Deadline cutOff = deadline.orLater(Deadline.now()).plus(isWarm ? GRACE : GRACE.multipliedBy(2));
         AtomicBoolean hadTime = new AtomicBoolean();
         Supplier<Request> limited = () -> {
             hadTime.set(cutOff.nanosLeft() > SILENT_AFTER.toNanos());
             return nextTry.get().cutOff(cutOff);
         };
         try {
-            return session.insist(limited, deadline);
+            Answer answer = session.insist(limited, deadline);
+            isWarm = true;
+            return answer;
         } catch (Unavailable | OutcomeUnknown e) {
             if (!hadTime.get() || !cutOff.hasPassed()) {
                 throw e;

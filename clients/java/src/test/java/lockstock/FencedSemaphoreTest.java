@@ -136,7 +136,7 @@ class FencedSemaphoreTest extends WithService {
         try (Relay relay = new Relay(URL)) {
             relay.hang();
             FencedSemaphore semaphore = Lockstock.connect(relay.url()).getSemaphore("hung-permit");
-            assertFalse(assertTimeout(Duration.ofSeconds(4), () -> semaphore.tryAcquire(100, MILLISECONDS)));
+            assertFalse(assertTimeout(Duration.ofSeconds(5), () -> semaphore.tryAcquire(100, MILLISECONDS)));
         }
     }
 

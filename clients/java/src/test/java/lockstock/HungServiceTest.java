@@ -11,7 +11,7 @@ import java.util.concurrent.Future;
 import org.junit.jupiter.api.Test;
 
 class HungServiceTest extends WithService {
-    private static final Duration SOON = Duration.ofSeconds(4);
+    private static final Duration SOON = Duration.ofSeconds(5);
 
     @Test
     void aTryIsFalseSoonAndLeavesNothingHeld() throws Exception {
