@@ -170,3 +170,9 @@ def test_the_ledger_is_followed_from_its_newest_movement(client: Driver, service
     after = client.do("newest_movement_id")
     service.do("POST", "/stock/mug/decrement")
     assert [movement["type"] for movement in client.do("movements", after=after)] == ["decrement"]
+
+
+def test_an_empty_page_of_movements_need_not_be_the_last(client: Driver, service: Instance, proxy: Proxy) -> None:
+    service.stock(mug=5)
+    proxy.plan("/movements", answer(200, {"items": [], "next_after": 1, "has_more": True}))
+    assert [movement["sku"] for movement in client.do("movements")] == ["mug"]

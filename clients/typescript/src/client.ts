@@ -181,11 +181,11 @@ export class Client {
 
   /** Each movement once, oldest first. */
   async *movements(reader: MovementOptions = {}): AsyncGenerator<Movement, void> {
-    type Page = { items: Movement[]; nextAfter: number };
+    type Page = { items: Movement[]; nextAfter: number; hasMore: boolean };
     const { follow, signal, ...query } = options(reader);
     const check = isMovementPage(query.sku);
     let page = await this.#get<Page>("/movements", check, { ...query, limit: PAGE, signal });
-    while (follow || page.items.length > 0) {
+    while (follow || page.hasMore || page.items.length > 0) {
       yield* page.items;
       query.after = page.nextAfter;
       const waitMs = follow ? nextPollMs(Number.POSITIVE_INFINITY) : 0;
