@@ -37,6 +37,8 @@ public final class FencedLock implements Lock {
         if (names.isEmpty()) {
             throw new IllegalArgumentException("A lock needs a name");
         }
+        // A name that cannot be sent is refused before any other is taken.
+        names.forEach(Wire::segment);
         this.context = context;
         this.holdings = context.holdings();
         this.names = names.stream().distinct().sorted(ORDER).toList();
