@@ -50,7 +50,7 @@ impl Halt {
         let until = instant(self.lost_until_ms());
         match self.lost_from_ms().map(instant) {
             Some(from) => {
-                format!("it has lost the {what} acknowledged after {from}, up to {until}")
+                format!("it has lost the {what} acknowledged from {from} to {until}")
             }
             None => format!("it has lost the {what} acknowledged up to {until}"),
         }
