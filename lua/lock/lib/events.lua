@@ -33,6 +33,10 @@ end
 function events.record(event, is_wanted)
   local history = ring.head().histories > 0 and require('lock.lib.history')
   local settings = history and history.find(event.name)
+  if settings and settings.keep_ms == 0 and not settings.claims then
+    -- Nobody wants this history any more, and the next sweep drops it.
+    settings = nil
+  end
   if not (settings or is_wanted) and (event.type == 'queued' or event.type == 'left') and event.reason ~= 'evicted' then
     -- A crowd of waiters would otherwise push everything else out of the ring.
     return nil

@@ -75,6 +75,10 @@ function history.start(name, keep_ms)
   return { keep_ms = 0, count = 0, complete_after = ring.head().stamp }
 end
 
+function history.mark_due(name)
+  write('ZADD', key('due'), digits(batch.now_ms), name)
+end
+
 -- Drops the old events of one name. If it is to keep nothing, they all go, and the history with them.
 function history.expire(name, settings)
   local keep_ms = claims.highest(settings.claims or {}, settings.keep_ms)

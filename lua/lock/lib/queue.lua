@@ -43,6 +43,9 @@ function queue.join(lock, call, has_turn)
     lock.turns, lock.turn_mode = lock.turns + 1, call.mode
     place.never_queued, place.members = true, pools.assign(lock, call.members, call.id)
   else
+    if place.wants_history then
+      require('lock.lib.retention').claim_for_place(call)
+    end
     queue.record('queued', lock, place, call.actor)
   end
   -- The turn of a request that only tries outdates nobody.
@@ -91,6 +94,9 @@ function queue.remove(lock, place, why, actor)
   lock.sharers = lock.sharers - (place.mode == 'shared' and 1 or 0)
   if REASONS[why] and (why == 'evicted' or not place.never_queued) then
     queue.record('left', lock, place, actor, REASONS[why])
+  end
+  if place.wants_history then
+    require('lock.lib.retention').withdraw_for_place(lock.name, place.id)
   end
 end
 

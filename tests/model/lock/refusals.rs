@@ -14,6 +14,7 @@ struct History {
 
 #[derive(Deserialize)]
 struct Claim {
+    request: String,
     value: u64,
 }
 
@@ -29,16 +30,20 @@ impl World {
         self.check_retention(&after);
     }
 
-    /// The lock's events are kept for as long as the grants that stand have asked, and no longer.
+    /// The lock's events are kept for as long as the grants that stand have asked. A waiter's claim
+    /// goes with its place.
     fn check_retention(&self, entries: &Entries) {
         let mut records = entries.iter();
         let record =
             records.find(|((key, name), _)| key.ends_with(":history-names") && name == NAME);
         let keep_ms = record.map(|(_, record)| {
             let history: History = rmp_serde::from_slice(record).unwrap();
-            history.claims.iter().map(|claim| claim.value).fold(history.keep_ms, u64::max)
+            let (of_places, of_grants): (Vec<_>, Vec<_>) =
+                history.claims.iter().partition(|claim| claim.request.starts_with("place "));
+            assert!(of_places.len() <= self.model.queue.len(), "{:#?}", self.model);
+            of_grants.iter().map(|claim| claim.value).fold(history.keep_ms, u64::max)
         });
         let asked = self.model.standing.iter().map(|grant| grant.history_ms);
-        assert_eq!(keep_ms, asked.filter(|&ms| ms > 0).max(), "{:#?}", self.model);
+        assert_eq!(keep_ms.unwrap_or(0), asked.max().unwrap_or(0), "{:#?}", self.model);
     }
 }
