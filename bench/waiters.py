@@ -69,7 +69,7 @@ def parked_waiters() -> None:
         # Spread over every shard, which is the costlier case.
         park(stack, service, 10_000, lambda number: f"job-{number % 1000}")
         under("% of a core, service and Redis", idle_percent(service, store), 5)
-        under("MiB resident, service and Redis", service.resident_mib() + store.resident_mib(), 120)
+        under("MiB resident, service and Redis", service.resident_mib() + store.resident_mib(), 200)
     rounds = [(hand_over_us(100), hand_over_us(10_000)) for _ in range(ROUNDS)]
     few, many = (statistics.median(costs) for costs in zip(*rounds, strict=True))
     print(f"  µs of CPU for a hand-over: {few:.0f} behind 100, {many:.0f} behind 10,000")

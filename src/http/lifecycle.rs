@@ -44,10 +44,6 @@ impl Lifecycle {
         })
     }
 
-    pub fn open_waits(&self) -> usize {
-        self.0.max_waits - self.0.waits.available_permits()
-    }
-
     /// Runs a wait that changes nothing, so that shutdown can simply cut it off.
     pub async fn as_wait<T>(&self, wait: impl Future<Output = T>) -> Result<T, Problem> {
         let _permit = self.admit_wait()?;

@@ -14,7 +14,6 @@ mod problem;
 mod stream;
 mod timestamp;
 mod values;
-mod waiting;
 mod warnings;
 
 pub use caller::{Caller, LockPolicy, Role};
@@ -31,5 +30,4 @@ pub use problem::{Code, Problem, ProblemBody};
 pub use stream::{event_stream, stream_message};
 pub use timestamp::Timestamp;
 pub use values::{Count, Flag, Integer, Millis, Name, Signed, Text, Ttl, Wait, scalar};
-pub use waiting::{announce_wait, notice_wait};
 pub use warnings::{Warned, Warnings, refuse_missing_value};

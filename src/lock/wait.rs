@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::error::{LockError, Refusal};
-use crate::http::{Lifecycle, Problem, Timestamp, announce_wait};
+use crate::http::{Lifecycle, Problem, Timestamp};
 use crate::store::{Halt, StoreError};
 
 /// The time between attempts while the store is down, and while it is halted.
@@ -16,8 +16,6 @@ const OUTAGE_PAUSE: Duration = Duration::from_millis(100);
 const HALT_PAUSE: Duration = Duration::from_millis(500);
 /// A waiter that nobody wakes asks again after this long, in case its queue was deleted by hand.
 const RECHECK_SECONDS: std::ops::Range<u64> = 30..60;
-/// More waiters than a store serves in one batch.
-const CROWD: usize = 256;
 
 pub struct Wait {
     deadline: Instant,
@@ -32,10 +30,6 @@ pub struct Wait {
 impl Wait {
     pub fn new(length: Duration, hung_up: CancellationToken, lifecycle: Lifecycle) -> Self {
         let admission = (!length.is_zero()).then(|| lifecycle.admit_wait().map_err(Box::new));
-        // In a crowd even the first attempt takes long, and all would keep their buffers until then.
-        if admission.is_some() && lifecycle.open_waits() > CROWD {
-            announce_wait();
-        }
         let deadline = Instant::now() + length;
         Self { deadline, wake: Arc::default(), hung_up, lifecycle, admission }
     }
@@ -73,7 +67,6 @@ impl Wait {
 
     /// Sleeps until it is woken or its time is over, but for no more than `longest`.
     pub async fn sleep(&self, longest: Duration) -> Result<(), LockError> {
-        announce_wait();
         tokio::select! {
             biased;
             // Nobody reads the answer to a caller who has hung up, so any error will do.

@@ -16,7 +16,7 @@ const DEFAULT_CONNECTIONS: usize = 60_000;
 const OWN_FILES: usize = 96;
 /// Memory for the program, the store's buffers and the bodies that are being read.
 const OWN_BYTES: usize = 128 << 20;
-/// Memory for one connection: a parked waiter, or a request head of the greatest size.
+/// Memory for one connection: a waiter, or a request head of the greatest size.
 const CONNECTION_BYTES: usize = 32 << 10;
 const TLS_CONNECTION_BYTES: usize = 64 << 10;
 

@@ -1,6 +1,6 @@
 //! One connection, from its handshake to its close.
 //!
-//! Only HTTP/1 is spoken. A connection then carries one request at a time, so a parked wait can
+//! Only HTTP/1 is spoken. A connection then carries one request at a time, so a long wait can
 //! never hold up a release, and a caller that hangs up is noticed by itself.
 
 use std::convert::Infallible;
@@ -20,7 +20,6 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::idle::Activity;
-use super::parking::{InProgress, Resumable};
 use super::router::App;
 use super::socket::Socket;
 use super::tls::Tls;
@@ -67,47 +66,34 @@ impl Server {
                 activity.close.cancelled().await;
             }
         });
-        let is_flushed = AtomicBool::new(true);
         let mut io = tokio::select! {
             io = self.open(stream) => match io {
-                Ok(io) => Resumable::new(ExplainBadHttp::new(io), &is_flushed),
+                Ok(io) => ExplainBadHttp::new(io),
                 Err(error) => return tracing::debug!(%peer, "no handshake: {error}"),
             },
             () = &mut closing => return,
         };
 
-        let in_progress = InProgress::new();
         let service = service_fn(|request| {
             used.store(true, Relaxed);
             activity.become_busy();
-            in_progress.answer(request, |request| {
-                self.app.answer(request, peer).map_ok(|response| activity.clone().answer(response))
-            })
+            self.app.answer(request, peer).map_ok(|response| activity.clone().answer(response))
         });
-        let ended = loop {
-            let unread = {
-                // Boxed, so that a parked connection keeps no room for it.
-                let mut http = Box::new(self.http.serve_connection(TokioIo::new(&mut io), service));
-                tokio::select! {
-                    biased;
-                    ended = &mut http => break ended,
-                    () = &mut closing => {
-                        if used.load(Relaxed) {
-                            std::pin::Pin::new(&mut *http).graceful_shutdown();
-                            let _ = http.await;
-                        }
-                        return;
+        // Leaving this block drops an unanswered request, which tells it that its caller is gone.
+        let ended = {
+            let mut http = pin!(self.http.serve_connection(TokioIo::new(&mut io), service));
+            tokio::select! {
+                biased;
+                ended = &mut http => ended,
+                () = &mut closing => {
+                    if used.load(Relaxed) {
+                        http.as_mut().graceful_shutdown();
+                        let _ = http.await;
                     }
-                    () = in_progress.may_park(&is_flushed) => http.into_parts().read_buf.to_vec(),
+                    return;
                 }
-            };
-            if !in_progress.park(&mut io, unread, || activity.close.is_cancelled()).await {
-                return;
             }
         };
-        // This tells an unanswered request at once that its caller is gone.
-        drop(in_progress);
-        let mut io = io.io;
         if let Err(error) = ended {
             tracing::debug!(%peer, "connection ended: {error}");
             if !error.is_parse() || io.explain(&error).await.is_err() {

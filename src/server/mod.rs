@@ -16,7 +16,6 @@ mod openapi;
 mod options;
 mod pages;
 mod panics;
-mod parking;
 mod repeats;
 mod request_log;
 mod router;

@@ -12,10 +12,10 @@ mod memory;
 mod metrics;
 mod openapi;
 mod origins;
-mod parking;
 mod shutdown;
 mod start;
 mod tls;
+mod waiting;
 mod wire;
 
 use crate::support::*;

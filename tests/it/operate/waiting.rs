@@ -59,14 +59,3 @@ async fn requests_that_are_sent_ahead_are_answered_in_order() {
         assert!(view.contains(r#""locked":true"#), "{text}");
     }
 }
-
-#[tokio::test]
-async fn a_hang_up_is_noticed_behind_a_request_that_was_sent_ahead() {
-    let service = Service::embedded().await;
-    service.post("/locks/a").form("ttl=10m").await.ok();
-    let request = format!("POST /locks/a?wait=10m HTTP/1.1\r\nHost: localhost\r\n\r\n{LAST}");
-    let wire = Wire::send(service.address(), request).await;
-    queued(&service, "a", 1).await;
-    drop(wire);
-    queued(&service, "a", 0).await;
-}
