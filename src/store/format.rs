@@ -13,8 +13,6 @@ pub const CURRENT: u8 = 3;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {
     Version(u8),
-    /// A backup is reading a Redis of format 1, whose instances know no other way to pause.
-    Paused,
     /// `backup --retire` has ended the use of a store of this version.
     Retired(u8),
     /// A restore has begun, and the store has a part of its data.
@@ -28,7 +26,6 @@ impl Format {
     pub fn parse(text: &str) -> Self {
         let version = |text: &str| text.parse().ok().filter(|it| (1..=CURRENT).contains(it));
         let known = match text.split_once(' ').unwrap_or((text, "")) {
-            ("paused", "") => Some(Self::Paused),
             ("restoring", "") => Some(Self::Restoring),
             ("restored", checksum) => Some(Self::Restored(checksum.into())),
             ("retired", its) => version(its).map(Self::Retired),
@@ -40,7 +37,6 @@ impl Format {
     /// Why a store in this state does no work.
     pub fn refusal(&self) -> StoreError {
         match self {
-            Self::Paused => StoreError::Unavailable("a backup or a restore has paused it".into()),
             Self::Restoring | Self::Restored(_) => StoreError::Unavailable(
                 "it is half restored: wait for `lockstock restore`, or run that again".into(),
             ),
@@ -61,7 +57,6 @@ impl fmt::Display for Format {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Version(version) => write!(formatter, "{version}"),
-            Self::Paused => formatter.write_str("paused"),
             Self::Retired(version) => write!(formatter, "retired {version}"),
             Self::Restoring => formatter.write_str("restoring"),
             Self::Restored(checksum) => write!(formatter, "restored {checksum}"),

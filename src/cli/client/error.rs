@@ -42,12 +42,9 @@ impl Error {
         self.is("lock_busy") || self.is("frozen")
     }
 
-    /// Whether the service lacks the route or a field, which means that it is an older release.
+    /// Whether the service lacks the route, which means that it is an older release.
     fn needs_upgrade(&self) -> bool {
-        // Release 1.0 has no code for an unknown field, but its wording can no longer change.
-        self.is("not_found")
-            || self.is("method_not_allowed")
-            || self.is("invalid_request") && self.detail.contains("is not a field here")
+        self.is("not_found") || self.is("method_not_allowed")
     }
 
     pub fn may_have_arrived(&self) -> bool {
@@ -125,17 +122,13 @@ mod tests {
     }
 
     #[test]
-    fn the_refusals_of_release_1_0_ask_for_an_upgrade() {
-        for old in [
-            failure(400, "invalid_request", "`history` is not a field here. Accepted: `ttl`."),
-            failure(
-                404,
-                "not_found",
-                "No route has the path /pools. The routes are listed at /docs.",
-            ),
-        ] {
-            assert!(old.status == UNAVAILABLE && old.message.contains("upgrade it"), "{old:?}");
-        }
+    fn a_missing_route_asks_for_an_upgrade() {
+        let old = failure(
+            404,
+            "not_found",
+            "No route has the path /halt. The routes are listed at /docs.",
+        );
+        assert!(old.status == UNAVAILABLE && old.message.contains("upgrade it"), "{old:?}");
         assert_eq!(failure(400, "invalid_request", "`history` must be a duration.").status, USAGE);
     }
 }

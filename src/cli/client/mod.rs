@@ -291,6 +291,13 @@ impl Client {
         Error { detail, kind: Kind::NoAnswer }
     }
 
+    pub fn too_slow(&self) -> Error {
+        Error {
+            detail: format!("no answer from {}: it timed out", self.origin()),
+            kind: Kind::NoAnswer,
+        }
+    }
+
     pub fn not_lockstock(&self, status: StatusCode) -> Error {
         let detail = format!("the answer from {} ({status}) is not Lockstock's", self.origin());
         Error { detail, kind: Kind::NotLockstock(status) }

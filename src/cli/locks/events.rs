@@ -6,11 +6,10 @@ use reqwest::header::ACCEPT;
 use reqwest::{Method, Response};
 use serde_json::{Value, json};
 
-use crate::cli::client::{ANSWER_TIMEOUT, Backoff, Client, Service, given};
+use crate::cli::client::{ANSWER_TIMEOUT, Backoff, Client, Service, WaitLimit, given};
 use crate::cli::failure::Failure;
 use crate::cli::output::{self, Format, cell, items, table};
 use crate::cli::values;
-use crate::limits::MAX_PAGE;
 
 /// A live stream is never silent for over 15 s, so after this long its connection is dead.
 const LONGEST_SILENCE: Duration = Duration::from_secs(45);
@@ -52,12 +51,6 @@ pub struct Events {
 impl Events {
     pub async fn execute(self) -> Result<(), Failure> {
         let client = self.service.client()?;
-        if self.follow || self.limit > Some(MAX_PAGE) {
-            // Release 1.0 would cut a long list short and not resume a stream, without a word. It
-            // refuses `since`. A wrong address or key fails here too.
-            let filter = json!({ "name": self.name, "prefix": self.prefix, "since": "1s" });
-            client.first(&["events"], &filter, Some(1)).await?;
-        }
         if self.follow {
             return self.follow(&client).await;
         }
@@ -81,9 +74,10 @@ impl Events {
         given(json!({ "name": name, "prefix": prefix, "since": since, "type": kind }))
     }
 
-    /// Outages are retried without end.
+    /// Once the service has answered, outages are retried without end.
     async fn follow(&self, client: &Client) -> Result<(), Failure> {
         let (mut pause, mut last_id) = (Backoff::default(), Vec::new());
+        let limit = WaitLimit::new(None, client.retry_for);
         loop {
             let mut request = client.request(Method::GET, &["events"]).query(&self.filter());
             request = request.header(ACCEPT, "text/event-stream");
@@ -91,14 +85,17 @@ impl Events {
                 request = request.header("Last-Event-ID", last_id.as_slice());
             }
             let request = request.timeout(Duration::from_hours(30 * 24));
-            match tokio::time::timeout(ANSWER_TIMEOUT, client.open(request)).await {
-                Ok(Ok(stream)) => {
+            let opened = tokio::time::timeout(ANSWER_TIMEOUT, client.open(request)).await;
+            let opened = opened.unwrap_or_else(|_| Err(client.too_slow()));
+            limit.note(&opened);
+            match opened {
+                Ok(stream) => {
                     output::say("following events");
                     self.print_stream(stream, &mut last_id).await?;
                     output::say("the stream broke; it will resume where it stopped");
                 }
-                Ok(Err(error)) if !error.is_transient() => return Err(error.into()),
-                _ => {}
+                Err(error) if error.is_transient() && limit.may_retry() => {}
+                Err(error) => return Err(error.into()),
             }
             pause.wait().await;
         }

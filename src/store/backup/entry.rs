@@ -77,7 +77,7 @@ pub fn ensure_empty(format: Option<&Format>, has_data: bool) -> anyhow::Result<(
     const ADVICE: &str =
         "Nothing was changed. Restore into a new store, or under another --key-prefix";
     match format {
-        None | Some(Format::Version(..=CURRENT) | Format::Paused) => {}
+        None | Some(Format::Version(..=CURRENT)) => {}
         Some(Format::Retired(_)) => bail!("the store is retired, and so is not empty. {ADVICE}"),
         Some(other) => bail!("cannot restore into the store: {}", other.refusal()),
     }

@@ -49,7 +49,7 @@ pub async fn while_paused<T>(
     .await;
     for pause in &pauses {
         // If this fails, the lease ends the pause.
-        let _ = pause.call("release", pause.format.as_ref()).await;
+        let _ = pause.call("release", None).await;
     }
     outcome
 }
