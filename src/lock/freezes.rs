@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use futures_util::future::{join_all, try_join_all};
 use serde::{Deserialize, Serialize};
 
-use super::backend::majority;
 use super::error::LockError;
 use super::scripts::{Answer, LockStore, partly_applied};
 use super::service::Locks;
@@ -100,9 +99,6 @@ impl Locks {
     /// Sorted by prefix. A freeze is in force unless a majority of the stores is without it.
     pub(super) async fn freezes(&self) -> Result<Vec<Freeze>, StoreError> {
         let found = self.backend.ask_majority(|store| async move { store.freezes().await }).await?;
-        let without = |prefix: &str| found.iter().filter(|it| !it.contains_key(prefix)).count();
-        let all: BTreeMap<_, _> = found.iter().flatten().collect();
-        let needed = majority(self.backend.stores().len());
-        Ok(all.into_values().filter(|it| without(&it.prefix) < needed).cloned().collect())
+        Ok(self.backend.unless_outvoted(&found))
     }
 }

@@ -13,7 +13,7 @@ use super::guard::Guard;
 use super::request::{Acquire, Eviction, Release, Renewal};
 use super::scripts::{Answer, LockStore, may_be_applied, not_applied, partly_applied};
 use super::token::Target;
-use super::totals::Counts;
+use super::totals::Counter;
 use super::view::{Hold, LockView};
 use super::wait::Wait;
 use crate::http::Lifecycle;
@@ -26,7 +26,7 @@ pub struct Locks {
     pub(super) lifecycle: Lifecycle,
     pub(super) watchers: Arc<Watchers<LockView>>,
     pub(super) feed: Feed,
-    pub(super) counts: Counts,
+    pub counter: Arc<Counter>,
     pub(super) idempotency_window: Duration,
 }
 
@@ -44,7 +44,7 @@ impl Locks {
         backend.stores().iter().for_each(LockStore::start_upkeep);
         Arc::new(Self {
             feed: Feed::start(backend.clone()),
-            counts: Counts::default(),
+            counter: Counter::new(backend.clone()),
             backend,
             lifecycle: lifecycle.clone(),
             watchers: Watchers::new(stores, "lock"),

@@ -9,8 +9,8 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 use utoipa::ToSchema;
 
+use super::backend::{Backend, median};
 use super::scan::Scan;
-use super::service::Locks;
 use super::view::unix_ms;
 use crate::http::Timestamp;
 use crate::metrics;
@@ -58,23 +58,30 @@ impl LockTotals {
     }
 }
 
-pub struct Count {
+struct Count {
     totals: LockTotals,
     ended: Instant,
     took: Duration,
 }
 
-/// The last large count for each set of prefixes. The mutex also keeps an instance to one count at a time.
-pub type Counts = Mutex<HashMap<Vec<String>, Count>>;
+pub struct Counter {
+    backend: Backend,
+    /// The last large count for each set of prefixes. The mutex also keeps an instance to one count at a time.
+    counts: Mutex<HashMap<Vec<String>, Count>>,
+}
 
-impl Locks {
+impl Counter {
+    pub fn new(backend: Backend) -> Arc<Self> {
+        Arc::new(Self { backend, counts: Mutex::default() })
+    }
+
     /// The count goes on if its caller gives up, so that the next caller can use it.
     pub(super) async fn totals(
         self: &Arc<Self>,
         prefixes: Vec<String>,
     ) -> Result<LockTotals, StoreError> {
-        let locks = self.clone();
-        let count = tokio::spawn(async move { locks.count(prefixes).await });
+        let counter = self.clone();
+        let count = tokio::spawn(async move { counter.count(prefixes).await });
         count.await.map_err(|error| StoreError::Unavailable(error.to_string()))?
     }
 
@@ -96,13 +103,8 @@ impl Locks {
         }
         let (began, scan) = (Instant::now(), Scan { after: String::new(), prefixes, search: None });
         let nodes = self.backend.scan(&TOTALS, &scan, |_| false).await?;
-        let mut nodes: Vec<_> = nodes
-            .into_iter()
-            .filter_map(|parts| parts.into_iter().reduce(LockTotals::add))
-            .collect();
-        // Under RedLock, the node in the middle has neither missed holds nor kept leftovers.
-        nodes.sort_by_key(|totals| totals.holders);
-        let totals = nodes.swap_remove(nodes.len() / 2);
+        let nodes = nodes.into_iter().filter_map(|parts| parts.into_iter().reduce(LockTotals::add));
+        let totals = median(nodes.collect(), |totals| totals.holders);
         if totals.locks > FEW_LOCKS {
             counts.insert(
                 scan.prefixes,

@@ -71,7 +71,7 @@ async fn get_readiness(
     )),
 ))]
 async fn get_metrics(State(locks): State<Arc<Locks>>, headers: HeaderMap) -> impl IntoResponse {
-    locks.update_gauges().await;
+    locks.counter.update_gauges().await;
     let (kind, page) = match headers.get(ACCEPT).and_then(|accepted| accepted.to_str().ok()) {
         Some(accepted) if accepted.contains("application/openmetrics-text") => {
             ("application/openmetrics-text; version=1.0.0; charset=utf-8", metrics::open_metrics())

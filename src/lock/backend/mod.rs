@@ -4,6 +4,7 @@ mod majority;
 mod multi;
 mod redlock;
 mod single;
+mod votes;
 
 use std::sync::Arc;
 
@@ -16,9 +17,9 @@ use super::view::{Hold, LockView};
 use super::wait::Wait;
 use crate::store::{StoreError, Success};
 use majority::Poll;
-pub use majority::majority;
 pub use redlock::Counting;
 use redlock::RedLock;
+pub use votes::{Votes, median};
 
 #[derive(Clone)]
 pub enum Backend {

@@ -1,21 +1,15 @@
 //! One event, its id, and which events a caller wants.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::str::FromStr;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
-use tokio::time::Instant;
 use utoipa::ToSchema;
 
 use crate::http::Timestamp;
 use crate::limits::MAX_VERSION;
-use crate::lock::backend::majority;
 use crate::store::{SHARDS, Shard};
-
-const VOTE_LIFE: Duration = Duration::from_secs(60);
 
 /// An event's place among those of all shards. It is written `STAMP-SHARD`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,31 +147,5 @@ impl Filter {
     pub fn shards(&self) -> impl Iterator<Item = Shard> + use<> {
         let only = self.name.as_deref().map(Shard::of);
         Shard::hashed().filter(move |&shard| only.is_none_or(|only| only == shard))
-    }
-}
-
-/// Under RedLock an event counts once a majority of the nodes has it.
-pub(super) struct Votes {
-    pub needed: usize,
-    cast: HashMap<u64, (usize, Instant)>,
-}
-
-impl Votes {
-    pub fn new(nodes: usize) -> Self {
-        Self { needed: majority(nodes), cast: HashMap::new() }
-    }
-
-    /// Counts one node's copy. True for the copy that makes the majority.
-    pub fn carries(&mut self, event: &LockEvent) -> bool {
-        if self.needed == 1 {
-            return true;
-        }
-        let (votes, _) = self.cast.entry(event.digest()).or_insert((0, Instant::now()));
-        *votes += 1;
-        *votes == self.needed
-    }
-
-    pub fn forget_old(&mut self) {
-        self.cast.retain(|_, (_, first)| first.elapsed() < VOTE_LIFE);
     }
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
-use super::event::{Details, EventId, LockEvent, Votes};
-use crate::lock::backend::Backend;
+use super::event::{Details, EventId, LockEvent};
+use crate::lock::backend::{Backend, Votes};
 use crate::store::{SHARDS, Script, Shard, Store, StoreError};
 
 static FEED: Script = Script::new("lock/feed").calls_per_run(4);
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
         let cursors = stores.flat_map(|store| {
             Shard::hashed().map(move |shard| Cursor { store, shard, seen: None })
         });
-        let votes = Votes::new(backend.stores().len());
+        let votes = backend.votes();
         Self {
             cursors: cursors.collect(),
             votes,
@@ -161,7 +161,9 @@ impl<'a> Reader<'a> {
             news.gaps.extend(ring.has_gap.then_some(cursor.shard));
             let events = ring.events.into_iter().map(|event| LockEvent::new(cursor.shard, event));
             news.events.extend(
-                events.filter(|event| self.votes.carries(event)).map(|event| (self.round, event)),
+                events
+                    .filter(|event| self.votes.carries(|| event.digest()))
+                    .map(|event| (self.round, event)),
             );
         }
         self.votes.forget_old();

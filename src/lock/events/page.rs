@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::event::{Details, EventId, Filter, LockEvent, Votes};
+use super::event::{Details, EventId, Filter, LockEvent};
 use crate::limits::{MAX_PAGE, MAX_VERSION};
 use crate::lock::backend::Backend;
 use crate::store::{Script, Shard, Store, StoreError};
@@ -50,8 +50,7 @@ impl Backend {
         mut window: Window,
         limit: usize,
     ) -> Result<EventPage, StoreError> {
-        let (began, mut page, mut votes) =
-            (Instant::now(), EventPage::default(), Votes::new(self.stores().len()));
+        let (began, mut page, mut votes) = (Instant::now(), EventPage::default(), self.votes());
         loop {
             // One event more than the page holds shows that another page follows.
             let wanted = (limit + 1 - page.events.len()).min(MAX_PAGE as usize);
@@ -73,7 +72,7 @@ impl Backend {
                 .filter(|event| Some(event.id) >= page.next)
                 .collect();
             events.sort_by_key(|event| std::cmp::Reverse(event.id));
-            page.events.extend(events.into_iter().filter(|event| votes.carries(event)));
+            page.events.extend(events.into_iter().filter(|event| votes.carries(|| event.digest())));
 
             if page.events.len() > limit {
                 page.events.truncate(limit);

@@ -160,5 +160,5 @@ async fn count_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<NoFields>,
 ) -> Result<Json<LockTotals>, Problem> {
-    Ok(Json(read_in_time(locks.totals(input.caller.narrow(""))).await??))
+    Ok(Json(read_in_time(locks.counter.totals(input.caller.narrow(""))).await??))
 }
