@@ -1,10 +1,9 @@
 //! Limits how many waits and streams are open, and ends them at shutdown.
 
-use std::pin::Pin;
 use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::{Code, Problem};
@@ -78,41 +77,6 @@ impl Lifecycle {
         // There is no runtime when this is called because the runtime itself is being dropped.
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             self.0.clean_ups.spawn_on(work, &runtime);
-        }
-    }
-
-    /// Runs `work` to its end even if the caller hangs up. Its `CancellationToken` tells it of that.
-    ///
-    /// The work runs inside the request, and becomes a task of its own only after a hang-up.
-    pub async fn run_to_completion<W>(&self, work: impl FnOnce(CancellationToken) -> W) -> W::Output
-    where
-        W: Future<Output: Send> + Send + 'static,
-    {
-        let hung_up = CancellationToken::new();
-        let work = Some(Box::pin(work(hung_up.clone())));
-        let mut unfinished =
-            Unfinished { lifecycle: self, work, hang_up: Some(hung_up.drop_guard()) };
-        let output = unfinished.work.as_mut().expect("set above").await;
-        unfinished.work = None;
-        unfinished.hang_up.take().map(DropGuard::disarm);
-        output
-    }
-}
-
-struct Unfinished<'a, W: Future<Output: Send> + Send + 'static> {
-    lifecycle: &'a Lifecycle,
-    work: Option<Pin<Box<W>>>,
-    hang_up: Option<DropGuard>,
-}
-
-impl<W: Future<Output: Send> + Send + 'static> Drop for Unfinished<'_, W> {
-    fn drop(&mut self) {
-        // Signal the hang-up before the work resumes, or it could act for a caller that has gone.
-        drop(self.hang_up.take());
-        if let Some(work) = self.work.take()
-            && !std::thread::panicking()
-        {
-            self.lifecycle.clean_up(work);
         }
     }
 }

@@ -3,6 +3,7 @@
 mod body;
 mod caller;
 mod fields;
+mod hang_up;
 mod holders;
 mod idempotency;
 mod input;

@@ -8,8 +8,10 @@ use std::io::Cursor;
 use rusqlite::types::Type;
 use rusqlite::{Connection, Result, ToSql};
 
-use super::tables::SCHEMA_VERSION;
 use crate::store::hosted::{Bytes, Change, Entry, Key};
+
+/// The version of the tables from which they include the journal.
+const FIRST_WITH_JOURNAL: i64 = 2;
 
 #[derive(Default)]
 pub struct Changes {
@@ -20,11 +22,10 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// A file that no service of this release has opened has no journal.
     pub fn read(database: &Connection) -> Result<Self> {
         let mut changes = Self::default();
         let version: i64 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if version < SCHEMA_VERSION {
+        if version < FIRST_WITH_JOURNAL {
             return Ok(changes);
         }
         let mut statement =
