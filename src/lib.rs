@@ -51,11 +51,15 @@ enum Command {
     Client(Box<cli::Command>),
 }
 
-/// Runs the `lockstock` command with the arguments of this process.
-pub fn main() -> ExitCode {
+fn install_cryptography() {
     // This fails only where a provider is installed already, which serves as well.
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// Runs the `lockstock` command with the arguments of this process.
+pub fn main() -> ExitCode {
+    install_cryptography();
     match Arguments::parse().command {
         Command::Server(command) => command.run(),
         Command::Backup(command) => command.run(),

@@ -41,7 +41,7 @@ pub use stores::{Stores, open};
 pub use time_limits::{read_before_change, read_in_time};
 pub use watchers::Watchers;
 #[cfg(test)]
-pub use {embedded::Changes, embedded::Journal, embedded::Tables, hosted::execute};
+pub use {embedded::Changes, embedded::Journal, embedded::Tables, hosted::Data, hosted::execute};
 
 use crate::limits::STORE_CALL_TIME;
 use crate::metrics;

@@ -9,19 +9,21 @@ use redis::Value;
 use rusqlite::Connection;
 
 use super::seeded::{Pick, Seed, seeds};
-use crate::store::{Journal, Tables, execute};
+use crate::store::{Data, Journal, Tables, execute};
 use servers::Redis;
 
 #[path = "../it/support"]
 #[allow(dead_code)]
-mod servers {
+pub mod servers {
+    mod database;
     mod port;
+    mod postgres;
     mod process;
     mod redis_server;
     mod wait;
 
-    pub use redis_server::Redis;
-    use {nix::sys::signal::Signal, port::Port, process::Process, wait::*};
+    pub use {database::Database, redis_server::Redis};
+    use {nix::sys::signal::Signal, port::Port, postgres::Postgres, process::Process, wait::*};
 }
 
 /// Each form that the store serves. A word in lower case stands for a random value: see [`word`].
@@ -105,33 +107,45 @@ fn empty() -> Journal {
     Journal::new(tables)
 }
 
+/// A command, and what Redis answered.
+pub struct Step(Vec<Vec<u8>>, Value);
+
+impl Step {
+    pub fn run(&self, data: &mut impl Data, now_us: u64) -> Value {
+        execute(data, now_us, &Vec::from_iter(self.0.iter().map(Vec::as_slice))).unwrap()
+    }
+
+    #[track_caller]
+    pub fn check(&self, reply: &Value) {
+        let expected = if WRITES.contains(&&self.0[0][..]) { &Value::Okay } else { &self.1 };
+        assert_eq!(reply, expected, "{}", self.0.join(&b' ').escape_ascii());
+    }
+}
+
+/// Runs random commands on an empty Redis.
+pub async fn record(redis: &Redis, random: &mut StdRng, count: usize, now_us: u64) -> Vec<Step> {
+    redis.run(&["FLUSHALL"]).await;
+    let command = |_| {
+        let form = FORMS.choose(random).unwrap().split(' ');
+        form.map(|kind| word(kind, random, now_us / 1000)).collect()
+    };
+    let commands: Vec<Vec<Vec<u8>>> = (0..count).map(command).collect();
+    let mut pipeline = redis::pipe();
+    for command in &commands {
+        pipeline.add_command(redis::Cmd::new()).arg(command);
+    }
+    let replies: Vec<Value> = pipeline.query_async(&mut redis.connection().await).await.unwrap();
+    commands.into_iter().zip(replies).map(|(command, reply)| Step(command, reply)).collect()
+}
+
 #[tokio::test]
 async fn replies_match_those_of_redis() {
     let redis = Redis::start().await;
-    let mut connection = redis.connection().await;
     for Seed { mut random, _report } in seeds(20) {
-        redis.run(&["FLUSHALL"]).await;
         let (mut data, now_us) = (empty(), UNIX_EPOCH.elapsed().unwrap().as_micros() as u64);
-        let mut command = |_| {
-            let form = FORMS.choose(&mut random).unwrap().split(' ');
-            form.map(|kind| word(kind, &mut random, now_us / 1000)).collect()
-        };
-        let commands: Vec<Vec<Vec<u8>>> = (0..2000).map(&mut command).collect();
-        let mut pipeline = redis::pipe();
-        for command in &commands {
-            pipeline.add_command(redis::Cmd::new()).arg(command);
-        }
-        let expected: Vec<Value> = pipeline.query_async(&mut connection).await.unwrap();
         let mut data_version = data.begin().unwrap();
-        for (step, command) in commands.iter().enumerate() {
-            let words: Vec<&[u8]> = command.iter().map(Vec::as_slice).collect();
-            let shown = command.join(&b' ');
-            assert_eq!(
-                &execute(&mut data, now_us, &words).unwrap(),
-                if WRITES.contains(&words[0]) { &Value::Okay } else { &expected[step] },
-                "step {step}: {}",
-                shown.escape_ascii()
-            );
+        for step in record(&redis, &mut random, 2000, now_us).await {
+            step.check(&step.run(&mut data, now_us));
             if random.random_ratio(1, 3) {
                 data.save().unwrap();
                 data.tables.purge(now_us / 1000, 10).unwrap();

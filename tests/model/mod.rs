@@ -2,7 +2,7 @@
 //!
 //! They need the crate's private types, so `src/lib.rs` includes them. Run them with `cargo test --lib`.
 
-mod commands;
+pub mod commands;
 mod fields;
 pub mod seeded;
 pub mod stored;

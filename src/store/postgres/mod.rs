@@ -14,6 +14,9 @@ pub mod backup;
 mod cache;
 mod durability;
 mod endpoint;
+#[cfg(test)]
+#[path = "../../../tests/model/postgres.rs"]
+mod model;
 mod parameters;
 mod passfile;
 mod primary;

@@ -34,7 +34,9 @@ const SET_UP: &str = "CREATE ROLE lockstock LOGIN
 static TEMPLATE: LazyLock<PathBuf> = LazyLock::new(|| {
     let version = run(postgres_command("postgres").arg("--version"));
     let name = format!("postgres-{}", version.split_whitespace().nth(2).unwrap());
-    let (kept, made) = (Path::new(env!("CARGO_TARGET_TMPDIR")), TempDir::new().unwrap());
+    // Cargo names no such folder for the tests of the library.
+    let kept = Path::new(option_env!("CARGO_TARGET_TMPDIR").unwrap_or("target/tmp"));
+    let made = TempDir::new().unwrap();
     if !kept.join(&name).exists() {
         let (data, script) = (made.path().join("data"), made.path().join("set-up.sql"));
         std::fs::write(&script, SET_UP).unwrap();
