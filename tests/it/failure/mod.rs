@@ -5,6 +5,7 @@ mod connecting;
 #[cfg(target_os = "linux")]
 mod disk;
 mod lost_writes;
+mod lost_writes_model;
 mod managed;
 mod postgres;
 mod redlock;
