@@ -1,5 +1,6 @@
 """What only Python's libraries get wrong, and the README's cart."""
 
+import logging
 import re
 from decimal import Decimal
 
@@ -59,6 +60,8 @@ def test_a_renewal_of_a_cart_is_a_change(proxy: Proxy) -> None:
 
 
 def wait_briefly(url: str) -> None:
+    # The acquire may have been granted, so the client tries one release, and warns when that hangs too.
+    logging.getLogger("lockstock").setLevel(logging.ERROR)
     client = lockstock.Client(url)
     with pytest.raises(lockstock.Unavailable), client.lock("deploy", wait=0.1):
         pass
@@ -69,7 +72,7 @@ def wait_briefly(url: str) -> None:
 def test_a_short_wait_does_not_ask_a_hung_service_again(proxy: Proxy) -> None:
     proxy.otherwise = swallow
     run(wait_briefly, proxy.url)
-    assert [request.path for request in proxy.seen] == ["/locks/deploy/release", "/latches/tests"]
+    assert [request.path for request in proxy.seen] == ["/locks/deploy", "/locks/deploy/release", "/latches/tests"]
 
 
 def leave_late(url: str) -> None:

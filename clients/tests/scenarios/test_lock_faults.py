@@ -73,7 +73,7 @@ def test_a_grant_that_ran_out_on_its_way_starts_no_work(client: Driver, service:
 
 def test_a_wait_longer_than_the_lease_keeps_its_grant(client: Driver, service: Instance, proxy: Proxy) -> None:
     service.take("deploy", ttl="2500ms")
-    with client.lock("deploy", ttlMs=2000):
+    with client.lock("deploy", ttlMs=2000, waitMs=30_000):
         assert not client.is_lost()
     assert len(proxy.requests(ACQUIRE)) == 1
 

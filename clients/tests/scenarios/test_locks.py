@@ -14,7 +14,8 @@ def test_a_block_holds_and_releases_by_fence(client: Driver, service: Instance, 
     assert not service.view(name)["locked"]
     assert proxy.seen[-1].fields["fence"] == hold["fence"]
 
-    proxy.seen.clear()
+
+def test_a_first_lock_takes_two_requests(client: Driver, proxy: Proxy) -> None:
     with client.lock("deploy", ttlMs=600_000):
         pass
     assert [request.path for request in proxy.seen] == ["/locks/deploy", "/locks/deploy/release"]

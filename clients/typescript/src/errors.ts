@@ -51,8 +51,8 @@ export class NoSuchMember extends LockstockError {}
 
 /** Too few units are available. */
 export class InsufficientStock extends LockstockError {
-  /** Every line that falls short. The service's first release names only one. */
-  readonly short = (this.problem?.short ?? [this.problem]) as { sku: string; available: number; requested: number }[];
+  /** Every line that falls short. */
+  readonly short = this.problem?.short as { sku: string; available: number; requested: number }[];
 }
 /** The buyer would pass the SKU's cap. */
 export class BuyerLimit extends LockstockError {}

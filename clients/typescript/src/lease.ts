@@ -49,9 +49,9 @@ export class Lease {
   /** Returns once the lock has been granted. By then it may already be lost. */
   async acquire(path: string): Promise<Grant> {
     const { ttlMs, deadline, signal } = this.terms;
-    await this.#refuseOldService();
     let answer = await this.#wait(path);
     this.grant = answer.body;
+    this.session.hasAnswered = true;
     try {
       // After a wait, the lease began at some unknown moment of it.
       if (now() - answer.sentAt > ttlMs / 10) {
@@ -91,25 +91,12 @@ export class Lease {
     }
   }
 
-  /** An old service would grant the lock and then refuse its release, so a client first tries a release. */
-  async #refuseOldService(): Promise<void> {
-    if (this.session.releasesByFence) return;
-    const { deadline, signal } = this.terms;
-    const trial = { ...this.#releasing({}), token: crypto.randomUUID(), signal };
-    // Even a wait without end gives up on an address that has never answered.
-    await this.session.send(trial, Number.isFinite(deadline) ? deadline : undefined).catch((error) => {
-      if (!(error instanceof LockLost)) throw error;
-    });
-    this.session.releasesByFence = true;
-  }
-
   /** Asks again and again with one token, which resumes at the place that was kept. */
   async #wait(path: string): Promise<Answer<Grant>> {
     const { token, ttlMs, deadline, signal } = this.terms;
     // A waiter that dies costs the others about what a holder that dies does.
     let keepPlaceMs = this.session.keepsPlaces ? Math.min(Math.max(ttlMs, 10_000), 60_000) : undefined;
-    const nextTry = (): Request => {
-      const waitMs = nextPollMs(deadline);
+    const nextTry = (waitMs: number): Request => {
       this.#mayHavePlace ||= waitMs > 0;
       const fields = { ...this.terms.fields, ttlMs, waitMs, keepPlaceMs: waitMs ? keepPlaceMs : undefined };
       return {
@@ -125,10 +112,13 @@ export class Lease {
     for (;;) {
       this.#isAsking = true;
       try {
-        return await this.session.insist<Grant>(nextTry, deadline);
+        // Even a wait without end gives up on an address that has never answered. A brief try finds that out.
+        if (!Number.isFinite(deadline) && !this.session.hasAnswered) return await this.session.insist(() => nextTry(1));
+        return await this.session.insist(() => nextTry(nextPollMs(deadline)), deadline);
       } catch (error) {
         if (!(error instanceof LockstockError)) throw error;
         this.#isAsking = error instanceof Unavailable;
+        this.session.hasAnswered ||= !this.#isAsking;
         // Only a delayed copy of an earlier try can have superseded this one.
         if (error.code === "superseded" || (error instanceof LockBusy && now() < deadline)) continue;
         if (!(error instanceof Unsupported && keepPlaceMs)) throw error;
@@ -192,11 +182,8 @@ export class Lease {
   }
 
   #release(fields: object, until: number): Promise<unknown> {
-    return this.session.change(this.#releasing(fields), until);
-  }
-
-  #releasing(fields: object): Request {
     const { token } = this.terms;
-    return { method: "POST", path: `${this.#path}/release`, check: isRelease(this.name), fields, token };
+    const path = `${this.#path}/release`;
+    return this.session.change({ method: "POST", path, check: isRelease(this.name), fields, token }, until);
   }
 }

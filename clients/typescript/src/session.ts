@@ -31,7 +31,8 @@ export interface Answer<T> {
 /** What a client knows of its service. */
 export class Session {
   readonly retryForMs: number;
-  releasesByFence = false;
+  /** Whether the service has ever answered an acquire. */
+  hasAnswered = false;
   keepsPlaces = true;
   readonly #url: URL;
   readonly #authorization: string | undefined;

@@ -105,8 +105,7 @@ const BY_CODE: Record<string, typeof errors.LockstockError> = {
 
 export function errorFor(problem: Problem): errors.LockstockError {
   const { code, detail } = problem;
-  const isUnknownField = code === "invalid_request" && detail.includes("is not a field");
-  if (isUnknownField || code === "not_found" || code === "method_not_allowed") {
+  if (code === "not_found" || code === "method_not_allowed") {
     return new errors.ServerTooOld(`The service seems older than this client: upgrade it. It said: ${detail}`, problem);
   }
   return new (BY_CODE[code] ?? errors.LockstockError)(detail, problem);

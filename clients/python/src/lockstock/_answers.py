@@ -41,7 +41,7 @@ def _foreign(host: str, status: int) -> LockstockError:
 
 def _is_whole(problem: Json) -> bool:
     if problem["code"] == "insufficient_stock":
-        return problem.get("short") != [] and fits(problem.get("short", [problem]), [Shortage])
+        return fits(problem, {"short": [Shortage]}) and problem["short"] != []
     return problem["code"] != "outdated" or fits(problem, {"latest": int})
 
 
@@ -49,7 +49,7 @@ def _is_about(problem: Json, names: Collection[str]) -> bool:
     named = [problem.get("sku")]
     named += [problem[part].get("name") for part in ("lock", "latch") if isinstance(problem.get(part), dict)]
     if problem["code"] == "insufficient_stock":
-        named += [line["sku"] for line in problem.get("short", [])]
+        named += [line["sku"] for line in problem["short"]]
     return not names or all(name in names for name in named if isinstance(name, str))
 
 

@@ -79,8 +79,8 @@ class InsufficientStock(LockstockError):
 
     @property
     def short(self) -> list[Shortage]:
-        """Every line that falls short. The service's first release names only one."""
-        return [Shortage.read(line) for line in self.problem.get("short", [self.problem])]
+        """Every line that falls short."""
+        return [Shortage.read(line) for line in self.problem["short"]]
 
 
 class BuyerLimit(LockstockError):
@@ -146,6 +146,6 @@ _BY_CODE: dict[str, type[LockstockError]] = {
 
 def error_for(problem: Json) -> LockstockError:
     code, detail = problem["code"], problem["detail"]
-    if code in ("not_found", "method_not_allowed") or (code == "invalid_request" and "is not a field" in detail):
+    if code in ("not_found", "method_not_allowed"):
         return ServerTooOld(f"The service seems older than this client: upgrade it. It said: {detail}", problem)
     return _BY_CODE.get(code, LockstockError)(detail, problem)

@@ -3,18 +3,16 @@
 import math
 import os
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
 from time import monotonic
 
 from ._answers import log
 from ._arguments import millis, segment
 from ._connections import Lane
 from ._errors import LockBusy, LockLost, LockstockError, Unavailable, Unsupported
-from ._session import Answer, Background, Pause, Request, Session, Steps, patience_until, random_id
+from ._session import Answer, Background, Pause, Request, Session, Steps, patience_until
 from ._shapes import fits
 from ._views import Json
-from ._waiters import Waiter
+from ._waiters import BRIEF_POLL, Waiter
 
 # The part of a lease that is relied on. The rest allows for a slow clock, and for the work to stop.
 TRUSTED = 0.9
@@ -52,9 +50,9 @@ class Lease:
 
     def acquire(self, path: str, fields: Json, deadline: float) -> Steps[None]:
         """Returns once the lock has been granted. By then it may already be lost."""
-        yield from self._refuse_old_service(deadline)
         answer = yield from self._wait(path, fields, deadline)
         self.grant = answer.body
+        self._session.has_answered = True
         if monotonic() - answer.sent_at > self._ttl / 10:
             # The lease began at some unknown moment of the wait.
             try:
@@ -86,22 +84,13 @@ class Lease:
         except LockstockError as error:
             log.warning("Could not release %r, which will run out by itself: %s", self.name, error)
 
-    def _refuse_old_service(self, deadline: float) -> Steps[None]:
-        """An old service would grant the lock and then refuse its release, so a client first tries a release."""
-        if not self._session.releases_by_fence:
-            trial = replace(self._release_request({}, deadline), headers={"Lock-Token": random_id()})
-            # Even a wait without end gives up on an address that has never answered.
-            with suppress(LockLost):
-                yield from self._session.insist(lambda: trial, None if deadline == math.inf else deadline)
-            self._session.releases_by_fence = True
-
     def _wait(self, path: str, fields: Json, deadline: float) -> Steps[Answer]:
         """Asks again and again with one token, which resumes at the place that was kept."""
         # A waiter that dies costs the others about what a holder that dies does.
         keep_place = min(max(self._ttl, 10), 60) if self._session.keeps_places else None
 
         def next_try() -> Request:
-            wait = waiter.next_poll()
+            wait = BRIEF_POLL if is_in_doubt else waiter.next_poll()
             self._may_have_place |= wait > 0
             times = {"ttl": millis(self._ttl), "wait": millis(wait), "keep_place": millis(keep_place) if wait else None}
             return Request(
@@ -118,9 +107,11 @@ class Lease:
 
         with Waiter(deadline) as waiter:
             while True:
+                # Even a wait without end gives up on an address that has never answered. A brief try finds that out.
+                is_in_doubt = deadline == math.inf and not self._session.has_answered
                 self._is_asking = True
                 try:
-                    return (yield from self._session.insist(next_try, deadline))
+                    return (yield from self._session.insist(next_try, None if is_in_doubt else deadline))
                 except LockstockError as error:
                     self._is_asking = isinstance(error, Unavailable)
                     if isinstance(error, Unsupported) and keep_place:
@@ -128,6 +119,7 @@ class Lease:
                         keep_place, self._session.keeps_places = None, False
                     elif not _is_worth_asking_again(error, deadline):
                         raise
+                self._session.has_answered = True
                 yield from waiter.rest()
 
     def _keep_renewing(self) -> Steps[None]:
@@ -195,19 +187,17 @@ class Lease:
                 yield from self._release({}, until=0)
 
     def _release(self, fields: Json, until: float) -> Steps[Json]:
-        return self._session.change(self._release_request(fields, until), until=until)
-
-    def _release_request(self, fields: Json, deadline: float) -> Request:
-        return Request(
+        request = Request(
             "POST",
             f"{self._path}/release",
             fields,
             {"Lock-Token": self._token},
             shape={"name": self.name, "count": int},
             names=[self.name],
-            patience=patience_until(deadline),
+            patience=patience_until(until),
             lane=Lane.HOLDING if self.grant else Lane.WAITING,
         )
+        return self._session.change(request, until=until)
 
 
 def _is_worth_asking_again(refusal: LockstockError, deadline: float) -> bool:

@@ -82,7 +82,8 @@ class Session:
         if api_key:
             self._headers["Authorization"] = f"Bearer {header_text('api_key', api_key.strip())}"
         self.retry_for = seconds(retry_for)
-        self.releases_by_fence = False
+        # Whether the service has ever answered an acquire.
+        self.has_answered = False
         self.keeps_places = True
 
     def get(self, request: Request, until: float | None = None) -> Steps[Json]:

@@ -11,6 +11,8 @@ from ._session import LONGEST_POLL, Pause, Steps
 
 # Well within the shortest time for which a place is kept.
 REST = 3.0
+# The shortest wait that takes a place in the queue.
+BRIEF_POLL = 0.001
 
 _numbers = itertools.count()
 _waiting_by_process: dict[int, list[int]] = {}
@@ -35,7 +37,7 @@ class Waiter:
     def next_poll(self) -> float:
         """How long the next request may wait."""
         self._is_brief = bisect_left(self._waiting, self._number) >= _most_open_requests()
-        return self._at_most(0.001 if self._is_brief else LONGEST_POLL)
+        return self._at_most(BRIEF_POLL if self._is_brief else LONGEST_POLL)
 
     def rest(self) -> Steps[None]:
         if self._is_brief:

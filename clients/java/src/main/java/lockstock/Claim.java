@@ -62,7 +62,6 @@ final class Claim implements Closing.Open {
                 return null;
             }
         }
-        refuseOldService(deadline);
         do {
             Answer grant = ask(deadline);
             if (grant == null) {
@@ -126,27 +125,22 @@ final class Claim implements Closing.Open {
         }
     }
 
-    /** An old service would grant the lock and then refuse its release, so a client first tries a release. */
-    private void refuseOldService(Deadline deadline) throws InterruptedException {
-        if (session.releasesByFence) {
-            return;
-        }
-        Request trial = release.header(Request.TOKEN, UUID.randomUUID().toString());
-        try {
-            Wait.begin(context, trial, deadline);
-        } catch (LockLostException expected) {
-            session.releasesByFence = true;
-        }
-    }
-
     private Answer ask(Deadline deadline) throws InterruptedException {
         while (true) {
             boolean keepsPlace = session.keepsPlaces;
             isAsking = true;
             try {
-                return Wait.inTurn(context, () -> nextTry(deadline, keepsPlace), deadline);
+                // Even a wait without end gives up on an address that has never answered. A brief try finds that out.
+                Answer grant = deadline == Deadline.NEVER && !session.hasAnswered
+                        ? Wait.begin(context, () -> nextTry(Duration.ofMillis(1), keepsPlace), deadline)
+                        : Wait.inTurn(context, () -> nextTry(deadline.nextPoll(), keepsPlace), deadline);
+                session.hasAnswered = true;
+                return grant;
             } catch (LockstockException e) {
                 isAsking = e instanceof Unavailable;
+                if (!isAsking) {
+                    session.hasAnswered = true;
+                }
                 if (e.isBusy()) {
                     if (deadline.hasPassed()) {
                         return null;
@@ -162,9 +156,8 @@ final class Claim implements Closing.Open {
         }
     }
 
-    private Request nextTry(Deadline deadline, boolean keepsPlace) {
+    private Request nextTry(Duration wait, boolean keepsPlace) {
         context.closing().refuseIfBegun();
-        Duration wait = deadline.nextPoll();
         if (wait.isZero()) {
             return acquire;
         }

@@ -70,12 +70,10 @@ final class Expectation {
     boolean isRefusal(JsonObject problem) {
         Shape sku = kind.equals("stock") ? exactly(name) : TEXT;
         Shape view = OBJECT.with(kind.equals("stock") ? TEXT : exactly(name), "name");
-        Shape shortage = SHORTAGE.with(sku, "sku");
         Shape details =
                 switch (problem.get("code").getAsString()) {
                     case "outdated" -> OBJECT.with(LONG, "latest");
-                    case "insufficient_stock" ->
-                        problem.has("short") ? OBJECT.with(listOf(shortage), "short") : shortage;
+                    case "insufficient_stock" -> OBJECT.with(listOf(SHORTAGE.with(sku, "sku")), "short");
                     default -> OBJECT;
                 };
         return details.with(sku.orNone(), "sku")

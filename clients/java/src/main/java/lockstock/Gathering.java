@@ -43,7 +43,7 @@ final class Gathering implements AutoCloseable {
     /** Whether the client now has the permits. After an interrupt it can be called again. */
     boolean run() throws InterruptedException {
         try {
-            Integer first = pool.size(() -> Wait.begin(context, pool.view(), deadline));
+            Integer first = pool.size(() -> Wait.begin(context, pool::view, deadline));
             int size = Objects.requireNonNullElse(first, 0);
             while (size < count || !gather()) {
                 close();

@@ -93,7 +93,7 @@ public final class Latch {
     private boolean await(Deadline deadline) throws InterruptedException {
         Deadline expiry = Deadline.NEVER;
         try {
-            Answer latch = Wait.begin(context, new Request("GET", path), deadline);
+            Answer latch = Wait.begin(context, () -> new Request("GET", path), deadline);
             expiry = latch.sentAt()
                     .plus(Duration.ofMillis(latch.body().get("ttl_ms").getAsLong()));
             return latch.body().get("remaining").getAsLong() == 0 || opens(deadline);

@@ -26,8 +26,7 @@ public class LockstockException extends RuntimeException {
     static RuntimeException of(JsonObject problem) {
         String code = problem.get("code").getAsString();
         String detail = problem.get("detail").getAsString();
-        boolean isUnknownField = code.equals("invalid_request") && detail.contains("is not a field");
-        if (isUnknownField || code.equals("not_found") || code.equals("method_not_allowed")) {
+        if (code.equals("not_found") || code.equals("method_not_allowed")) {
             String message = "The service seems older than this client: upgrade it. It said: " + detail;
             return new ServerTooOld(message, problem);
         }
@@ -89,11 +88,9 @@ public class LockstockException extends RuntimeException {
             super(message, problem);
         }
 
-        /** Every line that falls short. The service's first release names only one. */
+        /** Every line that falls short. */
         public List<Shortage> shortages() {
-            return problem.has("short")
-                    ? List.of(Wire.JSON.fromJson(problem.get("short"), Shortage[].class))
-                    : List.of(Wire.JSON.fromJson(problem, Shortage.class));
+            return List.of(Wire.JSON.fromJson(problem.get("short"), Shortage[].class));
         }
     }
 

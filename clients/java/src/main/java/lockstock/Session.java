@@ -24,7 +24,9 @@ final class Session {
         T call() throws InterruptedException;
     }
 
-    volatile boolean releasesByFence;
+    /** Whether the service has ever answered an acquire. */
+    volatile boolean hasAnswered;
+
     volatile boolean keepsPlaces = true;
 
     private final Transport transport;

@@ -53,12 +53,14 @@ final class Wait {
     }
 
     /** For the first request of a call. Even a wait without end gives up on an address that does not answer that. */
-    static Answer begin(Context context, Request request, Deadline deadline) throws InterruptedException {
+    static Answer begin(Context context, Supplier<Request> nextTry, Deadline deadline) throws InterruptedException {
         if (deadline != Deadline.NEVER) {
-            return inTurn(context, () -> request, deadline);
+            return inTurn(context, nextTry, deadline);
         }
-        try (Pace.Tries tries = context.pace().new Tries(() -> request, deadline)) {
-            return context.session().insist(tries, context.session().retryDeadline());
+        try (Pace.Tries tries = context.pace().new Tries(nextTry, deadline)) {
+            Answer answer = context.session().insist(tries, context.session().retryDeadline());
+            isWarm = true;
+            return answer;
         }
     }
 
