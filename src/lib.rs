@@ -11,9 +11,11 @@
 //! | `backup` | The subcommands that copy a store to a file and back |
 //! | `lock`, `stock`, `latch` | Routes and the scripts behind them. They do not import each other |
 //! | `http` | What all routes share: input, problems, idempotency keys |
+//! | `api` | The types of the answers, which the routes write and `cli` reads |
 //! | `store` | Runs a script on Redis or in process. Knows no feature |
 //! | `limits`, `written`, `ids`, `metrics` | Bounds, how values are spelled, random ids, counters. Any module may use them |
 
+mod api;
 mod backup;
 mod cli;
 mod http;

@@ -13,7 +13,6 @@ mod members;
 mod page;
 mod problem;
 mod stream;
-mod timestamp;
 mod values;
 mod warnings;
 
@@ -27,8 +26,9 @@ pub use input::{Input, Named};
 pub use lifecycle::Lifecycle;
 pub use lists::{Lines, NameList};
 pub use page::{Cursor, Limit, Page, PageFields};
-pub use problem::{Code, Problem, ProblemBody};
+pub use problem::Problem;
 pub use stream::{event_stream, stream_message};
-pub use timestamp::Timestamp;
 pub use values::{Count, Flag, Integer, Millis, Name, Signed, Text, Ttl, Wait, scalar};
 pub use warnings::{Warned, Warnings, refuse_missing_value};
+
+pub use crate::api::{Code, Timestamp};

@@ -6,13 +6,14 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Latches;
 use super::service::{Latch, LatchError};
+use crate::api::{LatchList, LatchView};
 use crate::http::{
     Code, Fields, Input, Integer, KeyHeader, Named, NoFields, Page, PageFields, Problem, Text, Ttl,
     Wait, Warned, idempotency_mismatch,
@@ -28,15 +29,6 @@ pub fn routes() -> OpenApiRouter<Arc<Latches>> {
         .routes(routes!(list_latches))
         .routes(routes!(count_down_latch))
         .routes(routes!(wait_for_latch))
-}
-
-#[derive(Serialize, ToSchema)]
-struct LatchView {
-    name: String,
-    remaining: u64,
-    open: bool,
-    /// Until it disappears.
-    ttl_ms: u64,
 }
 
 fn view(name: &str, latch: Latch) -> Json<LatchView> {
@@ -156,14 +148,6 @@ async fn get_latch(
     Named(name, _): Named<NoFields>,
 ) -> Result<Json<LatchView>, Problem> {
     Ok(view(&name, latches.get(&name).await.map_err(problem(&name))?))
-}
-
-#[derive(Serialize, ToSchema)]
-struct LatchList {
-    items: Vec<LatchView>,
-    /// Null on the last page.
-    #[schema(required)]
-    next_cursor: Option<String>,
 }
 
 /// List latches

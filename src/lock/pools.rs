@@ -3,11 +3,11 @@
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
-use utoipa::ToSchema;
 
 use super::error::{LockError, Refusal};
 use super::scripts::{Answer, ByName, LockStore, partly_applied};
 use super::service::Locks;
+use crate::api::Pool;
 use crate::http::{Name, Page};
 use crate::limits::REQUEST_OVERTIME;
 use crate::store::{Idempotency, Script, Shard, StoreError, Success};
@@ -20,22 +20,6 @@ static LIST: Script = Script::new("lock/pool/list").calls_per_run(8);
 static REMOVE: Script = Script::new("lock/pool/remove").change();
 
 const POOL: &str = "a pool";
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Pool {
-    name: String,
-    /// In the order in which they are given out.
-    pub members: Vec<Member>,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Member {
-    pub name: String,
-    held: bool,
-    /// The `owner` of its holder.
-    #[schema(required)]
-    owner: Option<String>,
-}
 
 #[derive(Deserialize)]
 pub struct PoolChange {

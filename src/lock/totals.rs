@@ -4,15 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
-use utoipa::ToSchema;
 
 use super::backend::{Backend, median};
 use super::scan::Scan;
-use super::view::unix_ms;
-use crate::http::Timestamp;
+use crate::api::{LockTotals, Timestamp};
 use crate::metrics;
 use crate::store::{Script, StoreError};
 
@@ -23,25 +20,6 @@ const FEW_LOCKS: u64 = 5000;
 const REUSE_FACTOR: u32 = 10;
 /// A scrape waits this long for fresh gauges, and then shows the last ones.
 const SCRAPE_TIME: Duration = Duration::from_secs(1);
-
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-pub struct LockTotals {
-    /// Locks that are held or awaited.
-    locks: u64,
-    /// Of those, how many have a holder, and how many a queue.
-    held: u64,
-    awaited: u64,
-    holders: u64,
-    waiters: u64,
-    /// The age of the oldest hold; 0 if there is none.
-    oldest_hold_ms: u64,
-    /// How long the oldest waiter has been in its queue; 0 if there is none.
-    oldest_wait_ms: u64,
-    /// The store's clock.
-    #[serde(deserialize_with = "unix_ms")]
-    #[schema(value_type = String, format = DateTime)]
-    now: Timestamp,
-}
 
 impl LockTotals {
     fn add(self, other: Self) -> Self {

@@ -3,12 +3,11 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::Serialize;
-use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::http::{Input, NoFields, Problem, Timestamp};
+use crate::api::{HaltView, Timestamp};
+use crate::http::{Input, NoFields, Problem};
 use crate::store::{Halt, Store, Stores};
 
 pub fn routes(stores: &Stores) -> OpenApiRouter {
@@ -16,26 +15,6 @@ pub fn routes(stores: &Stores) -> OpenApiRouter {
         .routes(routes!(get_halt))
         .routes(routes!(resume))
         .with_state(stores.main.clone())
-}
-
-#[derive(Default, Serialize, ToSchema)]
-struct HaltView {
-    /// Whether grants and sales are refused. If not, the other fields are null.
-    halted: bool,
-    /// What was lost and what to do, for people.
-    detail: Option<String>,
-    /// No change up to this time is lost. It is null if any may be.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    lost_from: Option<Timestamp>,
-    /// The time of the last change that is known to be lost.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    lost_until: Option<Timestamp>,
-    /// When the last lease that may have been lost would have ended. It is null if none was lost.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    leases_end_at: Option<Timestamp>,
-    /// When the halt ends by itself. It is null if only an admin can end it.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    ends_at: Option<Timestamp>,
 }
 
 impl From<Halt> for HaltView {

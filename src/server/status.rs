@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::api::Identity;
 use crate::http::{Caller, Code, Lifecycle, Problem};
 use crate::lock::Locks;
 use crate::metrics;
@@ -81,34 +82,12 @@ async fn get_metrics(State(locks): State<Arc<Locks>>, headers: HeaderMap) -> imp
     ([(CONTENT_TYPE, kind)], page)
 }
 
-#[derive(Serialize, ToSchema)]
-struct Identity {
-    /// The name of the API key, or null where the service has no keys.
-    #[schema(example = "ci")]
-    name: Option<String>,
-    /// `read`, `write` or `admin`.
-    #[schema(example = "write")]
-    role: &'static str,
-    /// The key may touch the names and SKUs that start with one of these. Null means all.
-    #[schema(example = json!(["ci:"]))]
-    prefixes: Option<Vec<String>>,
-    /// When the key stops working. Null means never.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    expires_at: Option<String>,
-    /// The longest lease that it may ask for.
-    max_ttl_ms: Option<u64>,
-    /// The highest priority that it may ask for.
-    max_priority: Option<i64>,
-    /// The events of the locks that it acquires are kept at least so long.
-    history_ms: Option<u64>,
-}
-
 /// See what your API key may do
 #[utoipa::path(get, path = "/whoami", tag = "Service", responses((status = 200, description = "The caller", body = Identity)))]
 async fn get_identity(Extension(caller): Extension<Arc<Caller>>) -> Json<Identity> {
     Json(Identity {
         name: caller.name.clone(),
-        role: caller.role.as_str(),
+        role: caller.role.as_str().into(),
         prefixes: caller.prefixes.clone(),
         expires_at: caller.expires_at.map(|at| at.to_string()),
         max_ttl_ms: caller.policy.max_ttl_ms,

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Stock;
 use super::error::StockError;
-use super::types::{Movement, MovementPage};
+use crate::api::{Movement, MovementPage};
 use crate::store::{Script, Shard, StoreError};
 
 /// As a change, its answer waits until what it has read is durable. So no reader sees a movement

@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::Stock;
 use super::calls::Write;
 use super::error::StockError;
-use super::types::{Line, Reservation, StoredReservation, Versions};
+use super::types::{Line, Versions};
+use crate::api::Reservation;
 use crate::http::Page;
 use crate::ids::digest;
 use crate::store::{Range, Reply, Script, Shard, StoreError, Success};
@@ -63,7 +64,7 @@ impl<'a> Target<'a> {
 }
 
 fn outcome(reply: Reply) -> Outcome {
-    let success = reply.outcome::<StoredReservation, StockError>()??;
+    let success = reply.outcome::<Reservation, StockError>()??;
     Ok(success.map(|stored| stored.answer(reply.time)))
 }
 
@@ -145,7 +146,7 @@ impl Stock {
         // A key's prefixes limit SKUs, and not the ids that this list is sorted by.
         let range = Range { prefixes: vec![id_prefix.into()], ..page.range() };
         let call = |range: &Range| LIST.call(Shard::GLOBAL, &Arguments { range, sku, prefixes });
-        let found = self.fill::<StoredReservation>(range, call).await?;
+        let found = self.fill::<Reservation>(range, call).await?;
         let mut items: Vec<_> = found.into_iter().map(|(it, time)| it.answer(time)).collect();
         let next_cursor = page.cut(&mut items, |reservation| &reservation.id);
         Ok((items, next_cursor))

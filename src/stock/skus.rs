@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::Stock;
 use super::calls::Write;
 use super::error::{Reason, Refusal, StockError};
-use super::types::{Counts, StockTotals, StockView, Versions};
-use crate::http::{Page, Timestamp};
+use super::types::{Counts, Versions};
+use crate::api::{StockTotals, StockView, Timestamp};
+use crate::http::Page;
 use crate::store::{Range, Script, Shard, StoreError, Success};
 
 static SELL: Script = Script::new("stock/sell").change().haltable().calls_per_run(128);

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::seeded::{Pick, seeds};
 use crate::http::{
-    Code, Count, Flag, Lines, Name, NameList, Signed, Text, Timestamp, Wait, parse_fields,
+    Code, Count, Flag, Lines, Name, NameList, Signed, Text, Timestamp, Wait, parse_fields, scalar,
 };
 use crate::written;
 
@@ -19,7 +19,7 @@ struct Sample {
     wait: Option<Wait>,
     all: Option<Flag>,
     change: Option<Signed<-9, 9>>,
-    at: Option<Timestamp>,
+    at: Option<Instant>,
     names: Option<NameList<3>>,
     items: Option<Lines<Line, 3>>,
 }
@@ -30,6 +30,15 @@ struct Line {
     sku: Name,
     #[serde(default)]
     amount: Count<1, 9>,
+}
+
+struct Instant(Timestamp);
+
+impl<'de> Deserialize<'de> for Instant {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let ms = scalar(deserializer, || written::INSTANT_RULE.into(), written::instant_ms)?;
+        Ok(Self(Timestamp(ms)))
+    }
 }
 
 const VALID: [&str; 2] = [
@@ -91,7 +100,9 @@ fn damaged_fields_are_refused_or_keep_their_bounds() {
         assert!(Wait::ms_or(sample.wait, 0) <= 86_400_000, "{text}");
         assert!(sample.change.is_none_or(|change| change.0.abs() <= 9), "{text}");
         assert!(sample.names.is_none_or(|names| (1..=3).contains(&names.len())), "{text}");
-        assert!(sample.at.is_none_or(|at| written::instant_ms(&at.to_string()) == Some(at.0)));
+        assert!(
+            sample.at.is_none_or(|Instant(at)| written::instant_ms(&at.to_string()) == Some(at.0))
+        );
         for line in sample.items.iter().flat_map(Lines::iter) {
             assert!(written::is_name(&line.sku) && line.amount.given() <= Some(9), "{text}");
         }

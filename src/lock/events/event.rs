@@ -1,22 +1,11 @@
-//! One event, its id, and which events a caller wants.
+//! The order of events, and which of them a caller wants.
 
-use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::str::FromStr;
 
-use serde::{Deserialize, Serialize, Serializer};
-use utoipa::ToSchema;
+use serde::Serialize;
 
-use crate::http::Timestamp;
-use crate::limits::MAX_VERSION;
+use crate::api::{EventDetails, EventId, LockEvent, Timestamp};
 use crate::store::{SHARDS, Shard};
-
-/// An event's place among those of all shards. It is written `STAMP-SHARD`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct EventId {
-    pub stamp: u64,
-    shard: usize,
-}
 
 impl EventId {
     pub fn new(stamp: u64, shard: Shard) -> Self {
@@ -39,78 +28,8 @@ impl EventId {
     }
 }
 
-impl fmt::Display for EventId {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}-{}", self.stamp, self.shard)
-    }
-}
-
-impl FromStr for EventId {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let (stamp, shard) = text.trim().split_once('-').ok_or(())?;
-        let id = Self { stamp: stamp.parse().map_err(drop)?, shard: shard.parse().map_err(drop)? };
-        (id.stamp < MAX_VERSION && id.shard < SHARDS).then_some(id).ok_or(())
-    }
-}
-
-impl Serialize for EventId {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-#[derive(Clone, Serialize, ToSchema)]
-pub struct LockEvent {
-    #[schema(value_type = String)]
-    pub id: EventId,
-    #[serde(flatten)]
-    pub details: Details,
-    #[schema(value_type = String, format = DateTime)]
-    at: Timestamp,
-}
-
-/// An event as the scripts give it.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-#[schema(as = LockEventDetails)]
-pub struct Details {
-    #[serde(skip_serializing)]
-    stamp: u64,
-    /// `granted`, `released`, `expired`, `evicted`, `queued` or `left`. Later releases may add types.
-    #[serde(rename = "type")]
-    kind: String,
-    name: String,
-    #[schema(required)]
-    owner: Option<String>,
-    mode: String,
-    /// 0 if the event is not about a hold.
-    #[serde(default)]
-    #[schema(required)]
-    fence: u64,
-    /// The name of the API key that did it.
-    #[schema(required)]
-    actor: Option<String>,
-    /// With `granted`: the time since it joined the queue.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    waited_ms: Option<u64>,
-    /// With `left`: `gave_up`, `evicted`, `outdated` or `dropped`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
-    /// With `granted`: true if an admin asked to override freezes.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    override_freeze: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    priority: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sequence: Option<u64>,
-    /// With `granted`: what it got from a pool.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    members: Option<Vec<String>>,
-}
-
 impl LockEvent {
-    pub(super) fn new(shard: Shard, details: Details) -> Self {
+    pub(super) fn new(shard: Shard, details: EventDetails) -> Self {
         Self {
             id: EventId::new(details.stamp, shard),
             at: Timestamp(details.stamp / 1000),
@@ -120,7 +39,7 @@ impl LockEvent {
 
     /// This is the same for the copies of an event on RedLock's nodes, whose stamps differ.
     pub fn digest(&self) -> u64 {
-        let Details { kind, name, fence, stamp, .. } = &self.details;
+        let EventDetails { kind, name, fence, stamp, .. } = &self.details;
         let mut hasher = DefaultHasher::new();
         (kind, name, if *fence == 0 { stamp } else { fence }).hash(&mut hasher);
         hasher.finish()
@@ -138,7 +57,7 @@ pub struct Filter {
 
 impl Filter {
     pub fn passes(&self, event: &LockEvent) -> bool {
-        let Details { name, kind, .. } = &event.details;
+        let EventDetails { name, kind, .. } = &event.details;
         self.name.as_ref().is_none_or(|wanted| wanted == name)
             && self.prefixes.iter().any(|prefix| name.starts_with(prefix))
             && (self.types.is_empty() || self.types.contains(kind))

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
-use super::event::{Details, EventId, LockEvent};
+use crate::api::{EventDetails, EventId, LockEvent};
 use crate::lock::backend::{Backend, Votes};
 use crate::store::{SHARDS, Script, Shard, Store, StoreError};
 
@@ -94,7 +94,7 @@ impl Feed {
 struct Ring {
     count: u64,
     last_stamp: u64,
-    events: Vec<Details>,
+    events: Vec<EventDetails>,
     has_gap: bool,
 }
 

@@ -7,6 +7,6 @@ mod event;
 mod feed;
 mod page;
 
-pub use event::{EventId, Filter, LockEvent};
+pub use event::Filter;
 pub use feed::{Feed, Subscription};
 pub use page::{EventPage, Window};

@@ -6,7 +6,8 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::event::{Details, EventId, Filter, LockEvent};
+use super::event::Filter;
+use crate::api::{EventDetails, EventId, LockEvent};
 use crate::limits::{MAX_PAGE, MAX_VERSION};
 use crate::lock::backend::Backend;
 use crate::store::{Script, Shard, Store, StoreError};
@@ -38,7 +39,7 @@ pub struct EventPage {
 /// What `lua/lock/events.lua` answers.
 #[derive(Deserialize)]
 struct ShardPage {
-    events: Vec<Details>,
+    events: Vec<EventDetails>,
     stopped_at: Option<u64>,
     complete_after: u64,
 }

@@ -3,21 +3,15 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::acquire_fields::{KeepPlace, Plan, acquire_fields};
-use super::common::{Grant, NamePath, TokenHeader};
+use super::common::{NamePath, TokenHeader};
+use crate::api::{Grant, Mode};
 use crate::http::{Count, Fields, KeyHeader, Named, Problem, Warned, invalid_field};
 use crate::limits::MAX_SLOTS;
 use crate::lock::request::Options;
 use crate::lock::service::Locks;
-use crate::lock::view::Mode;
 use crate::store::Success;
-
-pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new().routes(routes!(acquire_lock))
-}
 
 acquire_fields! {
     #[schema(example = json!({"ttl": "5m", "owner": "me"}))]
@@ -48,7 +42,7 @@ impl Fields for AcquireRequest {}
         (status = 501, description = "`unsupported`: `keep_place`, `slots`, `priority` or `sequence` under RedLock."),
     )
 )]
-async fn acquire_lock(
+pub async fn acquire_lock(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<AcquireRequest>,
 ) -> Result<Warned<Success<Grant>>, Problem> {
@@ -68,5 +62,5 @@ async fn acquire_lock(
     // A waiter should not keep its request's buffers while it sleeps.
     drop(input);
     let hold = locks.acquire(acquires, wait).await?.remove(0);
-    Ok(warnings.attach(hold.map(|hold| Grant { name: name.to_string(), token, hold })))
+    Ok(warnings.attach(hold.map(|hold| Grant::new(&name, &token, hold))))
 }

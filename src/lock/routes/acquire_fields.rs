@@ -28,7 +28,7 @@ macro_rules! acquire_fields {
         #[derive(serde::Deserialize, utoipa::ToSchema)]
         #[serde(deny_unknown_fields)]
         $(#[$($attribute)*])*
-        struct $name {
+        pub struct $name {
             $($own)*
             /// The lease, from the grant on: 100ms to 30d, 30s if omitted.
             #[schema(value_type = Option<String>)]

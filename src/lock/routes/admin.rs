@@ -5,26 +5,21 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
-use super::common::{Fence, Meaning, NamePath};
-use crate::http::{Fields, Flag, KeyHeader, Named, NoFields, Problem, Text, invalid_field, scalar};
+use super::common::{Fence, Meaning, NamePath, keywords};
+use crate::api::Eviction;
+use crate::http::{Fields, Flag, KeyHeader, Named, NoFields, Problem, Text, invalid_field};
 use crate::lock::request::{self, Only};
 use crate::lock::service::Locks;
 use crate::lock::token::Target;
 use crate::store::Success;
 
-pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new().routes(routes!(evict_from_lock)).routes(routes!(forget_sequence))
-}
-
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"all": true}))]
-struct EvictRequest {
+pub struct EvictRequest {
     /// The `id` of one holder or waiter, from the lock's view.
     #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
     id: Option<Text>,
@@ -39,25 +34,9 @@ struct EvictRequest {
     only: Option<Only>,
 }
 
-impl<'de> Deserialize<'de> for Only {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let parse = |word: &str| match word.trim().to_ascii_lowercase().as_str() {
-            "holder" => Some(Self::Holder),
-            "waiter" => Some(Self::Waiter),
-            _ => None,
-        };
-        scalar(deserializer, || "holder or waiter".into(), parse)
-    }
-}
+keywords!(Only, "holder or waiter", "holder" => Self::Holder, "waiter" => Self::Waiter);
 
 impl Fields for EvictRequest {}
-
-#[derive(Serialize, ToSchema)]
-struct Eviction {
-    name: String,
-    /// How many; 0 if already gone.
-    evicted: u64,
-}
 
 /// Evict a holder or waiter
 ///
@@ -67,7 +46,7 @@ struct Eviction {
     params(NamePath, KeyHeader),
     responses((status = 200, description = "Done.", body = Eviction))
 )]
-async fn evict_from_lock(
+pub async fn evict_from_lock(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<EvictRequest>,
 ) -> Result<Success<Json<Eviction>>, Problem> {
@@ -103,7 +82,7 @@ async fn evict_from_lock(
         (status = 501, description = "`unsupported`: under RedLock."),
     )
 )]
-async fn forget_sequence(
+pub async fn forget_sequence(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<NoFields>,
 ) -> Result<Success<StatusCode>, Problem> {

@@ -3,13 +3,13 @@
 use axum::Json;
 use axum::http::{HeaderName, HeaderValue};
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use utoipa::{IntoParams, ToSchema};
+use serde::{Serialize, Serializer};
+use utoipa::IntoParams;
 
-use crate::http::{Input, Integer, Problem, invalid_field, scalar};
+use crate::api::{Grant, Hold, Mode};
+use crate::http::{Input, Integer, Problem, invalid_field};
 use crate::limits::MAX_VERSION;
 use crate::lock::token::Token;
-use crate::lock::view::{Hold, Mode};
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -41,16 +41,24 @@ pub type Fence = Integer<0, MAX_VERSION>;
 #[derive(Clone, Copy)]
 pub struct ModeField(pub Mode);
 
-impl<'de> Deserialize<'de> for ModeField {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let parse = |word: &str| match word.trim().to_ascii_lowercase().as_str() {
-            "exclusive" | "write" => Some(Self(Mode::Exclusive)),
-            "shared" | "read" => Some(Self(Mode::Shared)),
-            _ => None,
-        };
-        scalar(deserializer, || "exclusive (also write) or shared (also read)".into(), parse)
-    }
+/// Reads a type from one of some words, in either case. `$rule` tells a caller which.
+macro_rules! keywords {
+    ($type:ty, $rule:literal, $($word:pat => $value:expr),+) => {
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let parse = |word: &str| match word.trim().to_ascii_lowercase().as_str() {
+                    $($word => Some($value),)+
+                    _ => None,
+                };
+                crate::http::scalar(deserializer, || $rule.into(), parse)
+            }
+        }
+    };
 }
+pub(super) use keywords;
+
+keywords!(ModeField, "exclusive (also write) or shared (also read)",
+    "exclusive" | "write" => Self(Mode::Exclusive), "shared" | "read" => Self(Mode::Shared));
 
 impl<T> Input<T> {
     pub(super) fn token(&self, field: &Option<Token>) -> Result<Option<Token>, Problem> {
@@ -82,31 +90,19 @@ impl<Old: Serialize, New: Serialize> Serialize for Meaning<Old, New> {
     }
 }
 
-/// A hold, as its holder sees it.
-#[derive(Serialize, ToSchema)]
-pub struct Grant {
-    pub name: String,
-    /// Keep it secret: it renews and releases the lock.
-    #[schema(value_type = String)]
-    pub token: Token,
-    #[serde(flatten)]
-    pub hold: Hold,
+impl Grant {
+    pub(super) fn new(name: &str, token: &Token, hold: Hold) -> Self {
+        Self { name: name.into(), token: token.as_str().into(), hold }
+    }
 }
 
 impl IntoResponse for Grant {
     fn into_response(self) -> Response {
-        let token = HeaderValue::from_str(self.token.as_str()).expect("tokens are visible ASCII");
+        let token = HeaderValue::from_str(&self.token).expect("tokens are visible ASCII");
         let headers = [
             (const { HeaderName::from_static("lock-token") }, token),
             (const { HeaderName::from_static("lock-fence") }, self.hold.fence.into()),
         ];
         (headers, Json(self)).into_response()
     }
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct HoldsLeft {
-    pub name: String,
-    /// How many holds the token has left.
-    pub count: u64,
 }

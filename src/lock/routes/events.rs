@@ -9,34 +9,27 @@ use axum::extract::State;
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 use futures_util::stream::{self, Stream, StreamExt};
-use serde::{Deserialize, Deserializer, Serialize};
-use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
+use serde::{Deserialize, Deserializer};
+use utoipa::IntoParams;
 
+use crate::api::{EVENT_TYPES, EventId, EventList, LockEvent};
 use crate::http::{
     Fields, Input, Limit, Name, NameList, Problem, Text, invalid_field, scalar, stream_message,
 };
 use crate::limits::{DEFAULT_PAGE, MAX_VERSION};
-use crate::lock::events::{EventId, EventPage, Filter, LockEvent, Subscription, Window};
+use crate::lock::events::{EventPage, Filter, Subscription, Window};
 use crate::lock::service::Locks;
-use crate::store::StoreTime;
-use crate::store::read_in_time;
+use crate::store::{StoreTime, read_in_time};
 use crate::written;
 
-const TYPES: [&str; 6] = ["granted", "released", "expired", "evicted", "queued", "left"];
 /// A stream starts with at most this many past events, which is all that one name keeps.
 const MOST_REPLAYED: usize = 10_000;
 const MAX_AGE: Duration = Duration::from_hours(24 * 3650);
 
-pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new().routes(routes!(list_events))
-}
-
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct EventFields {
+pub struct EventFields {
     /// Only this lock.
     #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
     name: Option<Name>,
@@ -97,15 +90,6 @@ impl<'de> Deserialize<'de> for Cursor {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct EventList {
-    /// Newest first.
-    items: Vec<LockEvent>,
-    /// Null on the last page.
-    #[schema(value_type = Option<String>, required)]
-    next_cursor: Option<EventId>,
-}
-
 fn filter(input: &Input<EventFields>) -> Result<Filter, Problem> {
     let EventFields { name, prefix, types, .. } = &input.fields;
     if name.is_some() && prefix.is_some() {
@@ -113,10 +97,10 @@ fn filter(input: &Input<EventFields>) -> Result<Filter, Problem> {
     }
     let types: Vec<_> =
         types.iter().flat_map(|all| all.iter()).map(|it| it.trim().to_ascii_lowercase()).collect();
-    if !types.iter().all(|kind| TYPES.contains(&kind.as_str())) {
+    if !types.iter().all(|kind| EVENT_TYPES.contains(&kind.as_str())) {
         return Err(invalid_field(
             "type",
-            format!("must be one of {}; repeat it for several", TYPES.join(", ")),
+            format!("must be one of {}; repeat it for several", EVENT_TYPES.join(", ")),
         ));
     }
     let prefixes = input.caller.narrow(Text::or_empty(prefix));
@@ -134,7 +118,7 @@ fn filter(input: &Input<EventFields>) -> Result<Filter, Problem> {
         (EventList = "application/json"), (String = "text/event-stream"),
     )))
 )]
-async fn list_events(
+pub async fn list_events(
     State(locks): State<Arc<Locks>>,
     input: Input<EventFields>,
 ) -> Result<Response, Problem> {

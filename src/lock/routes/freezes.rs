@@ -5,23 +5,16 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
+use crate::api::{Freeze, FreezePage, Timestamp};
 use crate::http::{
-    Fields, Input, KeyHeader, Named, NoFields, Page, PageFields, Problem, Text, Timestamp, Ttl,
-    Warned,
+    Fields, Input, KeyHeader, Named, NoFields, Page, PageFields, Problem, Text, Ttl, Warned,
 };
 use crate::lock::freezes::FreezeChange;
 use crate::lock::service::Locks;
-use crate::lock::view::Freeze;
 use crate::store::Success;
-
-pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new().routes(routes!(set_freeze, delete_freeze)).routes(routes!(list_freezes))
-}
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -35,7 +28,7 @@ struct PrefixPath {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"reason": "Black Friday", "ttl": "4d"}))]
-struct FreezeRequest {
+pub struct FreezeRequest {
     /// The jobs that wait are told this.
     #[schema(value_type = String, min_length = 1, max_length = 256)]
     reason: Text,
@@ -58,7 +51,7 @@ impl Fields for FreezeRequest {}
         (status = 201, description = "Declared.", body = Freeze),
     )
 )]
-async fn set_freeze(
+pub async fn set_freeze(
     State(locks): State<Arc<Locks>>,
     Named(prefix, input): Named<FreezeRequest>,
 ) -> Result<Warned<Success<(StatusCode, Json<Freeze>)>>, Problem> {
@@ -94,7 +87,7 @@ async fn set_freeze(
     delete, path = "/freezes/{prefix}", tag = "Freezes", params(PrefixPath, KeyHeader),
     responses((status = 204, description = "It has ended, or had already."))
 )]
-async fn delete_freeze(
+pub async fn delete_freeze(
     State(locks): State<Arc<Locks>>,
     Named(prefix, input): Named<NoFields>,
 ) -> Result<Success<StatusCode>, Problem> {
@@ -104,14 +97,6 @@ async fn delete_freeze(
     Ok(locks.change_freeze(change).await?.map(|_| StatusCode::NO_CONTENT))
 }
 
-#[derive(Serialize, ToSchema)]
-struct FreezePage {
-    items: Vec<Freeze>,
-    /// Null on the last page.
-    #[schema(required)]
-    next_cursor: Option<String>,
-}
-
 /// List the freezes in force
 ///
 /// A key with prefixes sees each freeze that covers any of its names.
@@ -119,7 +104,7 @@ struct FreezePage {
     get, path = "/freezes", tag = "Freezes", params(PageFields),
     responses((status = 200, description = "A page, sorted by prefix.", body = FreezePage))
 )]
-async fn list_freezes(
+pub async fn list_freezes(
     State(locks): State<Arc<Locks>>,
     input: Input<PageFields>,
 ) -> Result<Json<FreezePage>, Problem> {

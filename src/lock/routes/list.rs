@@ -4,35 +4,25 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use serde::{Deserialize, Deserializer, Serialize};
-use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
+use serde::Deserialize;
+use utoipa::IntoParams;
 
-use super::common::{NamePath, TokenHeader};
+use super::common::{NamePath, TokenHeader, keywords};
+use crate::api::{LockPage, LockTotals, WaiterPage};
 use crate::http::{
     Cursor, Fields, Input, Limit, Named, NoFields, Page, PageFields, Problem, Signed, Text,
-    invalid_field, scalar,
+    invalid_field,
 };
 use crate::limits::{DEFAULT_PAGE, MAX_VERSION};
 use crate::lock::service::Locks;
 use crate::lock::token::{Target, Token};
-use crate::lock::totals::LockTotals;
-use crate::lock::view::{LockView, Waiter};
 use crate::store::read_in_time;
-
-pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new()
-        .routes(routes!(list_locks))
-        .routes(routes!(list_waiters))
-        .routes(routes!(count_locks))
-}
 
 /// The first three are [`PageFields`]; serde cannot refuse unknown fields beside a flattened struct.
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct ListFields {
+pub struct ListFields {
     #[param(ignore, value_type = Option<String>)]
     prefix: Option<Text>,
     #[param(ignore, value_type = Option<u32>)]
@@ -57,31 +47,14 @@ enum Sort {
     Waiters,
 }
 
-impl<'de> Deserialize<'de> for Sort {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let parse = |word: &str| match word.trim().to_ascii_lowercase().as_str() {
-            "name" => Some(Self::Name),
-            "waiters" => Some(Self::Waiters),
-            _ => None,
-        };
-        scalar(deserializer, || "name or waiters".into(), parse)
-    }
-}
-
-#[derive(Serialize, ToSchema)]
-struct LockPage {
-    items: Vec<LockView>,
-    /// Null on the last page.
-    #[schema(required)]
-    next_cursor: Option<String>,
-}
+keywords!(Sort, "name or waiters", "name" => Self::Name, "waiters" => Self::Waiters);
 
 /// List the locks that are held or awaited
 #[utoipa::path(
     get, path = "/locks", tag = "Locks", params(PageFields, ListFields, TokenHeader),
     responses((status = 200, description = "A page of locks.", body = LockPage))
 )]
-async fn list_locks(
+pub async fn list_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<ListFields>,
 ) -> Result<Json<LockPage>, Problem> {
@@ -107,7 +80,7 @@ async fn list_locks(
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct WaiterFields {
+pub struct WaiterFields {
     #[param(value_type = Option<u32>, minimum = 1, maximum = 1000, default = 100)]
     limit: Option<Limit>,
     /// The `next_cursor` of the page before.
@@ -119,14 +92,6 @@ struct WaiterFields {
 
 impl Fields for WaiterFields {}
 
-#[derive(Serialize, ToSchema)]
-struct WaiterPage {
-    items: Vec<Waiter>,
-    /// Null on the last page.
-    #[schema(required)]
-    next_cursor: Option<String>,
-}
-
 /// List a lock's whole queue
 ///
 /// A lock's view shows only its first 100 waiters.
@@ -134,7 +99,7 @@ struct WaiterPage {
     get, path = "/locks/{name}/waiters", tag = "Locks", params(NamePath, WaiterFields, TokenHeader),
     responses((status = 200, description = "A page, in queue order.", body = WaiterPage))
 )]
-async fn list_waiters(
+pub async fn list_waiters(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<WaiterFields>,
 ) -> Result<Json<WaiterPage>, Problem> {
@@ -156,7 +121,7 @@ async fn list_waiters(
     get, path = "/lock-totals", tag = "Locks",
     responses((status = 200, description = "The totals.", body = LockTotals))
 )]
-async fn count_locks(
+pub async fn count_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<NoFields>,
 ) -> Result<Json<LockTotals>, Problem> {

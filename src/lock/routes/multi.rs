@@ -7,15 +7,14 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::acquire_fields::{Plan, acquire_fields};
-use super::common::{Fence, Grant, HoldsLeft, ModeField, TokenHeader};
+use super::common::{Fence, ModeField, TokenHeader};
 use super::release::ReleaseFields;
+use crate::api::{Grant, Grants, Hold, HoldsLeft, MultiHoldsLeft};
 use crate::http::{
     Fields, Flag, Input, KeyHeader, Name, NameList, Problem, Ttl, Warned, invalid_field,
 };
@@ -23,15 +22,7 @@ use crate::limits::MULTI_LOCK_NAMES;
 use crate::lock::request::{Options, Renewal};
 use crate::lock::service::Locks;
 use crate::lock::token::{Target, Token};
-use crate::lock::view::Hold;
 use crate::store::Success;
-
-pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new()
-        .routes(routes!(acquire_locks))
-        .routes(routes!(renew_locks))
-        .routes(routes!(release_locks))
-}
 
 /// Sorted and distinct: callers who all take locks in one order cannot deadlock.
 struct Names(Vec<Name>);
@@ -77,25 +68,16 @@ impl Names {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct Grants {
-    #[schema(value_type = String)]
-    token: Token,
-    /// Sorted by name.
-    locks: Vec<Grant>,
-}
-
 impl IntoResponse for Grants {
     fn into_response(self) -> Response {
-        ([("lock-token", self.token.as_str().to_owned())], Json(self)).into_response()
+        ([("lock-token", self.token.clone())], Json(self)).into_response()
     }
 }
 
 impl Grants {
     fn new(names: &Names, token: Token, holds: impl IntoIterator<Item = Hold>) -> Self {
-        let grant =
-            |(name, hold): (&Name, _)| Grant { name: name.to_string(), token: token.clone(), hold };
-        Self { locks: names.0.iter().zip(holds).map(grant).collect(), token }
+        let grant = |(name, hold): (&Name, _)| Grant::new(name, &token, hold);
+        Self { locks: names.0.iter().zip(holds).map(grant).collect(), token: token.as_str().into() }
     }
 }
 
@@ -127,7 +109,7 @@ impl Fields for MultiAcquireRequest {
         (status = 501, description = "`unsupported`: `priority` or `sequence` under RedLock."),
     )
 )]
-async fn acquire_locks(
+pub async fn acquire_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<MultiAcquireRequest>,
 ) -> Result<Warned<Success<Grants>>, Problem> {
@@ -144,7 +126,7 @@ async fn acquire_locks(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"names": ["database", "cache"]}))]
-struct MultiRenewRequest {
+pub struct MultiRenewRequest {
     /// Up to 64 names; one that is repeated counts once.
     #[schema(value_type = Vec<String>, min_items = 1)]
     names: Names,
@@ -174,7 +156,7 @@ impl Fields for MultiRenewRequest {
         (status = 410, description = "`not_held`, with their names as `lost`. The rest were renewed."),
     )
 )]
-async fn renew_locks(
+pub async fn renew_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<MultiRenewRequest>,
 ) -> Result<Grants, Problem> {
@@ -193,7 +175,7 @@ async fn renew_locks(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"names": ["database", "cache"]}))]
-struct MultiReleaseRequest {
+pub struct MultiReleaseRequest {
     /// Up to 64 names; one that is repeated counts once.
     #[schema(value_type = Vec<String>, min_items = 1)]
     names: Names,
@@ -217,11 +199,6 @@ impl Fields for MultiReleaseRequest {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct MultiHoldsLeft {
-    locks: Vec<HoldsLeft>,
-}
-
 /// Release several locks
 #[utoipa::path(
     post, path = "/multi-locks/release", tag = "Multi-locks", request_body = MultiReleaseRequest,
@@ -231,7 +208,7 @@ struct MultiHoldsLeft {
         (status = 410, description = "`not_held`, with their names as `lost`. The rest were released."),
     )
 )]
-async fn release_locks(
+pub async fn release_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<MultiReleaseRequest>,
 ) -> Result<Success<Json<MultiHoldsLeft>>, Problem> {

@@ -6,32 +6,22 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::acquire_fields::{KeepPlace, Plan, acquire_fields};
-use super::common::{Grant, TokenHeader};
+use super::common::TokenHeader;
+use crate::api::{Grant, Mode, Pool, PoolPage};
 use crate::http::{
     Count, Fields, Input, Integer, KeyHeader, Name, NameList, Named, NoFields, Page, PageFields,
     Problem, Warned, invalid_field,
 };
 use crate::lock::limits::POOL_MEMBERS;
-use crate::lock::pools::Pool;
 use crate::lock::request::Options;
 use crate::lock::service::Locks;
-use crate::lock::view::Mode;
 use crate::store::{Success, read_in_time};
 
 const MOST: u64 = POOL_MEMBERS as u64;
-
-pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new()
-        .routes(routes!(set_pool, get_pool, delete_pool))
-        .routes(routes!(acquire_from_pool))
-        .routes(routes!(list_pools))
-}
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -45,7 +35,7 @@ struct PoolPath {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"members": ["staging-a", "staging-b"]}))]
-struct SetPoolRequest {
+pub struct SetPoolRequest {
     /// Up to 1,000 names; one that is repeated counts once.
     #[schema(value_type = Option<Vec<String>>, min_items = 1, max_items = 1000)]
     members: Option<NameList<POOL_MEMBERS>>,
@@ -69,7 +59,7 @@ impl Fields for SetPoolRequest {}
         (status = 501, description = "`unsupported`: under RedLock."),
     )
 )]
-async fn set_pool(
+pub async fn set_pool(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<SetPoolRequest>,
 ) -> Result<Warned<Success<(StatusCode, Json<Pool>)>>, Problem> {
@@ -97,7 +87,7 @@ async fn set_pool(
         (status = 501, description = "`unsupported`: under RedLock."),
     )
 )]
-async fn get_pool(
+pub async fn get_pool(
     State(locks): State<Arc<Locks>>,
     Named(name, _): Named<NoFields>,
 ) -> Result<Json<Pool>, Problem> {
@@ -113,7 +103,7 @@ async fn get_pool(
         (status = 501, description = "`unsupported`: under RedLock."),
     )
 )]
-async fn delete_pool(
+pub async fn delete_pool(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<NoFields>,
 ) -> Result<Success<StatusCode>, Problem> {
@@ -154,7 +144,7 @@ impl Fields for PoolAcquireRequest {}
         (status = 501, description = "`unsupported`: under RedLock."),
     )
 )]
-async fn acquire_from_pool(
+pub async fn acquire_from_pool(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<PoolAcquireRequest>,
 ) -> Result<Warned<Success<Grant>>, Problem> {
@@ -168,7 +158,7 @@ async fn acquire_from_pool(
         .count("permits", fields.permits);
     drop(input);
     let hold = locks.acquire(acquires, wait).await?.remove(0);
-    Ok(warnings.attach(hold.map(|hold| Grant { name: name.to_string(), token, hold })))
+    Ok(warnings.attach(hold.map(|hold| Grant::new(&name, &token, hold))))
 }
 
 impl PoolAcquireRequest {
@@ -191,14 +181,6 @@ impl PoolAcquireRequest {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct PoolPage {
-    items: Vec<Pool>,
-    /// Null on the last page.
-    #[schema(required)]
-    next_cursor: Option<String>,
-}
-
 /// List the pools
 #[utoipa::path(
     get, path = "/pools", tag = "Pools", params(PageFields),
@@ -207,7 +189,7 @@ struct PoolPage {
         (status = 501, description = "`unsupported`: under RedLock."),
     )
 )]
-async fn list_pools(
+pub async fn list_pools(
     State(locks): State<Arc<Locks>>,
     input: Input<PageFields>,
 ) -> Result<Json<PoolPage>, Problem> {

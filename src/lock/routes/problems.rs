@@ -1,9 +1,9 @@
 //! The one place where a lock's errors become problems.
 
+use crate::api::LockView;
 use crate::http::{Code, Problem, idempotency_mismatch, invalid_field};
 use crate::lock::error::{LockError, Refusal};
 use crate::lock::limits::MAX_FREEZES;
-use crate::lock::view::LockView;
 
 impl From<LockError> for Problem {
     fn from(error: LockError) -> Self {

@@ -6,19 +6,14 @@ use axum::Json;
 use axum::extract::State;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
-use super::common::{Fence, HoldsLeft, Meaning, ModeField, NamePath, TokenHeader};
+use super::common::{Fence, Meaning, ModeField, NamePath, TokenHeader};
+use crate::api::HoldsLeft;
 use crate::http::{Fields, Flag, Input, KeyHeader, Name, Named, Problem};
 use crate::lock::request::Release;
 use crate::lock::service::Locks;
 use crate::lock::token::{Target, Token};
 use crate::store::Success;
-
-pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new().routes(routes!(release_lock)).routes(routes!(release_lock_by_post))
-}
 
 #[derive(Deserialize, IntoParams, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -57,7 +52,7 @@ impl Fields for ReleaseFields {}
         (status = 410, description = "`not_held`"),
     )
 )]
-async fn release_lock(
+pub async fn release_lock(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<ReleaseFields>,
 ) -> Result<Success<Json<HoldsLeft>>, Problem> {
@@ -77,7 +72,7 @@ async fn release_lock(
         (status = 410, description = "`not_held`"),
     )
 )]
-async fn release_lock_by_post(
+pub async fn release_lock_by_post(
     locks: State<Arc<Locks>>,
     input: Named<ReleaseFields>,
 ) -> Result<Success<Json<HoldsLeft>>, Problem> {

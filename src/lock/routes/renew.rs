@@ -10,10 +10,9 @@ use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
-use super::common::{Fence, Grant, NamePath, TokenHeader};
+use super::common::{Fence, NamePath, TokenHeader};
+use crate::api::Grant;
 use crate::http::{Fields, Millis, Named, Problem, Ttl, event_stream};
 use crate::limits::MAX_WAIT_MS;
 use crate::lock::keepalive::Update;
@@ -23,14 +22,10 @@ use crate::lock::token::{Target, Token};
 
 const DEFAULT_KEEPALIVE_MS: u64 = 60 * 60 * 1000;
 
-pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new().routes(routes!(renew_lock)).routes(routes!(keep_lock_alive))
-}
-
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"ttl": "5m"}))]
-struct RenewRequest {
+pub struct RenewRequest {
     /// From now: 100ms to 30d. If omitted, what the acquire asked for.
     #[schema(value_type = Option<String>)]
     ttl: Option<Ttl>,
@@ -55,7 +50,7 @@ impl Fields for RenewRequest {}
         (status = 410, description = "`not_held`: stop working."),
     )
 )]
-async fn renew_lock(
+pub async fn renew_lock(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<RenewRequest>,
 ) -> Result<Grant, Problem> {
@@ -64,13 +59,13 @@ async fn renew_lock(
     let (ttl_ms, fence) = (input.fields.ttl.map(|it| it.0), input.fields.fence.map(|it| it.0));
     let hold =
         locks.renew(&Renewal { target: Target::new(&name, Some(&token)), ttl_ms, fence }).await?;
-    Ok(Grant { name: name.to_string(), token, hold })
+    Ok(Grant::new(&name, &token, hold))
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"max": "1s"}))]
-struct KeepaliveRequest {
+pub struct KeepaliveRequest {
     /// When to stop renewing, even if the stream is open: up to 24h, 1h if omitted.
     #[schema(value_type = Option<String>)]
     max: Option<Millis<0, MAX_WAIT_MS>>,
@@ -97,7 +92,7 @@ impl Fields for KeepaliveRequest {}
         (status = 410, description = "`not_held`: stop working."),
     )
 )]
-async fn keep_lock_alive(
+pub async fn keep_lock_alive(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<KeepaliveRequest>,
 ) -> Result<Response, Problem> {

@@ -5,26 +5,20 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
-use super::common::{NamePath, TokenHeader};
-use crate::http::{Fields, Named, Problem, Wait, scalar};
+use super::common::{NamePath, TokenHeader, keywords};
+use crate::api::LockView;
+use crate::http::{Fields, Named, Problem, Wait};
 use crate::limits::DEFAULT_TIMEOUT_MS;
 use crate::lock::service::Locks;
 use crate::lock::token::{Target, Token};
-use crate::lock::view::LockView;
 use crate::lock::watch::Until;
-
-pub fn routes() -> OpenApiRouter<Arc<Locks>> {
-    OpenApiRouter::new().routes(routes!(get_lock)).routes(routes!(wait_for_lock))
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct ViewFields {
+pub struct ViewFields {
     token: Option<Token>,
 }
 
@@ -35,7 +29,7 @@ impl Fields for ViewFields {}
     get, path = "/locks/{name}", tag = "Locks", params(NamePath, TokenHeader),
     responses((status = 200, description = "Its view, also when it is free.", body = LockView))
 )]
-async fn get_lock(
+pub async fn get_lock(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<ViewFields>,
 ) -> Result<Json<LockView>, Problem> {
@@ -46,7 +40,7 @@ async fn get_lock(
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct WatchFields {
+pub struct WatchFields {
     /// Up to 24h; 30s if omitted.
     #[param(value_type = Option<String>)]
     timeout: Option<Wait>,
@@ -59,16 +53,7 @@ struct WatchFields {
 
 impl Fields for WatchFields {}
 
-impl<'de> Deserialize<'de> for Until {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let parse = |word: &str| match word.trim().to_ascii_lowercase().as_str() {
-            "free" => Some(Self::Free),
-            "released" => Some(Self::Released),
-            _ => None,
-        };
-        scalar(deserializer, || "free or released".into(), parse)
-    }
-}
+keywords!(Until, "free or released", "free" => Self::Free, "released" => Self::Released);
 
 /// Wait for a lock to be let go
 ///
@@ -80,7 +65,7 @@ impl<'de> Deserialize<'de> for Until {
         (status = 409, description = "`lock_busy`: the time ran out."),
     )
 )]
-async fn wait_for_lock(
+pub async fn wait_for_lock(
     State(locks): State<Arc<Locks>>,
     Named(name, input): Named<WatchFields>,
 ) -> Result<Json<LockView>, Problem> {

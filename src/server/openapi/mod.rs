@@ -12,7 +12,7 @@ use utoipa::OpenApi;
 
 use self::problems::{Examples, Scope};
 use super::access::role_needed;
-use crate::http::ProblemBody;
+use crate::api::ProblemBody;
 
 #[derive(OpenApi)]
 #[openapi(

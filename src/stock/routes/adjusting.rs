@@ -8,9 +8,9 @@ use axum::extract::State;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::StockViews;
 use super::problems::of_lines;
 use super::writing::{LockTokenHeader, warnings, write_request};
+use crate::api::StockViews;
 use crate::http::{
     Fields, Flag, Input, KeyHeader, Lines, Name, Problem, Signed, Warned, invalid_field,
 };

@@ -19,12 +19,13 @@ use axum::Json;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Stock;
-use super::types::{Counts, Reservation, StockView};
+use super::types::Counts;
+use crate::api::{Reservation, StockView, StockViews};
 
 /// The OpenAPI document lists the routes in this order.
 pub fn routes() -> OpenApiRouter<Arc<Stock>> {
@@ -61,11 +62,6 @@ impl IntoResponse for Reservation {
     fn into_response(self) -> Response {
         with_etag(self.version, self)
     }
-}
-
-#[derive(Serialize, ToSchema)]
-struct StockViews {
-    items: Vec<StockView>,
 }
 
 impl StockViews {

@@ -12,12 +12,12 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::IntoParams;
 
+use crate::api::MovementPage;
 use crate::http::{Fields, Flag, Input, Integer, Limit, Name, Problem, Wait, stream_message};
 use crate::limits::{DEFAULT_PAGE, MAX_PAGE, MAX_VERSION};
 use crate::stock::Stock;
 use crate::stock::error::StockError;
 use crate::stock::ledger::Query;
-use crate::stock::types::MovementPage;
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]

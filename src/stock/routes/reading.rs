@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::SkuPath;
 use super::writing::text;
+use crate::api::{StockPage, StockTotals, StockView};
 use crate::http::{
     Cursor, Fields, Input, Limit, Name, NameList, Named, NoFields, Page, PageFields, Problem, Text,
     invalid_field,
 };
 use crate::limits::BASKET_LINES;
 use crate::stock::Stock;
-use crate::stock::types::{StockTotals, StockView};
 
 /// Read a SKU
 #[utoipa::path(
@@ -55,18 +55,6 @@ impl Fields for StockListFields {
     fn names(&self) -> impl Iterator<Item = &Name> {
         self.sku.iter().flat_map(|skus| skus.iter())
     }
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct StockPage {
-    items: Vec<StockView>,
-    /// With `sku`: those that do not exist.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    missing: Option<Vec<String>>,
-    /// Null on the last page.
-    #[schema(required)]
-    next_cursor: Option<String>,
 }
 
 /// List SKUs

@@ -5,18 +5,18 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::IdPath;
 use super::writing::write_request;
+use crate::api::{Reservation, ReservationPage};
 use crate::http::{
     Cursor, Fields, Input, Limit, Name, NoFields, Page, PageFields, Problem, Text, Ttl,
 };
 use crate::stock::Stock;
 use crate::stock::error::StockError;
 use crate::stock::reservations::Target;
-use crate::stock::types::Reservation;
 use crate::store::Success;
 
 pub type Id = Result<Path<String>, PathRejection>;
@@ -63,14 +63,6 @@ impl Fields for ReservationListFields {
     fn names(&self) -> impl Iterator<Item = &Name> {
         self.sku.iter()
     }
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct ReservationPage {
-    items: Vec<Reservation>,
-    /// Null on the last page.
-    #[schema(required)]
-    next_cursor: Option<String>,
 }
 
 /// List the held reservations

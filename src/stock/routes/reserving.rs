@@ -11,6 +11,7 @@ use super::items::{BasketItem, add_up, skus, warn_of_null_amounts};
 use super::problems::of_lines;
 use super::reservations::{Id, target};
 use super::writing::{text, warnings, write_request};
+use crate::api::Reservation;
 use crate::http::{
     Fields, Flag, Input, KeyHeader, Lines, Name, Problem, Text, Ttl, Warned, invalid_field,
 };
@@ -18,7 +19,7 @@ use crate::ids::random_id;
 use crate::limits::BASKET_LINES;
 use crate::stock::Stock;
 use crate::stock::reservations::{Basket, DEFAULT_TTL_MS, Target};
-use crate::stock::types::{Line, Reservation};
+use crate::stock::types::Line;
 use crate::store::Success;
 use crate::written::NAME_RULE;
 

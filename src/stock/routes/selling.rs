@@ -7,11 +7,11 @@ use axum::extract::State;
 use super::SkuPath;
 use super::conditions::{IfMatchHeader, spelled};
 use super::writing::{LockTokenHeader, text, warnings, write_request};
+use crate::api::StockView;
 use crate::http::{Count, Fields, Input, KeyHeader, Named, Problem, Text, Warned};
 use crate::limits::MAX_QUANTITY;
 use crate::stock::Stock;
 use crate::stock::skus::Sale;
-use crate::stock::types::StockView;
 use crate::store::Success;
 
 type Answer = Result<Warned<Success<StockView>>, Problem>;

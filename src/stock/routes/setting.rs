@@ -10,10 +10,11 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use super::SkuPath;
 use super::conditions::{IfMatchHeader, IfNoneMatchHeader, spelled};
 use super::problems::of_lines;
 use super::writing::{LabelFields, LockTokenHeader, extended, warnings, write_request};
-use super::{SkuPath, StockViews};
+use crate::api::{StockView, StockViews};
 use crate::http::{
     Fields, Flag, Input, Integer, KeyHeader, Lines, Name, Named, Problem, Warned, Warnings,
     invalid_field, scalar,
@@ -21,7 +22,7 @@ use crate::http::{
 use crate::limits::{BULK_ITEMS, MAX_QUANTITY, MAX_VERSION};
 use crate::stock::Stock;
 use crate::stock::skus::{Removal, Setting, Settings};
-use crate::stock::types::{Counts, StockView, Versions};
+use crate::stock::types::{Counts, Versions};
 use crate::store::Success;
 use crate::written;
 

@@ -9,12 +9,13 @@ use super::items::{BasketItem, add_up, skus, warn_of_null_amounts};
 use super::problems::of_lines;
 use super::reservations::{Id, target};
 use super::writing::{LabelFields, extended, warnings, write_request};
+use crate::api::Reservation;
 use crate::http::{
     Fields, Flag, Input, KeyHeader, Lines, Name, Problem, Warned, refuse_missing_value,
 };
 use crate::limits::BASKET_LINES;
 use crate::stock::Stock;
-use crate::stock::types::{Line, Reservation};
+use crate::stock::types::Line;
 use crate::store::Success;
 
 type Answer = Result<Warned<Success<Reservation>>, Problem>;

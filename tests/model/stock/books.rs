@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
+use crate::api::Movement;
 use crate::stock::Stock;
 use crate::stock::ledger::Query;
-use crate::stock::types::Movement;
 
 #[derive(Default)]
 pub struct Books {

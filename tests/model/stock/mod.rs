@@ -19,7 +19,7 @@ use rand::rngs::StdRng;
 
 use super::Stock;
 use super::error::StockError;
-use super::types::StockView;
+use crate::api::StockView;
 use crate::http::{Caller, Code, Holders, Lifecycle, Page, PageFields, Problem};
 use crate::model::seeded::{Pick, START_MS, Seed, seeds};
 use crate::model::stored::Stored;

@@ -11,7 +11,7 @@ use crate::stock::calls::{HeldLock, Write};
 use crate::stock::error::{Reason, StockError};
 use crate::stock::reservations::{Basket, Outcome, Target};
 use crate::stock::skus::{Adjustment, Change, Removal, Sale, Setting, Settings};
-use crate::stock::types::Line;
+use crate::stock::types::{Line, State};
 
 const BUYERS: [Buyer; 5] = [None, Some("ann"), Some("ann"), Some("ann"), Some("bob b")];
 const TTLS_MS: [Option<u64>; 5] = [None, Some(100), Some(1000), Some(900_000), Some(30 * DAY_MS)];
@@ -216,8 +216,8 @@ impl World {
         let Some(found) = agree(outcome, expected).map(|it| it.value) else { return false };
         let expected = &self.model.reservations[&found.id];
         assert_eq!(
-            (Ok(found.state), found.expires_at.0, found.buyer.as_deref()),
-            (self.model.state(&found.id), expected.deadline, expected.buyer)
+            (Ok(&*found.state), found.expires_at.0, found.buyer.as_deref()),
+            (self.model.state(&found.id).map(State::as_str), expected.deadline, expected.buyer)
         );
         let refunded = |sku| *expected.refunded.get(sku).unwrap_or(&0);
         assert_eq!(

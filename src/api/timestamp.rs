@@ -1,11 +1,11 @@
-//! Instants in fields and answers.
+//! Instants in answers.
 
 use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::scalar;
 use crate::store::StoreTime;
 use crate::written;
 
@@ -37,8 +37,19 @@ impl Serialize for Timestamp {
     }
 }
 
+/// A script gives Unix milliseconds, and an answer gives text.
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        scalar(deserializer, || written::INSTANT_RULE.into(), written::instant_ms).map(Self)
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Given {
+            UnixMs(u64),
+            Text(String),
+        }
+        let ms = match Given::deserialize(deserializer)? {
+            Given::UnixMs(ms) => Some(ms),
+            Given::Text(text) => written::instant_ms(&text),
+        };
+        ms.map(Self).ok_or_else(|| D::Error::custom("not an instant"))
     }
 }
