@@ -6,7 +6,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 macro_rules! codes {
-    ($($variant:ident = $status:literal $text:literal,)*) => {
+    ($($variant:ident = $status:ident $text:literal,)*) => {
         /// What went wrong, for programs. Its text and status never change.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Code {
@@ -22,63 +22,56 @@ macro_rules! codes {
 
             pub fn status(self) -> StatusCode {
                 match self {
-                    $(Self::$variant => const { status($status) },)*
+                    $(Self::$variant => StatusCode::$status,)*
                 }
             }
         }
     };
 }
 
-const fn status(number: u16) -> StatusCode {
-    match StatusCode::from_u16(number) {
-        Ok(status) => status,
-        Err(_) => panic!("not a status"),
-    }
-}
-
 codes! {
-    InvalidRequest = 400 "invalid_request",
-    Unauthenticated = 401 "unauthenticated",
-    Forbidden = 403 "forbidden",
-    NotFound = 404 "not_found",
-    UnknownSku = 404 "unknown_sku",
-    UnknownReservation = 404 "unknown_reservation",
-    UnknownLatch = 404 "unknown_latch",
-    UnknownPool = 404 "unknown_pool",
-    MethodNotAllowed = 405 "method_not_allowed",
-    RequestTimeout = 408 "request_timeout",
-    LockBusy = 409 "lock_busy",
-    UpgradeRefused = 409 "upgrade_refused",
-    SlotsMismatch = 409 "slots_mismatch",
-    Superseded = 409 "superseded",
-    Evicted = 409 "evicted",
-    Outdated = 409 "outdated",
-    Frozen = 409 "frozen",
-    NoSuchMember = 409 "no_such_member",
-    InsufficientStock = 409 "insufficient_stock",
-    BuyerLimit = 409 "buyer_limit",
-    BelowReserved = 409 "below_reserved",
-    AlreadySettled = 409 "already_settled",
-    OverRefund = 409 "over_refund",
-    LatchClosed = 409 "latch_closed",
-    LatchExists = 409 "latch_exists",
-    NotHeld = 410 "not_held",
-    ReservationExpired = 410 "reservation_expired",
-    HistoryGone = 410 "history_gone",
-    VersionMismatch = 412 "version_mismatch",
-    TooLarge = 413 "too_large",
-    IdempotencyMismatch = 422 "idempotency_mismatch",
-    Overloaded = 429 "overloaded",
-    HeadTooLarge = 431 "too_large",
-    Unsupported = 501 "unsupported",
-    StoreUnavailable = 503 "store_unavailable",
-    StoreHalted = 503 "store_halted",
-    ShuttingDown = 503 "shutting_down",
-    OutcomeUnknown = 504 "outcome_unknown",
+    InvalidRequest = BAD_REQUEST "invalid_request",
+    Unauthenticated = UNAUTHORIZED "unauthenticated",
+    Forbidden = FORBIDDEN "forbidden",
+    NotFound = NOT_FOUND "not_found",
+    UnknownSku = NOT_FOUND "unknown_sku",
+    UnknownReservation = NOT_FOUND "unknown_reservation",
+    UnknownLatch = NOT_FOUND "unknown_latch",
+    UnknownPool = NOT_FOUND "unknown_pool",
+    MethodNotAllowed = METHOD_NOT_ALLOWED "method_not_allowed",
+    RequestTimeout = REQUEST_TIMEOUT "request_timeout",
+    LockBusy = CONFLICT "lock_busy",
+    UpgradeRefused = CONFLICT "upgrade_refused",
+    SlotsMismatch = CONFLICT "slots_mismatch",
+    Superseded = CONFLICT "superseded",
+    Evicted = CONFLICT "evicted",
+    Outdated = CONFLICT "outdated",
+    Frozen = CONFLICT "frozen",
+    NoSuchMember = CONFLICT "no_such_member",
+    InsufficientStock = CONFLICT "insufficient_stock",
+    BuyerLimit = CONFLICT "buyer_limit",
+    BelowReserved = CONFLICT "below_reserved",
+    AlreadySettled = CONFLICT "already_settled",
+    OverRefund = CONFLICT "over_refund",
+    LatchClosed = CONFLICT "latch_closed",
+    LatchExists = CONFLICT "latch_exists",
+    NotHeld = GONE "not_held",
+    ReservationExpired = GONE "reservation_expired",
+    HistoryGone = GONE "history_gone",
+    VersionMismatch = PRECONDITION_FAILED "version_mismatch",
+    TooLarge = PAYLOAD_TOO_LARGE "too_large",
+    IdempotencyMismatch = UNPROCESSABLE_ENTITY "idempotency_mismatch",
+    Overloaded = TOO_MANY_REQUESTS "overloaded",
+    HeadTooLarge = REQUEST_HEADER_FIELDS_TOO_LARGE "too_large",
+    Unsupported = NOT_IMPLEMENTED "unsupported",
+    StoreUnavailable = SERVICE_UNAVAILABLE "store_unavailable",
+    StoreHalted = SERVICE_UNAVAILABLE "store_halted",
+    ShuttingDown = SERVICE_UNAVAILABLE "shutting_down",
+    OutcomeUnknown = GATEWAY_TIMEOUT "outcome_unknown",
 }
 
 /// An error, as RFC 9457 describes. Some codes add members of their own.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Problem)]
 pub struct ProblemBody {
     /// Always `about:blank`: `code` tells errors apart.

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::Timestamp;
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct StockView {
     pub sku: String,
     /// Unsold units, reserved ones included.

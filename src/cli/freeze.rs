@@ -1,14 +1,15 @@
 //! `lockstock freeze`: keeping new holders out of every lock under a prefix.
 
+use std::slice;
 use std::time::Duration;
 
-use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::client::Service;
+use super::client::{Answer, Client};
 use super::failure::Failure;
-use super::output::{self, Format, cell, items, table};
+use super::output::{self, Format, cell, or_dash};
 use super::values;
+use crate::api;
 
 /// Keep new holders out of some locks for a time
 #[derive(clap::Args)]
@@ -20,10 +21,6 @@ use super::values;
 pub struct Freeze {
     #[command(subcommand)]
     action: Action,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    service: Service,
 }
 
 #[derive(clap::Subcommand)]
@@ -51,35 +48,28 @@ enum Action {
 }
 
 impl Freeze {
-    pub async fn execute(self) -> Result<(), Failure> {
-        let client = self.service.client()?;
+    pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
         match self.action {
             Action::Set { prefix, ttl, reason } => {
                 let fields = json!({ "ttl": values::duration_field(ttl), "reason": reason });
-                let request = client.request(Method::PUT, &["freezes", &prefix]).json(&fields);
-                let freeze = client.change(request).await?;
-                self.format.print(&freeze, || freeze_table(std::slice::from_ref(&freeze)))
+                let freeze: Answer<_> = client.put(&["freezes", &prefix], fields).await?;
+                format.print(&freeze, || freeze_table(slice::from_ref(&freeze.value)))
             }
             Action::List => {
-                let list = client.list("freezes", None).await?;
-                self.format.print(&list, || freeze_table(items(&list["items"])))
+                let (list, _) = client.list(&["freezes"], json!({}), None).await?;
+                format.print(&list, || freeze_table(&list))
             }
             Action::Delete { prefix } => {
-                let request = client.request(Method::DELETE, &["freezes", &prefix]);
-                let done = client.change(request).await?;
+                let done = client.delete(&["freezes", &prefix]).await?;
                 let prefix = output::escaped(&prefix);
-                self.format
-                    .print(&done, || format!("there is no freeze with the prefix {prefix} now"))
+                format.print(&done, || format!("there is no freeze with the prefix {prefix} now"))
             }
         }
     }
 }
 
-pub fn freeze_table(freezes: &[Value]) -> String {
-    if freezes.is_empty() {
-        return "no freezes".into();
-    }
-    let fields = ["prefix", "expires_at", "actor", "reason"];
-    let rows = freezes.iter().map(|freeze| fields.map(|field| cell(&freeze[field])));
-    table(["FROZEN", "UNTIL", "KEY", "REASON"], rows)
+pub fn freeze_table(freezes: &[api::Freeze]) -> String {
+    output::list(freezes, "no freezes", ["FROZEN", "UNTIL", "KEY", "REASON"], |it| {
+        [cell(&it.prefix), cell(it.expires_at), or_dash(&it.actor), cell(&it.reason)]
+    })
 }

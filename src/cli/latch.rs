@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::client::{ANSWER_TIMEOUT, Client, Error, Service, WaitLimit, given};
+use super::client::{ANSWER_TIMEOUT, Answer, Client, Error, WaitLimit};
 use super::failure::Failure;
-use super::output::{self, Format, cell, items, lease_left, table};
+use super::output::{self, Format, cell, rounded_ms};
 use super::values;
+use crate::api::{Code, LatchView};
 
 /// Keeps a wait that fails at once, as on an overloaded service, from spinning.
 const PAUSE: Duration = Duration::from_millis(200);
@@ -23,10 +24,6 @@ const PAUSE: Duration = Duration::from_millis(200);
 pub struct Latch {
     #[command(subcommand)]
     action: Action,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    service: Service,
 }
 
 #[derive(clap::Subcommand)]
@@ -81,35 +78,28 @@ enum Action {
 }
 
 impl Latch {
-    pub async fn execute(self) -> Result<(), Failure> {
-        let client = self.service.client()?;
+    pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
         let latch = match self.action {
             Action::Create { name, count, ttl } => {
-                let fields =
-                    given(json!({ "count": count, "ttl": ttl.map(values::duration_field) }));
-                client
-                    .change(client.request(Method::PUT, &["latches", &name]).json(&fields))
-                    .await?
+                let fields = json!({ "count": count, "ttl": ttl.map(values::duration_field) });
+                client.put(&["latches", &name], fields).await?
             }
             Action::CountDown { name, party } => {
-                let request = client.request(Method::POST, &["latches", &name, "count-down"]);
-                client.change(request.json(&given(json!({ "party": party })))).await?
+                client.post(&["latches", &name, "count-down"], json!({ "party": party })).await?
             }
-            Action::Wait { name, wait } => wait_until_open(&client, &name, wait).await?,
-            Action::Get { name } => {
-                client.send(client.request(Method::GET, &["latches", &name])).await?
-            }
+            Action::Wait { name, wait } => wait_until_open(client, &name, wait).await?,
+            Action::Get { name } => client.get(&["latches", &name]).await?,
             Action::List { prefix } => {
-                let list = client.list("latches", prefix.as_deref()).await?;
-                return self.format.print(&list, || latch_table(items(&list["items"])));
+                let (list, _) =
+                    client.list(&["latches"], json!({ "prefix": prefix }), None).await?;
+                return format.print(&list, || latch_table(&list));
             }
             Action::Delete { name } => {
-                let done =
-                    client.change(client.request(Method::DELETE, &["latches", &name])).await?;
-                return self.format.print(&done, || format!("deleted {}", output::escaped(&name)));
+                let done = client.delete(&["latches", &name]).await?;
+                return format.print(&done, || format!("deleted {}", output::escaped(&name)));
             }
         };
-        self.format.print(&latch, || latch_table(std::slice::from_ref(&latch)))
+        format.print(&latch, || latch_table(std::slice::from_ref(&latch.value)))
     }
 }
 
@@ -117,7 +107,7 @@ async fn wait_until_open(
     client: &Client,
     name: &str,
     wait: Option<Duration>,
-) -> Result<Value, Error> {
+) -> Result<Answer<LatchView>, Error> {
     let limit = WaitLimit::new(wait, client.retry_for);
     let ask = |poll: Duration| {
         let request = client.request(Method::GET, &["latches", name, "wait"]);
@@ -127,7 +117,7 @@ async fn wait_until_open(
     // Only a request that does not wait decides, since a proxy may cut any other.
     loop {
         match limit.retry(|| ask(Duration::ZERO)).await {
-            Err(error) if error.is("latch_closed") && !limit.left().is_zero() => {}
+            Err(error) if error.is(Code::LatchClosed) && !limit.left().is_zero() => {}
             answer => return answer,
         }
         if let Ok(open) = ask(limit.next_poll()).await {
@@ -137,13 +127,9 @@ async fn wait_until_open(
     }
 }
 
-fn latch_table(latches: &[Value]) -> String {
-    if latches.is_empty() {
-        return "no latches".into();
-    }
-    let rows = latches.iter().map(|latch| {
-        let state = if latch["open"] == true { "open" } else { "closed" };
-        [cell(&latch["name"]), state.into(), cell(&latch["remaining"]), lease_left(latch)]
-    });
-    table(["LATCH", "STATE", "REMAINING", "TTL"], rows)
+fn latch_table(latches: &[LatchView]) -> String {
+    output::list(latches, "no latches", ["LATCH", "STATE", "REMAINING", "TTL"], |latch| {
+        let state = if latch.open { "open" } else { "closed" };
+        [cell(&latch.name), state.into(), cell(latch.remaining), rounded_ms(latch.ttl_ms)]
+    })
 }

@@ -1,15 +1,14 @@
-//! The subcommands that are clients of the HTTP API. Nothing here imports the server's modules.
+//! The subcommands that are clients of the HTTP API. They share only `api` with the server.
 
 mod client;
 mod failure;
 mod freeze;
-mod halt;
+mod health;
 mod latch;
 mod lock_set;
 mod locks;
 mod output;
 mod pool;
-mod ready;
 mod run;
 mod signals;
 mod stock;
@@ -17,26 +16,47 @@ mod values;
 
 use std::process::ExitCode;
 
-use client::block_on;
+use client::{Client, Service, block_on};
 use failure::Failure;
+use output::Format;
+
+// A subcommand that asks the service and prints its answer. A doc comment would replace its help.
+#[derive(clap::Args)]
+pub struct Call<T: clap::Args> {
+    #[command(flatten)]
+    command: T,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    service: Service,
+}
+
+impl<T: clap::Args> Call<T> {
+    fn run(
+        self,
+        execute: impl AsyncFnOnce(T, &Client, &Format) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        block_on(async { execute(self.command, &self.service.client()?, &self.format).await })
+    }
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     Run(run::Run),
-    Acquire(locks::Acquire),
-    Renew(locks::Renew),
-    Release(locks::Release),
-    Status(locks::Status),
-    Evict(locks::Evict),
-    Events(locks::Events),
-    Pool(pool::Pool),
-    Freeze(freeze::Freeze),
-    ForgetSequence(locks::ForgetSequence),
-    Latch(latch::Latch),
-    Stock(stock::Stock),
-    Ready(ready::Ready),
-    Halted(halt::Halted),
-    Resume(halt::Resume),
+    Acquire(Call<locks::Acquire>),
+    Renew(Call<locks::Renew>),
+    Release(Call<locks::Release>),
+    Status(Call<locks::Status>),
+    Evict(Call<locks::Evict>),
+    Events(Call<locks::Events>),
+    Pool(Call<pool::Pool>),
+    Freeze(Call<freeze::Freeze>),
+    ForgetSequence(Call<locks::ForgetSequence>),
+    Latch(Call<latch::Latch>),
+    Stock(Call<stock::Stock>),
+    Ready(health::Ready),
+    Halted(Call<health::Halted>),
+    Resume(Call<health::Resume>),
     /// Print a completion script for a shell
     #[command(after_help = "Examples:
   lockstock completions bash > ~/.local/share/bash-completion/completions/lockstock
@@ -59,20 +79,20 @@ impl Command {
     pub fn run(self, whole: fn() -> clap::Command) -> ExitCode {
         let outcome = match self {
             Self::Run(run) => block_on(run.execute()),
-            Self::Acquire(acquire) => block_on(acquire.execute()),
-            Self::Renew(renew) => block_on(renew.execute()),
-            Self::Release(release) => block_on(release.execute()),
-            Self::Status(status) => block_on(status.execute()),
-            Self::Evict(evict) => block_on(evict.execute()),
-            Self::Events(events) => block_on(events.execute()),
-            Self::Pool(pool) => block_on(pool.execute()),
-            Self::Freeze(freeze) => block_on(freeze.execute()),
-            Self::ForgetSequence(forget) => block_on(forget.execute()),
-            Self::Latch(latch) => block_on(latch.execute()),
-            Self::Stock(stock) => block_on(stock.execute()),
+            Self::Acquire(call) => call.run(locks::Acquire::execute),
+            Self::Renew(call) => call.run(locks::Renew::execute),
+            Self::Release(call) => call.run(locks::Release::execute),
+            Self::Status(call) => call.run(locks::Status::execute),
+            Self::Evict(call) => call.run(locks::Evict::execute),
+            Self::Events(call) => call.run(locks::Events::execute),
+            Self::Pool(call) => call.run(pool::Pool::execute),
+            Self::Freeze(call) => call.run(freeze::Freeze::execute),
+            Self::ForgetSequence(call) => call.run(locks::ForgetSequence::execute),
+            Self::Latch(call) => call.run(latch::Latch::execute),
+            Self::Stock(call) => call.run(stock::Stock::execute),
             Self::Ready(ready) => block_on(ready.execute()),
-            Self::Halted(halted) => block_on(halted.execute()),
-            Self::Resume(resume) => block_on(resume.execute()),
+            Self::Halted(call) => call.run(health::Halted::execute),
+            Self::Resume(call) => call.run(health::Resume::execute),
             Self::Completions { shell } => completions(shell, &whole()),
             Self::Guard(guard) => guard.execute(),
             Self::Releaser(releaser) => releaser.execute(),

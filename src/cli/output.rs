@@ -5,9 +5,10 @@ use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde::Serialize;
 
 use super::failure::Failure;
+use crate::api::Freeze;
 
 const ERASE_LINE: &str = "\r\x1b[K";
 
@@ -24,10 +25,10 @@ impl Format {
     /// Prints `answer` as it is, or what `for_people` makes of it.
     pub fn print(
         &self,
-        answer: &Value,
+        answer: &impl Serialize,
         for_people: impl FnOnce() -> String,
     ) -> Result<(), Failure> {
-        let text = if self.json { answer.to_string() } else { for_people() };
+        let text = if self.json { serde_json::json!(answer).to_string() } else { for_people() };
         write(format!("{}\n", text.trim_end()).as_bytes())
     }
 }
@@ -109,30 +110,33 @@ pub fn table<const N: usize>(
     String::from_utf8_lossy(&aligned).into_owned()
 }
 
+/// A table with a row for each item, or the words `if_none`.
+pub fn list<T, const N: usize>(
+    items: &[T],
+    if_none: &str,
+    headings: [&str; N],
+    row: impl Fn(&T) -> [String; N],
+) -> String {
+    if items.is_empty() { if_none.into() } else { table(headings, items.iter().map(row)) }
+}
+
 /// A field of an answer, as the text of a cell.
-pub fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => "-".into(),
-        // Without quotes, "ABC " would look like "ABC".
-        Value::String(text) if text.trim() != text => format!("\"{text}\""),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
+pub fn cell(value: impl Display) -> String {
+    let text = value.to_string();
+    // Without quotes, "ABC " would look like "ABC".
+    if text.trim() == text { text } else { format!("\"{text}\"") }
 }
 
-/// The elements of a list in an answer.
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
+pub fn or_dash(value: &Option<impl Display>) -> String {
+    value.as_ref().map_or("-".into(), cell)
 }
 
-/// A list in an answer, as the text of a cell.
-pub fn joined(list: &Value) -> String {
-    items(list).iter().map(cell).collect::<Vec<_>>().join(", ")
+pub fn joined(names: &[String]) -> String {
+    names.iter().map(cell).collect::<Vec<_>>().join(", ")
 }
 
-/// Describes a freeze, or the problem `frozen`.
-pub fn frozen(freeze: &Value) -> String {
-    format!("frozen until {}: {}", cell(&freeze["expires_at"]), cell(&freeze["reason"]))
+pub fn frozen(freeze: &Freeze) -> String {
+    format!("frozen until {}: {}", freeze.expires_at, cell(&freeze.reason))
 }
 
 /// `1m 30s`: to the nearest second, unless that would be 0.
@@ -142,9 +146,8 @@ pub fn rounded(duration: Duration) -> String {
     humantime::format_duration(Duration::from_millis(ms)).to_string()
 }
 
-/// What is left of the lease of a grant or a holder.
-pub fn lease_left(hold: &Value) -> String {
-    rounded(Duration::from_millis(hold["ttl_ms"].as_u64().unwrap_or(0)))
+pub fn rounded_ms(ms: u64) -> String {
+    rounded(Duration::from_millis(ms))
 }
 
 pub fn plural(count: impl Display, noun: &str) -> String {

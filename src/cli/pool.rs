@@ -1,12 +1,12 @@
 //! `lockstock pool`: the members that `run --pool` hands out.
 
-use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::client::{Service, given};
+use super::client::{Answer, Client};
 use super::failure::Failure;
-use super::output::{self, Format, cell, items, table};
+use super::output::{self, Format, cell, or_dash, table};
 use super::values;
+use crate::api;
 
 /// Define and show pools, whose members `run --pool` hands out
 #[derive(clap::Args)]
@@ -17,10 +17,6 @@ use super::values;
 pub struct Pool {
     #[command(subcommand)]
     action: Action,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    service: Service,
 }
 
 #[derive(clap::Subcommand)]
@@ -58,47 +54,32 @@ enum Action {
 }
 
 impl Pool {
-    pub async fn execute(self) -> Result<(), Failure> {
-        let client = self.service.client()?;
-        match self.action {
+    pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
+        let pool: Answer<api::Pool> = match self.action {
             Action::Set { name, members, size } => {
-                let fields = given(json!({ "members": members, "size": size }));
-                let request = client.request(Method::PUT, &["pools", &name]).json(&fields);
-                let pool = client.change(request).await?;
-                self.format.print(&pool, || member_table(&pool))
+                client.put(&["pools", &name], json!({ "members": members, "size": size })).await?
             }
-            Action::Get { name } => {
-                let pool = client.send(client.request(Method::GET, &["pools", &name])).await?;
-                self.format.print(&pool, || member_table(&pool))
-            }
+            Action::Get { name } => client.get(&["pools", &name]).await?,
             Action::List { prefix } => {
-                let list = client.list("pools", prefix.as_deref()).await?;
-                self.format.print(&list, || pool_table(items(&list["items"])))
+                let (list, _) = client.list(&["pools"], json!({ "prefix": prefix }), None).await?;
+                return format.print(&list, || pool_table(&list));
             }
             Action::Delete { name } => {
-                let done = client.change(client.request(Method::DELETE, &["pools", &name])).await?;
-                self.format.print(&done, || format!("deleted {}", output::escaped(&name)))
+                let done = client.delete(&["pools", &name]).await?;
+                return format.print(&done, || format!("deleted {}", output::escaped(&name)));
             }
-        }
+        };
+        let rows = pool.members.iter().map(|member| {
+            let state = if member.held { "held" } else { "free" };
+            [cell(&member.name), state.into(), or_dash(&member.owner)]
+        });
+        format.print(&pool, || table(["MEMBER", "STATE", "OWNER"], rows))
     }
 }
 
-fn member_table(pool: &Value) -> String {
-    let rows = items(&pool["members"]).iter().map(|member| {
-        let state = if member["held"] == true { "held" } else { "free" };
-        [cell(&member["name"]), state.into(), cell(&member["owner"])]
-    });
-    table(["MEMBER", "STATE", "OWNER"], rows)
-}
-
-fn pool_table(pools: &[Value]) -> String {
-    if pools.is_empty() {
-        return "no pools".into();
-    }
-    let rows = pools.iter().map(|pool| {
-        let members = items(&pool["members"]);
-        let held = members.iter().filter(|member| member["held"] == true).count();
-        [cell(&pool["name"]), members.len().to_string(), held.to_string()]
-    });
-    table(["POOL", "MEMBERS", "HELD"], rows)
+fn pool_table(pools: &[api::Pool]) -> String {
+    output::list(pools, "no pools", ["POOL", "MEMBERS", "HELD"], |pool| {
+        let held = pool.members.iter().filter(|member| member.held).count();
+        [cell(&pool.name), cell(pool.members.len()), cell(held)]
+    })
 }

@@ -19,6 +19,28 @@ pub struct Input<T> {
 /// The input of a route that has a name in its path, such as a lock's or a SKU.
 pub struct Named<T>(pub Name, pub Input<T>);
 
+/// Declares a type that describes a route's name to the OpenAPI document, with an example.
+macro_rules! path_name {
+    ($type:ident, $field:ident = $example:tt) => {
+        path_name!(
+            $type,
+            $field = $example,
+            "Any text of up to 256 bytes, without control characters."
+        );
+    };
+    ($type:ident, $field:ident = $example:tt, $description:tt) => {
+        #[derive(utoipa::IntoParams)]
+        #[into_params(parameter_in = Path)]
+        #[allow(dead_code, reason = "only its description is used")]
+        pub struct $type {
+            #[doc = $description]
+            #[param(example = $example, min_length = 1, max_length = 256)]
+            $field: String,
+        }
+    };
+}
+pub(crate) use path_name;
+
 impl<T> Input<T> {
     /// A single-valued header. Like a field, it may not be empty or given twice.
     pub fn header(&self, name: &'static str) -> Result<Option<&str>, Problem> {

@@ -22,6 +22,7 @@ pub use fields::parse as parse_fields;
 pub use fields::{Fields, NoFields, invalid_field};
 pub use holders::Holders;
 pub use idempotency::{KeyHeader, idempotency_mismatch};
+pub(crate) use input::path_name;
 pub use input::{Input, Named};
 pub use lifecycle::Lifecycle;
 pub use lists::{Lines, NameList};

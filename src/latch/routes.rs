@@ -16,7 +16,7 @@ use super::service::{Latch, LatchError};
 use crate::api::{LatchList, LatchView};
 use crate::http::{
     Code, Fields, Input, Integer, KeyHeader, Named, NoFields, Page, PageFields, Problem, Text, Ttl,
-    Wait, Warned, idempotency_mismatch,
+    Wait, Warned, idempotency_mismatch, path_name,
 };
 use crate::limits::{DEFAULT_TIMEOUT_MS, MAX_LATCH_COUNT};
 use crate::store::Success;
@@ -60,14 +60,7 @@ fn problem(name: &str) -> impl Fn(LatchError) -> Problem {
     }
 }
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Path)]
-#[allow(dead_code, reason = "only its description is used")]
-struct NamePath {
-    /// Any text of up to 256 bytes, without control characters.
-    #[param(example = "shards", min_length = 1, max_length = 256)]
-    name: String,
-}
+path_name!(NamePath, name = "shards");
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -4,7 +4,7 @@
 -- 1. Write a function here, and call it in `refusals.check`. A plain acquire of a lock that does not exist never
 --    comes here, so if it can be refused too, make `is_plain` in `acquire.lua` false for it.
 -- 2. Give its answer a variant of `Refusal` in `src/lock/error.rs`, and its words in `src/lock/routes/problems.rs`.
--- 3. Add a new code to `codes!` in `src/http/problem.rs` and to `problems.toml`, and run `make openapi`.
+-- 3. Add a new code to `codes!` in `src/api/problem.rs` and to `problems.toml`, and run `make openapi`.
 
 local evictions = require('lock.lib.evictions')
 local instances = require('lock.lib.instances')

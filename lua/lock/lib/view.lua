@@ -1,4 +1,4 @@
--- Holds and locks as answers show them. The other side is `src/lock/view.rs`.
+-- Holds and locks as answers show them. The other side is `src/api/`.
 
 local batch = require('runtime.batch')
 local damage = require('lock.lib.damage')

@@ -1,8 +1,9 @@
 //! Why a request failed, and which exit status that means.
 
 use reqwest::StatusCode;
-use serde_json::Value;
+use serde::Deserialize;
 
+use crate::api::{Code, Freeze, LockView, ProblemBody};
 use crate::cli::failure::{BUSY, FAILED, Failure, LOST, OUTDATED, UNAVAILABLE, USAGE};
 
 #[derive(Debug)]
@@ -14,7 +15,7 @@ pub struct Error {
 #[derive(Debug)]
 pub(super) enum Kind {
     /// The service's own refusal.
-    Problem(StatusCode, Value),
+    Problem(StatusCode, Box<ProblemBody>),
     /// The answer of a proxy, or of some other server.
     NotLockstock(StatusCode),
     /// The request certainly did not reach the service.
@@ -26,25 +27,35 @@ pub(super) enum Kind {
 }
 
 impl Error {
-    pub fn problem(&self) -> Option<&Value> {
+    pub fn problem(&self) -> Option<&ProblemBody> {
         match &self.kind {
             Kind::Problem(_, body) => Some(body),
             _ => None,
         }
     }
 
-    pub fn is(&self, code: &str) -> bool {
-        self.problem().is_some_and(|problem| problem["code"] == code)
+    pub fn is(&self, code: Code) -> bool {
+        self.problem().is_some_and(|problem| problem.code == code.as_str())
+    }
+
+    /// The lock that a `lock_busy` shows.
+    pub fn lock(&self) -> Option<LockView> {
+        LockView::deserialize(&self.problem()?.members["lock"]).ok()
+    }
+
+    /// The freeze that a `frozen` describes.
+    pub fn freeze(&self) -> Option<Freeze> {
+        Freeze::deserialize(&self.problem()?.members).ok()
     }
 
     /// Whether a lock was refused only for now, so that a waiter asks again.
     pub fn is_busy(&self) -> bool {
-        self.is("lock_busy") || self.is("frozen")
+        self.is(Code::LockBusy) || self.is(Code::Frozen)
     }
 
     /// Whether the service lacks the route, which means that it is an older release.
     fn needs_upgrade(&self) -> bool {
-        self.is("not_found") || self.is("method_not_allowed")
+        self.is(Code::NotFound) || self.is(Code::MethodNotAllowed)
     }
 
     pub fn may_have_arrived(&self) -> bool {
@@ -75,9 +86,9 @@ impl Error {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let status = match &error.kind {
-            _ if error.is_busy() || error.is("latch_closed") => BUSY,
-            _ if error.is("outdated") => OUTDATED,
-            _ if error.is("not_held") => LOST,
+            _ if error.is_busy() || error.is(Code::LatchClosed) => BUSY,
+            _ if error.is(Code::Outdated) => OUTDATED,
+            _ if error.is(Code::NotHeld) => LOST,
             _ if error.needs_upgrade() => UNAVAILABLE,
             Kind::Problem(status, _) => match status.as_u16() {
                 400 | 413 | 422 => USAGE,
@@ -87,7 +98,7 @@ impl From<Error> for Failure {
             Kind::Unsendable => USAGE,
             Kind::NotLockstock(_) | Kind::NoConnection | Kind::NoAnswer => UNAVAILABLE,
         };
-        let message = if error.is("unauthenticated") {
+        let message = if error.is(Code::Unauthenticated) {
             "the API key is missing, unknown or expired: set LOCKSTOCK_API_KEY".into()
         } else if error.needs_upgrade() {
             let said = error.detail.split(". ").next().unwrap_or_default();
@@ -116,8 +127,8 @@ mod tests {
     use super::*;
 
     fn failure(status: u16, code: &str, detail: &str) -> Failure {
-        let body = serde_json::json!({ "code": code });
-        let kind = Kind::Problem(StatusCode::from_u16(status).unwrap(), body);
+        let body = serde_json::from_value(serde_json::json!({ "code": code, "detail": detail }));
+        let kind = Kind::Problem(StatusCode::from_u16(status).unwrap(), body.unwrap());
         Error { detail: detail.into(), kind }.into()
     }
 

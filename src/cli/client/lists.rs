@@ -1,74 +1,58 @@
 //! Reading a list, page by page.
 
-use reqwest::{Method, StatusCode};
+use reqwest::Method;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Client, Error, given};
+use super::{Answer, Client, given};
 use crate::cli::failure::Failure;
 use crate::limits::MAX_PAGE;
 
-#[derive(serde::Deserialize)]
-struct Page {
-    items: Vec<Value>,
-    #[serde(default)]
-    next_cursor: Value,
+/// What the pages of all lists have in common.
+#[derive(Deserialize)]
+struct Page<T> {
+    items: Vec<T>,
+    next_cursor: Option<String>,
 }
 
 impl Client {
-    /// Hands each page of the list at `path` to `each`.
-    pub async fn pages(
-        &self,
-        path: &str,
-        prefix: Option<&str>,
-        mut each: impl FnMut(&[Value]) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
-        let (filter, mut cursor) = (json!({ "prefix": prefix }), Value::Null);
-        loop {
-            let page = self.page(&[path], &filter, &cursor, MAX_PAGE).await?;
-            each(&page.items)?;
-            cursor = page.next_cursor;
-            if cursor.is_null() {
-                return Ok(());
-            }
-        }
-    }
-
-    /// The whole list at `path`.
-    pub async fn list(&self, path: &str, prefix: Option<&str>) -> Result<Value, Failure> {
-        let page = self.first(&[path], &json!({ "prefix": prefix }), None).await?;
-        Ok(json!({ "items": page["items"] }))
-    }
-
-    /// The first `limit` items of the list at `path`, or all of them, as one page.
-    pub async fn first(
+    /// Hands the first `limit` items of the list at `path`, or all of them, to `each`, a page at a
+    /// time. Returns the cursor of the rest.
+    pub async fn pages<T: DeserializeOwned>(
         &self,
         path: &[&str],
-        filter: &Value,
+        mut query: Value,
         limit: Option<u64>,
-    ) -> Result<Value, Failure> {
-        let (mut items, mut cursor) = (Vec::new(), Value::Null);
+        mut each: impl FnMut(Vec<T>) -> Result<(), Failure>,
+    ) -> Result<Option<String>, Failure> {
+        let mut left = limit.unwrap_or(u64::MAX);
         loop {
-            let left = limit.map_or(u64::MAX, |limit| limit.saturating_sub(items.len() as u64));
-            let mut page = self.page(path, filter, &cursor, left.min(MAX_PAGE)).await?;
-            cursor = page.next_cursor;
-            let is_last = cursor.is_null() || page.items.len() as u64 >= left;
-            items.append(&mut page.items);
-            if is_last {
-                return Ok(json!({ "items": items, "next_cursor": cursor }));
+            query["limit"] = left.min(MAX_PAGE).into();
+            let request = self.request(Method::GET, path).query(&given(query.clone()));
+            let Page { items, next_cursor } = self.send(request).await?;
+            left = left.saturating_sub(items.len() as u64);
+            each(items)?;
+            if next_cursor.is_none() || left == 0 {
+                return Ok(next_cursor);
             }
+            query["cursor"] = next_cursor.into();
         }
     }
 
-    async fn page(
+    /// The same items as one answer, and the cursor of the rest.
+    pub async fn list<T: DeserializeOwned>(
         &self,
         path: &[&str],
-        filter: &Value,
-        cursor: &Value,
-        limit: u64,
-    ) -> Result<Page, Error> {
-        let request = self.request(Method::GET, path).query(&given(filter.clone()));
-        let position = given(json!({ "cursor": cursor, "limit": limit }));
-        let page = self.send(request.query(&position)).await?;
-        serde_json::from_value(page).map_err(|_| self.not_lockstock(StatusCode::OK))
+        query: Value,
+        limit: Option<u64>,
+    ) -> Result<(Answer<Vec<T>>, Option<String>), Failure> {
+        let mut all = (Vec::new(), Vec::new());
+        let keep = |items: Vec<Answer<T>>| {
+            all.extend(items.into_iter().map(|item| (item.json, item.value)));
+            Ok(())
+        };
+        let rest = self.pages(path, query, limit, keep).await?;
+        Ok((Answer { json: json!({ "items": all.0 }), value: all.1 }, rest))
     }
 }

@@ -1,6 +1,7 @@
 //! Sending requests to the service, with retries.
 
 mod address;
+mod answer;
 mod error;
 mod lists;
 mod retry;
@@ -11,15 +12,18 @@ use std::time::{Duration, Instant};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
+pub use answer::{Answer, items};
 pub use error::Error;
 pub use retry::{Backoff, WaitLimit};
 pub use service::Service;
 
 use super::failure::Failure;
 use super::output;
+use crate::api::{Code, ProblemBody};
 use error::{Kind, is_unknown_ca, root_cause};
 use subject::Subject;
 
@@ -70,23 +74,19 @@ impl Client {
         if status.is_success() {
             return Ok(response);
         }
-        let body: Value = response.json().await.unwrap_or_default();
-        Err(match (body["code"].is_string(), body["detail"].as_str()) {
-            (true, Some(detail)) => {
-                Error { detail: detail.into(), kind: Kind::Problem(status, body) }
-            }
-            _ => self.not_lockstock(status),
-        })
+        let problem: Box<ProblemBody> =
+            response.json().await.map_err(|_| self.not_lockstock(status))?;
+        Err(Error { detail: problem.detail.clone(), kind: Kind::Problem(status, problem) })
     }
 
     /// Sends `request` once, and prints the answer's warnings.
-    pub async fn try_once(&self, request: RequestBuilder) -> Result<Value, Error> {
+    pub async fn try_once<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
         let (http, request) = request.build_split();
         let request = request.map_err(|error| self.no_answer(&error))?;
         let subject = Subject::of(&request, &self.base);
         let response = self.open(RequestBuilder::from_parts(http, request)).await;
         let response = response.map_err(|error| match error.problem() {
-            Some(problem) if !subject.fits_refusal(problem) => self.misdelivered(),
+            Some(problem) if !subject.fits_refusal(&problem.members) => self.misdelivered(),
             _ => error,
         })?;
         let status = response.status();
@@ -100,14 +100,14 @@ impl Client {
         if !subject.fits(&answer) {
             return Err(self.misdelivered());
         }
-        for warning in output::items(&answer["warnings"]) {
+        for warning in items(&answer["warnings"]).iter().filter_map(Value::as_str) {
             output::say(&format!("warning: {}", output::cell(warning)));
         }
-        Ok(answer)
+        T::deserialize(answer).map_err(|_| self.not_lockstock(status))
     }
 
     /// Sends a request that is safe to repeat until it is answered, or `--retry-for` has passed.
-    pub async fn send(&self, request: RequestBuilder) -> Result<Value, Error> {
+    pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
         let mut pause = Backoff::default();
         let (mut first_failure, mut in_doubt, mut said_halt) = (None, false, false);
         loop {
@@ -122,7 +122,7 @@ impl Client {
                         }
                         return Err(error);
                     }
-                    if error.is("store_halted") && !std::mem::replace(&mut said_halt, true) {
+                    if error.is(Code::StoreHalted) && !std::mem::replace(&mut said_halt, true) {
                         output::say(&format!("still trying: {}", error.detail));
                     }
                     pause.wait().await;
@@ -133,8 +133,28 @@ impl Client {
     }
 
     /// Sends a change under an idempotency key, so that all its tries have one effect.
-    pub async fn change(&self, request: RequestBuilder) -> Result<Value, Error> {
+    pub async fn change<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
         self.send(request.header("Idempotency-Key", crate::ids::random_id())).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T, Error> {
+        self.send(self.request(Method::GET, path)).await
+    }
+
+    pub async fn put<T: DeserializeOwned>(&self, path: &[&str], fields: Value) -> Result<T, Error> {
+        self.change(self.request(Method::PUT, path).json(&given(fields))).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        fields: Value,
+    ) -> Result<T, Error> {
+        self.change(self.request(Method::POST, path).json(&given(fields))).await
+    }
+
+    pub async fn delete(&self, path: &[&str]) -> Result<Value, Error> {
+        self.change(self.request(Method::DELETE, path)).await
     }
 
     /// The address without any password in it.

@@ -9,7 +9,7 @@ use reqwest::{Method, Request};
 use serde_json::Value;
 use url::Url;
 
-use crate::cli::output::items;
+use super::items;
 
 pub enum Subject {
     /// The answer's `field` is `name`. Some deletions are answered without a body.
@@ -67,7 +67,7 @@ impl Subject {
         }
     }
 
-    /// Whether a refusal may be about this subject. Many refusals name nothing.
+    /// Whether a refusal with these members may be about this subject. Many refusals name nothing.
     pub fn fits_refusal(&self, problem: &Value) -> bool {
         let named = |field: &str| match field {
             "name" => problem["lock"]["name"].as_str().or(problem["latch"]["name"].as_str()),

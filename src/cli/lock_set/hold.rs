@@ -6,6 +6,7 @@ use reqwest::{Method, RequestBuilder};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::api::{HoldsLeft, Mode};
 use crate::cli::client::{Client, Error, given};
 use crate::cli::values;
 
@@ -25,7 +26,7 @@ pub fn enclosing_holds() -> BTreeMap<String, String> {
 pub struct Hold {
     pub name: String,
     pub token: String,
-    pub mode: String,
+    pub mode: Mode,
     pub is_pool: bool,
     /// The lease that each request asks for.
     pub ttl: Duration,
@@ -54,7 +55,7 @@ impl Hold {
         client.request(Method::GET, &["locks", &self.name]).header("Lock-Token", &self.token)
     }
 
-    pub async fn release(&self, client: &Client) -> Result<Value, Error> {
+    pub async fn release(&self, client: &Client) -> Result<HoldsLeft, Error> {
         client.change(self.act(client, "release", json!({ "mode": self.mode }))).await
     }
 

@@ -4,11 +4,10 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::{LocalBoxFuture, join_all};
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use reqwest::StatusCode;
-use serde_json::Value;
 
 use super::hold::Hold;
-use crate::cli::client::{Client, Error};
+use crate::api::{Code, Grant};
+use crate::cli::client::{Answer, Client, Error};
 use crate::cli::failure::Failure;
 use crate::cli::output;
 
@@ -20,7 +19,7 @@ pub struct Lease {
     /// When the requests were sent. The service started counting no earlier.
     pub start: Instant,
     pub length: Duration,
-    pub grants: Vec<Value>,
+    pub grants: Vec<Answer<Grant>>,
 }
 
 impl Lease {
@@ -37,19 +36,15 @@ pub async fn renew(client: &Client, holds: Vec<Hold>, until: Instant) -> Result<
     let mut answers = join_all(requests.map(|request| client.try_once(request))).await;
 
     // Report a lost hold ahead of any other error.
-    let is_lost =
-        |answer: &Result<_, Error>| answer.as_ref().is_err_and(|error| error.is("not_held"));
+    let is_lost = |answer: &Result<_, Error>| answer.as_ref().is_err_and(|it| it.is(Code::NotHeld));
     if let Some(index) = answers.iter().position(is_lost) {
-        let mut lost = answers.swap_remove(index).expect_err("it is lost");
+        let mut lost = answers.swap_remove(index).err().expect("it is lost");
         lost.detail = format!("the lock {} is lost", holds[index].name);
         return Err(lost);
     }
-    let grants = answers.into_iter().collect::<Result<Vec<_>, _>>()?;
-    // `None` sorts first, so one answer without a lease confirms nothing.
-    let shortest_ms = grants.iter().map(|grant| grant["ttl_ms"].as_u64()).min().flatten();
-    let length =
-        Duration::from_millis(shortest_ms.ok_or_else(|| client.not_lockstock(StatusCode::OK))?);
-    Ok(Lease { start, length, grants })
+    let grants = answers.into_iter().collect::<Result<Vec<Answer<Grant>>, _>>()?;
+    let shortest_ms = grants.iter().map(|grant| grant.hold.ttl_ms).min().unwrap_or(0);
+    Ok(Lease { start, length: Duration::from_millis(shortest_ms), grants })
 }
 
 /// Renews for as long as `next` is polled. It has no task of its own, so no renewal can outlive it.
@@ -94,7 +89,7 @@ impl<'a> Renewer<'a> {
                     }
                     return Ok(lease);
                 }
-                Err(error) if error.is("not_held") => return Err(error.into()),
+                Err(error) if error.is(Code::NotHeld) => return Err(error.into()),
                 Err(error) => {
                     if !std::mem::replace(&mut self.failing, true) {
                         output::say(&format!("cannot renew, still trying: {}", error.detail));

@@ -23,6 +23,7 @@ use super::client::{Client, Error, WaitLimit};
 use super::failure::{BUSY, Failure, LOST, OUTDATED, UNAVAILABLE, USAGE};
 use super::output;
 use super::signals::{Received, Signals};
+use crate::api::{Code, Grant};
 use crate::limits::MIN_TTL_MS;
 
 pub const DEFAULT_TTL: Duration = Duration::from_secs(30);
@@ -140,7 +141,7 @@ impl<'a> LockSet<'a> {
         let hold = Hold {
             name: name.into(),
             token: self.tokens.token.clone(),
-            mode: self.options.mode(name).into(),
+            mode: self.options.mode(name),
             is_pool: self.options.is_pool(name),
             ttl: self.ttl,
             fence: None,
@@ -164,23 +165,23 @@ impl<'a> LockSet<'a> {
     /// Takes the lock again if the token holds it. Otherwise the caller queues like anybody else.
     async fn reenter(&self, mut hold: Hold, limit: &WaitLimit) -> Result<Option<Hold>, Failure> {
         let client = self.client;
-        let mut grant = match limit.retry(|| client.try_once(hold.renew(client, None))).await {
-            Err(error) if error.is("not_held") => return Ok(None),
+        let renew = || client.try_once(hold.renew(client, None));
+        let mut grant: Grant = match limit.retry(renew).await {
+            Err(error) if error.is(Code::NotHeld) => return Ok(None),
             answer => answer?,
         };
-        if let Some(conflict) = self.options.conflict(&hold.name, &grant) {
+        if let Some(conflict) = self.options.conflict(&hold.name, &grant.hold) {
             return Err(Failure::new(UNAVAILABLE, format!("{} {conflict}", hold.name)));
         }
         if !self.tokens.may_lengthen {
-            let lease_ms = grant["ttl_ms"].as_u64().unwrap_or(0).max(MIN_TTL_MS);
-            hold.ttl = hold.ttl.min(Duration::from_millis(lease_ms));
+            hold.ttl = hold.ttl.min(Duration::from_millis(grant.hold.ttl_ms.max(MIN_TTL_MS)));
         }
         if self.tokens.reenter {
             let mut fields = self.options.fields(&hold.name);
             fields["reenter"] = true.into();
             grant = client.change(hold.acquire(client, fields)).await?;
         }
-        let (fence, must_release) = (grant["fence"].as_u64(), self.tokens.reenter);
+        let (fence, must_release) = (Some(grant.hold.fence), self.tokens.reenter);
         Ok(Some(Hold { fence, is_reentry: true, must_release, ..hold }))
     }
 
@@ -190,7 +191,7 @@ impl<'a> LockSet<'a> {
         let ours = self.holds.drain(..).filter(|hold| hold.must_release);
         let releases = ours.map(|hold| async move {
             let released = hold.release(client).await;
-            if !hold.is_reentry && released.as_ref().is_ok_and(|left| left["count"] != 0) {
+            if !hold.is_reentry && released.as_ref().is_ok_and(|left| left.count != 0) {
                 let name = &hold.name;
                 output::say(&format!("{name} stays held: a nested run has not released it"));
             }

@@ -4,9 +4,10 @@ use std::{env, time::Duration};
 
 use serde_json::{Value, json};
 
+use crate::api::{Hold, Mode};
 use crate::cli::client::given;
 use crate::cli::failure::{BUSY, OUTDATED};
-use crate::cli::{output, values};
+use crate::cli::values;
 
 #[derive(clap::Args)]
 pub struct LockOptions {
@@ -78,9 +79,9 @@ impl LockOptions {
         self.pool.as_deref() == Some(name)
     }
 
-    pub fn mode(&self, name: &str) -> &'static str {
+    pub fn mode(&self, name: &str) -> Mode {
         let is_shared = self.shared || self.slots.is_some() || self.is_pool(name);
-        if is_shared { "shared" } else { "exclusive" }
+        if is_shared { Mode::Shared } else { Mode::Exclusive }
     }
 
     /// The fields of an acquire of `name`, apart from those for the lease and the wait.
@@ -100,14 +101,14 @@ impl LockOptions {
         }))
     }
 
-    /// Why the existing hold of `name` that `grant` shows cannot serve this command.
-    pub fn conflict(&self, name: &str, grant: &Value) -> Option<&'static str> {
-        let members = output::items(&grant["members"]);
+    /// Why the existing hold of `name` cannot serve this command.
+    pub fn conflict(&self, name: &str, hold: &Hold) -> Option<&'static str> {
+        let members = hold.members.as_deref().unwrap_or_default();
         let has_members = members.len() >= self.permits.unwrap_or(1).into()
-            && self.member.iter().all(|asked| members.iter().any(|member| member == asked));
+            && self.member.iter().all(|asked| members.contains(asked));
         if self.is_pool(name) && !has_members {
             Some("is held already, without the members that are asked for")
-        } else if self.mode(name) == "exclusive" && grant["mode"] != "exclusive" {
+        } else if self.mode(name) == Mode::Exclusive && hold.mode != Mode::Exclusive {
             Some("is held shared, and cannot be upgraded")
         } else {
             None

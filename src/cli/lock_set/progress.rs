@@ -3,9 +3,8 @@
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
 use super::hold::Hold;
+use crate::api::LockView;
 use crate::cli::client::{Client, Error};
 use crate::cli::output::{self, LiveLine};
 
@@ -37,7 +36,7 @@ impl<'a> Progress<'a> {
     /// Reports a refusal. A new obstacle is said at once, and even with `--quiet`.
     pub fn refused(&mut self, error: &Error) {
         let before = std::mem::replace(&mut self.obstacle, obstacle(error));
-        let state = if error.is_busy() { refusal(error, describe) } else { error.detail.clone() };
+        let state = refusal(error, describe);
         if self.obstacle.is_none() || self.obstacle == before {
             self.update(&state);
         } else if self.quiet {
@@ -92,48 +91,45 @@ impl<'a> Progress<'a> {
 /// What keeps the caller out, unless it is only that somebody else has the lock. The text is the
 /// same for as long as the obstacle is.
 pub fn obstacle(error: &Error) -> Option<String> {
-    let Some(problem) = error.problem() else { return Some("no answer".into()) };
-    if error.is("frozen") {
-        Some(output::frozen(problem))
-    } else if error.is("lock_busy") {
-        let lock = &problem["lock"];
-        let freeze = lock["freeze"].is_object().then(|| output::frozen(&lock["freeze"]));
-        freeze.or_else(|| (lock["damaged"] == true).then(|| "damaged".into()))
-    } else {
-        Some(problem["code"].to_string())
+    match (error.freeze(), error.lock()) {
+        (Some(freeze), _) | (_, Some(LockView { freeze: Some(freeze), .. })) => {
+            Some(output::frozen(&freeze))
+        }
+        (_, Some(lock)) => lock.damaged.then(|| "damaged".into()),
+        _ => Some(error.problem().map_or("no answer", |problem| &problem.code).into()),
     }
 }
 
-/// Describes a `lock_busy` or a `frozen`, and the lock in it with `describe_lock`.
-pub fn refusal(error: &Error, describe_lock: fn(&Value) -> String) -> String {
-    match error.problem() {
-        Some(problem) if error.is("frozen") => output::frozen(problem),
-        Some(problem) => describe_lock(&problem["lock"]),
-        None => error.detail.clone(),
+/// Describes a refusal, and the lock in a `lock_busy` with `describe_lock`.
+pub fn refusal(error: &Error, describe_lock: fn(&LockView) -> String) -> String {
+    match (error.freeze(), error.lock()) {
+        (Some(freeze), _) => output::frozen(&freeze),
+        (_, Some(lock)) => describe_lock(&lock),
+        _ => error.detail.clone(),
     }
 }
 
 /// `held by job 41 and 2 more`, and any freeze.
-pub fn holders(view: &Value) -> String {
-    let holder = view["holders"][0]["owner"].as_str().unwrap_or("an unnamed holder");
-    let held = match view["holder_count"].as_u64().unwrap_or(0) {
-        0 if view["damaged"] == true => "its record in the store is damaged".into(),
+pub fn holders(view: &LockView) -> String {
+    let owner = view.holders.first().and_then(|holder| holder.hold.owner.as_deref());
+    let holder = owner.unwrap_or("an unnamed holder");
+    let held = match view.holder_count {
+        0 if view.damaged => "its record in the store is damaged".into(),
         0 => "changing hands".into(),
         1 => format!("held by {holder}"),
         count => format!("held by {holder} and {} more", count - 1),
     };
-    match &view["freeze"] {
-        Value::Null => held,
-        freeze if view["holder_count"] == 0 => output::frozen(freeze),
-        freeze => format!("{held}; {}", output::frozen(freeze)),
+    match &view.freeze {
+        None => held,
+        Some(freeze) if view.holder_count == 0 => output::frozen(freeze),
+        Some(freeze) => format!("{held}; {}", output::frozen(freeze)),
     }
 }
 
 /// `held by job 41; 3 waiting, 1 ahead of this one`
-fn describe(view: &Value) -> String {
-    let held = holders(view);
-    let waiting = &view["waiter_count"];
-    match output::items(&view["waiters"]).iter().position(|waiter| waiter["mine"] == true) {
+fn describe(view: &LockView) -> String {
+    let (held, waiting) = (holders(view), view.waiter_count);
+    match view.waiters.iter().position(|waiter| waiter.mine) {
         Some(0) => format!("{held}; {waiting} waiting, this one is next"),
         Some(ahead) => format!("{held}; {waiting} waiting, {ahead} ahead of this one"),
         None if waiting == 0 => format!("{held}; nobody else waiting"),

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::hold::Hold;
 use super::progress::{self, Progress};
+use crate::api::{Code, Grant};
 use crate::cli::client::{ANSWER_TIMEOUT, Backoff, Client, WaitLimit, given};
 use crate::cli::failure::{BUSY, Failure};
 use crate::cli::values;
@@ -34,8 +35,8 @@ pub async fn wait(
         let answer = progress.during(client.try_once(request.timeout(poll + ANSWER_TIMEOUT))).await;
         limit.note(&answer);
         let error = match answer {
-            Ok(grant) => {
-                hold.fence = grant["fence"].as_u64();
+            Ok(Grant { hold: granted, .. }) => {
+                hold.fence = Some(granted.fence);
                 progress.granted();
                 return Ok(());
             }
@@ -51,7 +52,7 @@ pub async fn wait(
             }
             queued = true;
             progress.refused(&error);
-        } else if error.is("unsupported") && !fields["keep_place"].is_null() {
+        } else if error.is(Code::Unsupported) && !fields["keep_place"].is_null() {
             // RedLock has no queue to keep a place in.
             keep_place = None;
         } else if error.is_transient() && (!poll.is_zero() || limit.may_retry()) {
@@ -69,7 +70,7 @@ pub async fn wait(
         } else {
             // There is nothing to release if no request arrived, or if a later request with this
             // token has taken over the place.
-            if error.is("superseded") || !limit.has_answered() && !error.may_have_arrived() {
+            if error.is(Code::Superseded) || !limit.has_answered() && !error.may_have_arrived() {
                 hold.must_release = false;
             }
             return Err(error.into());

@@ -7,7 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
 use super::hold::describe;
-use crate::cli::client::Service;
+use crate::cli::client::Client;
 use crate::cli::failure::Failure;
 use crate::cli::lock_set::{self, LockOptions, LockSet, Tokens};
 use crate::cli::output::{self, Format};
@@ -35,15 +35,10 @@ pub struct Acquire {
     /// If the token holds the lock already, count one more hold, which needs one more release
     #[arg(long, requires = "token")]
     reenter: bool,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    service: Service,
 }
 
 impl Acquire {
-    pub async fn execute(self) -> Result<(), Failure> {
-        let client = self.service.client()?;
+    pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
         let names = self.options.names();
         // Every process under a `run` inherits its token. If they took other locks with it, they
         // would not exclude each other.
@@ -61,17 +56,17 @@ impl Acquire {
         let reenter = self.reenter && !is_inherited;
         let tokens = Tokens { token: token.clone(), earlier, reenter, may_lengthen: !is_inherited };
         let ttl = self.options.ttl.unwrap_or(lock_set::DEFAULT_TTL);
-        let mut lock_set = LockSet::new(&client, &self.options, tokens, ttl);
+        let mut lock_set = LockSet::new(client, &self.options, tokens, ttl);
         let lease = lock_set.acquire(Duration::ZERO, &mut Signals::catch()?).await?;
 
-        if !self.options.quiet && !self.format.json {
+        if !self.options.quiet && !format.json {
             lease.grants.iter().for_each(|grant| output::say(&describe(grant)));
         }
         let answer = match names.len() {
-            1 => lease.grants[0].clone(),
+            1 => json!(lease.grants[0]),
             _ => json!({ "token": token, "locks": lease.grants }),
         };
-        let printed = self.format.print(&answer, || token);
+        let printed = format.print(&answer, || token);
         if printed.is_err() {
             // The token was not printed, so nobody else could release the locks.
             lock_set.abandon().await;

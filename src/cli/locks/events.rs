@@ -1,19 +1,23 @@
 //! The history of locks, recent and live.
 
+use std::pin::pin;
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use reqwest::header::ACCEPT;
 use reqwest::{Method, Response};
 use serde_json::{Value, json};
+use sse_stream::SseByteStream;
+use tokio::time::timeout;
 
-use crate::cli::client::{ANSWER_TIMEOUT, Backoff, Client, Service, WaitLimit, given};
+use crate::api::{EVENT_TYPES, EventDetails, LockEvent};
+use crate::cli::client::{ANSWER_TIMEOUT, Answer, Backoff, Client, WaitLimit, given};
 use crate::cli::failure::Failure;
-use crate::cli::output::{self, Format, cell, items, table};
+use crate::cli::output::{self, Format, cell, or_dash};
 use crate::cli::values;
 
 /// A live stream is never silent for over 15 s, so after this long its connection is dead.
 const LONGEST_SILENCE: Duration = Duration::from_secs(45);
-const FIELDS: [&str; 7] = ["at", "type", "name", "mode", "fence", "actor", "owner"];
 const DEFAULT_LIMIT: u64 = 100;
 
 /// Show who held a lock, who waited for it, and why they left
@@ -33,8 +37,7 @@ pub struct Events {
     #[arg(long, value_name = "WHEN")]
     since: Option<String>,
     /// Only those of this kind
-    #[arg(long = "type", value_name = "TYPE", ignore_case = true)]
-    #[arg(value_parser = ["granted", "released", "expired", "evicted", "queued", "left"])]
+    #[arg(long = "type", value_name = "TYPE", ignore_case = true, value_parser = EVENT_TYPES)]
     kind: Option<String>,
     /// How many to show, newest first [default: 100, or all with --since]
     #[arg(long, value_name = "N", conflicts_with = "follow")]
@@ -42,28 +45,19 @@ pub struct Events {
     /// Print new events as they happen, one a line, after those of --since
     #[arg(long, short)]
     follow: bool,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    service: Service,
 }
 
 impl Events {
-    pub async fn execute(self) -> Result<(), Failure> {
-        let client = self.service.client()?;
+    pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
         if self.follow {
-            return self.follow(&client).await;
+            return self.follow(client, format).await;
         }
         let limit = self.limit.or(self.since.is_none().then_some(DEFAULT_LIMIT));
-        let list = client.first(&["events"], &self.filter(), limit).await?;
-        self.format.print(&list, || match items(&list["items"]) {
-            [] => "no events".into(),
-            events => table(
-                ["AT", "EVENT", "NAME", "MODE", "FENCE", "KEY", "OWNER", "DETAILS"],
-                events.iter().map(row),
-            ),
-        })?;
-        if self.limit.is_none() && !list["next_cursor"].is_null() {
+        let (mut list, rest) = client.list(&["events"], self.filter(), limit).await?;
+        list.json["next_cursor"] = json!(rest);
+        let headings = ["AT", "EVENT", "NAME", "MODE", "FENCE", "KEY", "OWNER", "DETAILS"];
+        format.print(&list, || output::list(&list, "no events", headings, row))?;
+        if self.limit.is_none() && rest.is_some() {
             output::say("there are older events: use --since or --limit");
         }
         Ok(())
@@ -75,23 +69,23 @@ impl Events {
     }
 
     /// Once the service has answered, outages are retried without end.
-    async fn follow(&self, client: &Client) -> Result<(), Failure> {
-        let (mut pause, mut last_id) = (Backoff::default(), Vec::new());
+    async fn follow(&self, client: &Client, format: &Format) -> Result<(), Failure> {
+        let (mut pause, mut last_id) = (Backoff::default(), None);
         let limit = WaitLimit::new(None, client.retry_for);
         loop {
             let mut request = client.request(Method::GET, &["events"]).query(&self.filter());
             request = request.header(ACCEPT, "text/event-stream");
-            if !last_id.is_empty() {
-                request = request.header("Last-Event-ID", last_id.as_slice());
+            if let Some(id) = &last_id {
+                request = request.header("Last-Event-ID", id);
             }
             let request = request.timeout(Duration::from_hours(30 * 24));
-            let opened = tokio::time::timeout(ANSWER_TIMEOUT, client.open(request)).await;
+            let opened = timeout(ANSWER_TIMEOUT, client.open(request)).await;
             let opened = opened.unwrap_or_else(|_| Err(client.too_slow()));
             limit.note(&opened);
             match opened {
                 Ok(stream) => {
                     output::say("following events");
-                    self.print_stream(stream, &mut last_id).await?;
+                    print_stream(stream, format, &mut last_id).await?;
                     output::say("the stream broke; it will resume where it stopped");
                 }
                 Err(error) if error.is_transient() && limit.may_retry() => {}
@@ -100,58 +94,59 @@ impl Events {
             pause.wait().await;
         }
     }
-
-    /// Acts only on whole messages, so that one that is cut short is sent again and printed once.
-    async fn print_stream(
-        &self,
-        mut stream: Response,
-        last_id: &mut Vec<u8>,
-    ) -> Result<(), Failure> {
-        let mut unread = Vec::new();
-        while let Ok(Ok(Some(chunk))) = tokio::time::timeout(LONGEST_SILENCE, stream.chunk()).await
-        {
-            unread.extend_from_slice(&chunk);
-            while let Some(end) = unread.windows(2).position(|pair| pair == b"\n\n") {
-                let message: Vec<u8> = unread.drain(..end + 2).collect();
-                let field = |name: &[u8]| {
-                    let mut lines = message.split(|&byte| byte == b'\n');
-                    lines.find_map(|line| line.strip_prefix(name)).map(<[u8]>::trim_ascii)
-                };
-                if let Some(id) = field(b"id:") {
-                    *last_id = id.to_vec();
-                }
-                if field(b"event:") == Some(b"gap") {
-                    output::say("some events were missed");
-                }
-                let data = field(b"data:").unwrap_or_default();
-                let event: Value = serde_json::from_slice(data).unwrap_or_default();
-                if event.get("type").is_some() {
-                    self.format.print(&event, || output::escaped(&row(&event).join("  ")))?;
-                }
-            }
-        }
-        Ok(())
-    }
 }
 
-fn row(event: &Value) -> [String; 8] {
-    let [at, kind, name, mode, fence, key, owner] = FIELDS.map(|field| cell(&event[field]));
+/// Acts only on whole messages, so that one that is cut short is sent again and printed once.
+async fn print_stream(
+    response: Response,
+    format: &Format,
+    last_id: &mut Option<String>,
+) -> Result<(), Failure> {
+    // The limit is on bytes, because the parser hides the comments that keep a quiet stream alive.
+    let chunks = stream::unfold(response, |mut response| async {
+        let chunk = timeout(LONGEST_SILENCE, response.chunk()).await.ok()?.transpose()?;
+        Some((chunk, response))
+    });
+    let mut messages = pin!(SseByteStream::new(chunks));
+    while let Some(Ok(message)) = messages.next().await {
+        *last_id = message.id.or(last_id.take());
+        match (message.event.as_deref(), message.data) {
+            (Some("gap"), _) => output::say("some events were missed"),
+            (None, Some(data)) => match serde_json::from_str::<Answer<LockEvent>>(&data) {
+                Ok(event) => format.print(&event, || output::escaped(&row(&event).join("  ")))?,
+                Err(error) => output::say(&format!("an event cannot be read: {error}")),
+            },
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn row(LockEvent { at, details: event, .. }: &LockEvent) -> [String; 8] {
+    let [kind, name, mode] = [&event.kind, &event.name, &event.mode].map(cell);
     // An event that is not about a hold has the fence 0.
-    let fence = if event["fence"] == 0 { "-".into() } else { fence };
-    [at, kind, name, mode, fence, key, owner, details(event)]
+    let fence = or_dash(&(event.fence > 0).then_some(event.fence));
+    [
+        cell(at),
+        kind,
+        name,
+        mode,
+        fence,
+        or_dash(&event.actor),
+        or_dash(&event.owner),
+        details(event),
+    ]
 }
 
 /// `waited 1m 5s, sequence 41`
-fn details(event: &Value) -> String {
-    let number = |field| event[field].as_i64().map(|number| format!("{field} {number}"));
-    let waited = event["waited_ms"].as_u64().filter(|&ms| ms > 0).map(Duration::from_millis);
+fn details(event: &EventDetails) -> String {
     let details = [
-        event["reason"].as_str().map(String::from),
-        waited.map(|waited| format!("waited {}", output::rounded(waited))),
-        number("sequence"),
-        number("priority").filter(|_| event["priority"] != 0),
-        (event["override_freeze"] == true).then(|| "with --override-freeze".into()),
-        event["members"].is_array().then(|| format!("with {}", output::joined(&event["members"]))),
+        event.reason.clone(),
+        event.waited_ms.filter(|&ms| ms > 0).map(|ms| format!("waited {}", output::rounded_ms(ms))),
+        event.sequence.map(|sequence| format!("sequence {sequence}")),
+        event.priority.filter(|&it| it != 0).map(|priority| format!("priority {priority}")),
+        (event.override_freeze == Some(true)).then(|| "with --override-freeze".into()),
+        event.members.as_ref().map(|members| format!("with {}", output::joined(members))),
     ];
     details.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

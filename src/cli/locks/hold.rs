@@ -6,20 +6,35 @@ use clap::builder::NonEmptyStringValueParser;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Map, Value, json};
 
-use crate::cli::client::{Client, Service, given};
+use crate::api::{Grant, HoldsLeft, LockView};
+use crate::cli::client::{Answer, Client, given};
 use crate::cli::failure::{Failure, USAGE};
-use crate::cli::output::{self, Format, cell, items, plural};
+use crate::cli::output::{self, Format, cell, joined, plural};
 use crate::cli::{lock_set, values};
 
-pub fn describe(grant: &Value) -> String {
-    let slot = grant["slot"].as_u64().map(|slot| format!(", slot {slot}")).unwrap_or_default();
-    let members = grant.get("members").map(|members| format!(", with {}", output::joined(members)));
-    let (name, lease) = (cell(&grant["name"]), output::lease_left(grant));
-    format!(
-        "holding {name} for {lease}, fence {}{slot}{}",
-        grant["fence"],
-        members.unwrap_or_default()
-    )
+pub fn describe(Grant { name, hold, .. }: &Grant) -> String {
+    let slot = hold.slot.map(|slot| format!(", slot {slot}")).unwrap_or_default();
+    let members = hold.members.as_ref().map(|members| format!(", with {}", joined(members)));
+    let (name, lease) = (cell(name), output::rounded_ms(hold.ttl_ms));
+    format!("holding {name} for {lease}, fence {}{slot}{}", hold.fence, members.unwrap_or_default())
+}
+
+/// The answer about several locks, or about one.
+#[derive(serde::Deserialize)]
+#[serde(untagged)]
+enum Locks<T> {
+    Several { locks: Vec<T> },
+    One(T),
+}
+
+impl<T> Locks<T> {
+    fn lines(&self, describe: fn(&T) -> String) -> String {
+        let locks = match self {
+            Self::Several { locks } => locks,
+            Self::One(lock) => std::slice::from_ref(lock),
+        };
+        locks.iter().map(|lock| output::escaped(&describe(lock)) + "\n").collect()
+    }
 }
 
 #[derive(clap::Args)]
@@ -34,10 +49,6 @@ struct Held {
     /// Only the hold with this fence; one name only [default: the one that the token has now]
     #[arg(long)]
     fence: Option<u64>,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    service: Service,
 }
 
 impl Held {
@@ -70,17 +81,11 @@ impl Held {
         let mut fences = Map::new();
         for name in &self.names {
             let request = client.request(Method::GET, &["locks", name]);
-            let view = client.send(request.header("Lock-Token", &self.token)).await?;
-            let own = items(&view["holders"]).iter().find(|holder| holder["mine"] == true);
-            fences.extend(own.map(|holder| (name.clone(), holder["fence"].clone())));
+            let view: LockView = client.send(request.header("Lock-Token", &self.token)).await?;
+            let own = view.holders.iter().find(|holder| holder.mine);
+            fences.extend(own.map(|holder| (name.clone(), holder.hold.fence.into())));
         }
         Ok(fences)
-    }
-
-    fn print(&self, answer: &Value, describe: fn(&Value) -> String) -> Result<(), Failure> {
-        let locks = answer.get("locks").map_or(std::slice::from_ref(answer), items);
-        let lines = locks.iter().map(|lock| output::escaped(&describe(lock)) + "\n");
-        self.format.print(answer, || lines.collect())
     }
 }
 
@@ -97,11 +102,11 @@ pub struct Renew {
 }
 
 impl Renew {
-    pub async fn execute(self) -> Result<(), Failure> {
-        let client = self.held.service.client()?;
+    pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
         let fields = json!({ "ttl": self.ttl.map(values::duration_field) });
-        let answer = client.send(self.held.request(&client, "renew", fields).await?).await?;
-        self.held.print(&answer, describe)
+        let request = self.held.request(client, "renew", fields).await?;
+        let answer: Answer<Locks<Grant>> = client.send(request).await?;
+        format.print(&answer, || answer.lines(describe))
     }
 }
 
@@ -122,21 +127,22 @@ pub struct Release {
 }
 
 impl Release {
-    pub async fn execute(mut self) -> Result<(), Failure> {
+    pub async fn execute(mut self, client: &Client, format: &Format) -> Result<(), Failure> {
         // A lock that an enclosing `run` holds stays held, because its command is still running.
         let (enclosing, Held { names, token, .. }) = (lock_set::enclosing_holds(), &mut self.held);
         for name in names.extract_if(.., |name| enclosing.get(name) == Some(token)) {
             output::say(&format!("{name} is left to the enclosing run"));
         }
         if names.is_empty() {
-            return self.held.print(&json!({ "locks": [] }), describe);
+            return format.print(&json!({ "locks": [] }), String::new);
         }
-        let client = self.held.service.client()?;
         let fields = json!({ "all": self.all, "mode": self.mode });
-        let answer = client.change(self.held.request(&client, "release", fields).await?).await?;
-        self.held.print(&answer, |lock| match (cell(&lock["name"]), &lock["count"]) {
-            (name, count) if count == 0 => format!("released {name}"),
-            (name, count) => format!("still holding {name}: {} left", plural(count, "hold")),
-        })
+        let request = self.held.request(client, "release", fields).await?;
+        let answer: Answer<Locks<HoldsLeft>> = client.change(request).await?;
+        let describe = |lock: &HoldsLeft| match lock.count {
+            0 => format!("released {}", cell(&lock.name)),
+            count => format!("still holding {}: {} left", cell(&lock.name), plural(count, "hold")),
+        };
+        format.print(&answer, || answer.lines(describe))
     }
 }

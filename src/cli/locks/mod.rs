@@ -1,12 +1,11 @@
 //! The subcommands for locks, apart from `run`.
 
 mod acquire;
+mod admin;
 mod events;
-mod evict;
 mod hold;
-mod sequence;
 mod status;
 
+pub use admin::{Evict, ForgetSequence};
 pub use hold::{Release, Renew};
-pub use {acquire::Acquire, sequence::ForgetSequence};
-pub use {events::Events, evict::Evict, status::Status};
+pub use {acquire::Acquire, events::Events, status::Status};

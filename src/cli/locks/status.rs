@@ -1,13 +1,11 @@
 //! `lockstock status`: looking at locks.
 
-use std::time::Duration;
+use serde_json::json;
 
-use reqwest::Method;
-use serde_json::{Value, json};
-
-use crate::cli::client::{Client, Service};
+use crate::api::{Freeze, Holder, LockTotals, LockView};
+use crate::cli::client::{Answer, Client};
 use crate::cli::failure::Failure;
-use crate::cli::output::{self, Format, cell, items, lease_left, plural, table};
+use crate::cli::output::{self, Format, cell, or_dash, plural, rounded_ms, table};
 use crate::cli::{freeze, values};
 
 /// Show the locks in use and the freezes, or the holders and waiters of one
@@ -37,141 +35,120 @@ pub struct Status {
     /// Count all locks, holders and waiters, and show the oldest hold and wait
     #[arg(long, conflicts_with_all = ["name", "prefix", "search", "sort", "limit"])]
     totals: bool,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    service: Service,
 }
 
 impl Status {
-    pub async fn execute(self) -> Result<(), Failure> {
-        let client = self.service.client()?;
+    pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
         if let Some(name) = &self.name {
-            let view = with_whole_queue(&client, name).await?;
-            return self.format.print(&view, || one_lock(&view));
+            let view = with_whole_queue(client, name).await?;
+            return format.print(&view, || one_lock(&view));
         }
         if self.totals {
-            let totals = client.send(client.request(Method::GET, &["lock-totals"])).await?;
-            return self.format.print(&totals, || totals_table(&totals));
+            let totals: Answer<_> = client.get(&["lock-totals"]).await?;
+            return format.print(&totals, || totals_table(&totals));
         }
         let filter = json!({ "prefix": self.prefix, "search": self.search, "sort": self.sort });
-        let locks = client.first(&["locks"], &filter, self.limit).await?["items"].take();
-        let mut text = match items(&locks) {
-            [] if self.search.is_some() => "no lock matches".into(),
-            [] => "no lock is held or awaited".into(),
-            views => all_locks(views),
-        };
-        if !self.format.json {
-            let freezes = self.freezes(&client).await?;
+        let (locks, _) = client.list(&["locks"], filter, self.limit).await?;
+        let if_none =
+            if self.search.is_some() { "no lock matches" } else { "no lock is held or awaited" };
+        let headings = ["NAME", "MODE", "HOLDERS", "WAITERS", "LEASE", "OWNER"];
+        let mut text = output::list(&locks, if_none, headings, lock_row);
+        if !format.json {
+            let mut freezes = client.list(&["freezes"], json!({}), None).await?.0.value;
+            // A freeze applies to some name under `--prefix` if either prefix starts with the other.
+            let own = self.prefix.as_deref().unwrap_or_default();
+            freezes.retain(|it: &Freeze| it.prefix.starts_with(own) || own.starts_with(&it.prefix));
             if !freezes.is_empty() {
                 text = format!("{}\n\n{}", text.trim_end(), freeze::freeze_table(&freezes));
             }
         }
-        self.format.print(&json!({ "items": locks }), || text)
-    }
-
-    /// A freeze applies to some name under `--prefix` if either prefix starts with the other.
-    async fn freezes(&self, client: &Client) -> Result<Vec<Value>, Failure> {
-        let mut freezes = items(&client.list("freezes", None).await?["items"]).to_vec();
-        let own = self.prefix.as_deref().unwrap_or_default();
-        freezes.retain(|freeze| {
-            let frozen = cell(&freeze["prefix"]);
-            frozen.starts_with(own) || own.starts_with(&frozen)
-        });
-        Ok(freezes)
+        format.print(&locks, || text)
     }
 }
 
 /// A lock's view has only the start of a long queue.
-async fn with_whole_queue(client: &Client, name: &str) -> Result<Value, Failure> {
-    let mut view = client.send(client.request(Method::GET, &["locks", name])).await?;
-    if view["waiter_count"] != items(&view["waiters"]).len() {
-        let mut queue = client.first(&["locks", name, "waiters"], &json!({}), None).await?;
-        view["waiter_count"] = items(&queue["items"]).len().into();
-        view["waiters"] = queue["items"].take();
+async fn with_whole_queue(client: &Client, name: &str) -> Result<Answer<LockView>, Failure> {
+    let mut view: Answer<LockView> = client.get(&["locks", name]).await?;
+    if view.waiter_count != view.waiters.len() as u64 {
+        let (mut queue, _) = client.list(&["locks", name, "waiters"], json!({}), None).await?;
+        let count = queue.value.len() as u64;
+        (view.json["waiter_count"], view.json["waiters"]) =
+            (count.into(), queue.json["items"].take());
+        (view.value.waiter_count, view.value.waiters) = (count, queue.value);
     }
     Ok(view)
 }
 
-fn totals_table(totals: &Value) -> String {
+fn totals_table(totals: &LockTotals) -> String {
     let [locks, held, awaited, holders, waiters] =
-        ["locks", "held", "awaited", "holders", "waiters"].map(|field| cell(&totals[field]));
-    let [hold, wait] = ["oldest_hold_ms", "oldest_wait_ms"].map(|field| {
-        let age_ms = totals[field].as_u64().filter(|&ms| ms > 0);
-        age_ms.map_or("-".into(), |ms| output::rounded(Duration::from_millis(ms)))
-    });
+        [totals.locks, totals.held, totals.awaited, totals.holders, totals.waiters].map(cell);
+    let age = |ms| if ms > 0 { rounded_ms(ms) } else { "-".into() };
+    let [hold, wait] = [totals.oldest_hold_ms, totals.oldest_wait_ms].map(age);
     table(
         ["LOCKS", "HELD", "AWAITED", "HOLDERS", "WAITERS", "OLDEST HOLD", "OLDEST WAIT"],
         [[locks, held, awaited, holders, waiters, hold, wait]],
     )
 }
 
-fn mode(view: &Value) -> String {
-    if view["damaged"] == true {
+fn mode(view: &LockView) -> String {
+    if view.damaged {
         return "damaged".into();
     }
-    view["slots"].as_u64().map_or_else(|| cell(&view["mode"]), |slots| plural(slots, "slot"))
+    view.slots.map_or_else(|| or_dash(&view.mode), |slots| plural(slots, "slot"))
 }
 
-fn all_locks(views: &[Value]) -> String {
-    let rows = views.iter().map(|view| {
-        let first = view["holders"].get(0);
-        [
-            cell(&view["name"]),
-            mode(view),
-            cell(&view["holder_count"]),
-            cell(&view["waiter_count"]),
-            first.map_or("-".into(), lease_left),
-            first.map_or("-".into(), |holder| cell(&holder["owner"])),
-        ]
-    });
-    table(["NAME", "MODE", "HOLDERS", "WAITERS", "LEASE", "OWNER"], rows)
+fn lock_row(view: &LockView) -> [String; 6] {
+    let first = view.holders.first().map(|holder| &holder.hold);
+    let lease = or_dash(&first.map(|hold| rounded_ms(hold.ttl_ms)));
+    let owner = or_dash(&first.and_then(|hold| hold.owner.as_ref()));
+    [cell(&view.name), mode(view), cell(view.holder_count), cell(view.waiter_count), lease, owner]
 }
 
-fn one_lock(view: &Value) -> String {
-    let (holders, waiters) = (items(&view["holders"]), items(&view["waiters"]));
+fn one_lock(view: &LockView) -> String {
     let mut parts = vec![summary(view)];
-    if !holders.is_empty() {
-        parts.push(holder_table(holders));
+    if !view.holders.is_empty() {
+        parts.push(holder_table(&view.holders));
     }
-    if !waiters.is_empty() {
-        let fields = ["id", "mode", "priority", "sequence", "since", "owner"];
-        let rows = waiters.iter().map(|waiter| fields.map(|field| cell(&waiter[field])));
+    if !view.waiters.is_empty() {
+        let rows = view.waiters.iter().map(|it| {
+            let (sequence, owner) = (or_dash(&it.sequence), or_dash(&it.owner));
+            [cell(&it.id), cell(it.mode), cell(it.priority), sequence, cell(it.since), owner]
+        });
         parts.push(table(["WAITER", "MODE", "PRIORITY", "SEQUENCE", "SINCE", "OWNER"], rows));
     }
-    if view["holder_count"] != holders.len() {
+    if view.holder_count != view.holders.len() as u64 {
         parts.push("only the first holders are shown".into());
     }
     parts.iter().map(|part| part.trim_end()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn summary(view: &Value) -> String {
-    let name = cell(&view["name"]);
-    let holders = plural(&view["holder_count"], "holder");
-    let waiters = plural(&view["waiter_count"], "waiter");
-    let state = if view["damaged"] == true {
+fn summary(view: &LockView) -> String {
+    let name = cell(&view.name);
+    let holders = plural(view.holder_count, "holder");
+    let waiters = plural(view.waiter_count, "waiter");
+    let state = if view.damaged {
         format!("{name} has a damaged record, which `evict --all` clears")
-    } else if view["locked"] == true && !view["mode"].is_null() {
+    } else if view.locked && view.mode.is_some() {
         format!("{name} is locked ({}): {holders}, {waiters}", mode(view))
-    } else if view["locked"] == true || view["waiter_count"] != 0 {
+    } else if view.locked || view.waiter_count > 0 {
         format!("{name} has {holders}, {waiters}")
     } else {
         format!("{name} is free")
     };
-    let freeze = view["freeze"].is_object().then(|| output::frozen(&view["freeze"]));
-    let sequence = view["sequence"].as_u64().map(|it| format!("highest sequence granted: {it}"));
+    let freeze = view.freeze.as_ref().map(output::frozen);
+    let sequence = view.sequence.map(|it| format!("highest sequence granted: {it}"));
     let lines = [Some(state), freeze, sequence].into_iter().flatten();
     lines.map(|line| output::escaped(&line) + "\n").collect()
 }
 
-fn holder_table(holders: &[Value]) -> String {
-    let is_pool = holders.iter().any(|holder| holder["members"].is_array());
-    let rows = holders.iter().map(|holder| {
-        let [id, mode, count, slot, fence, since, owner] =
-            ["id", "mode", "count", "slot", "fence", "acquired_at", "owner"]
-                .map(|field| cell(&holder[field]));
-        let share = if is_pool { output::joined(&holder["members"]) } else { slot };
-        [id, mode, count, share, fence, since, lease_left(holder), owner]
+fn holder_table(holders: &[Holder]) -> String {
+    let is_pool = holders.iter().any(|holder| holder.hold.members.is_some());
+    let rows = holders.iter().map(|Holder { id, hold, .. }| {
+        let members = hold.members.as_deref().unwrap_or_default();
+        let share = if is_pool { output::joined(members) } else { or_dash(&hold.slot) };
+        let (since, lease) = (cell(hold.acquired_at), rounded_ms(hold.ttl_ms));
+        let [count, fence] = [hold.count, hold.fence].map(cell);
+        [cell(id), cell(hold.mode), count, share, fence, since, lease, or_dash(&hold.owner)]
     });
     let share = if is_pool { "MEMBERS" } else { "SLOT" };
     table(["HOLDER", "MODE", "COUNT", share, "FENCE", "SINCE", "LEASE", "OWNER"], rows)

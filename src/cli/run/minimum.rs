@@ -7,6 +7,7 @@
 use std::time::{Duration, Instant};
 
 use super::releaser;
+use crate::api::Code;
 use crate::cli::client::{Client, Service};
 use crate::cli::failure::Failure;
 use crate::cli::lock_set::{self, DEFAULT_TTL, Hold, LockSet};
@@ -32,10 +33,11 @@ pub async fn keep(
     let ttl = Duration::from_millis(MIN_TTL_MS);
     let briefest = holds.iter().map(|hold| Hold { ttl, ..hold.clone() }).collect();
     let ends_in_time = match lock_set::renew(client, briefest, until).await {
-        Ok(lease) => lease.grants.iter().all(|grant| {
-            grant["ttl_ms"].as_u64().is_some_and(|ms| Duration::from_millis(ms) <= left + SLACK)
-        }),
-        Err(error) if error.is("not_held") => {
+        Ok(lease) => lease
+            .grants
+            .iter()
+            .all(|grant| Duration::from_millis(grant.hold.ttl_ms) <= left + SLACK),
+        Err(error) if error.is(Code::NotHeld) => {
             lock_set.abandon().await;
             return Err(error.into());
         }
@@ -49,7 +51,7 @@ pub async fn keep(
     // Waiting here is surer than the background, which ends with a container or a systemd unit.
     if left <= DEFAULT_TTL && !is_nested && !was_signalled && wait(until, signals).await {
         for (name, error) in lock_set.release().await {
-            if !error.is("not_held") {
+            if !error.is(Code::NotHeld) {
                 output::say(&format!("{name} is left to expire: {}", error.detail));
             }
         }

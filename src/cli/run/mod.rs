@@ -33,6 +33,7 @@ use super::failure::{Failure, LOST};
 use super::lock_set::{self, Lease, LockOptions, LockSet, Renewer, Tokens};
 use super::signals::{LATE_SIGNALS, Received, Signals};
 use super::{output, values};
+use crate::api::{self, Code};
 use job::Job;
 use messages::{Ending, Instruction, Report};
 
@@ -135,15 +136,15 @@ impl Run {
         let mut variables = Vec::new();
         for (hold, grant) in lock_set.holds().iter().zip(&lease.grants) {
             held.insert(hold.name.clone(), hold.token.clone());
-            fences.insert(&hold.name, &grant["fence"]);
-            if hold.is_pool {
-                variables.push(("LOCKSTOCK_MEMBER", output::cell(&grant["members"][0])));
-                variables.push(("LOCKSTOCK_MEMBERS", grant["members"].to_string()));
+            let api::Hold { fence, slot, members, .. } = &grant.hold;
+            fences.insert(&hold.name, fence);
+            if let Some(members @ [first, ..]) = members.as_deref().filter(|_| hold.is_pool) {
+                variables.push(("LOCKSTOCK_MEMBER", first.clone()));
+                variables.push(("LOCKSTOCK_MEMBERS", serde_json::to_string(members)?));
             }
             if hold.name == self.options.names()[0] {
                 variables.push(("LOCKSTOCK_TOKEN", hold.token.clone()));
-                variables.push(("LOCKSTOCK_FENCE", grant["fence"].to_string()));
-                let slot = grant["slot"].as_u64();
+                variables.push(("LOCKSTOCK_FENCE", fence.to_string()));
                 variables.extend(slot.map(|slot| ("LOCKSTOCK_SLOT", slot.to_string())));
             }
         }
@@ -242,7 +243,7 @@ impl Run {
         let mut lost = outcome.lost;
         if lost.is_some() || Instant::now() >= hold_until {
             for (name, error) in lock_set.release().await {
-                if !error.is("not_held") {
+                if !error.is(Code::NotHeld) {
                     output::say(&format!("{name} is left to expire: {}", error.detail));
                 } else if Instant::now() < outcome.lease.end() {
                     // It did not run out, so it was taken away since the last renewal.

@@ -2,10 +2,11 @@
 
 use reqwest::Method;
 use reqwest::header::IF_NONE_MATCH;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::write::{self, UnderLock, Write};
-use crate::cli::client::Client;
+use crate::api::{StockView, StockViews};
+use crate::cli::client::{Answer, Client};
 use crate::cli::failure::Failure;
 use crate::cli::values;
 
@@ -43,7 +44,7 @@ pub struct Set {
 }
 
 impl Set {
-    pub async fn send(self, client: &Client) -> Result<Value, Failure> {
+    pub async fn send(self, client: &Client) -> Result<Answer<StockView>, Failure> {
         let mut request = client.request(Method::PUT, &["stock", &self.sku]);
         if self.if_new {
             request = request.header(IF_NONE_MATCH, "*");
@@ -80,7 +81,11 @@ pub struct Step {
 }
 
 impl Step {
-    pub async fn send(self, client: &Client, direction: &str) -> Result<Value, Failure> {
+    pub async fn send(
+        self,
+        client: &Client,
+        direction: &str,
+    ) -> Result<Answer<StockView>, Failure> {
         let request = client.request(Method::POST, &["stock", &self.sku, direction]);
         let fields = self.under_lock.with(json!({ "amount": self.amount, "buyer": self.buyer }));
         self.write.send(client, write::if_version(request, self.if_version), fields).await
@@ -106,7 +111,7 @@ pub struct Adjust {
 }
 
 impl Adjust {
-    pub async fn send(self, client: &Client) -> Result<Value, Failure> {
+    pub async fn send(self, client: &Client) -> Result<Answer<StockViews>, Failure> {
         let items = write::items(&self.items, "change")?;
         let fields = json!({ "items": items, "allow_shortfall": self.allow_shortfall });
         let request = client.request(Method::POST, &["stock-adjustments"]);

@@ -2,9 +2,10 @@
 
 use std::io::{IsTerminal, stdout};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::spreadsheet;
+use crate::api::StockView;
 use crate::cli::client::{Client, given};
 use crate::cli::failure::Failure;
 use crate::cli::output::{self, LiveLine, plural};
@@ -39,23 +40,22 @@ impl Export {
     pub async fn execute(self, client: &Client) -> Result<(), Failure> {
         let (mut exported, mut with_reservations) = (0, 0);
         let progress = LiveLine;
-        client
-            .pages("stock", self.prefix.as_deref(), |views| {
-                if self.format == FileFormat::Csv && exported == 0 {
-                    output::write(CSV_HEADER.as_bytes())?;
-                }
-                output::write(&match self.format {
-                    FileFormat::Jsonl => json_lines(views),
-                    FileFormat::Csv => csv_rows(views),
-                })?;
-                with_reservations += views.iter().filter(|view| view["reserved"] != 0).count();
-                exported += views.len();
-                if !stdout().is_terminal() {
-                    progress.show(&format!("exported {}", plural(exported, "SKU")));
-                }
-                Ok(())
-            })
-            .await?;
+        let write = |views: Vec<StockView>| {
+            if self.format == FileFormat::Csv && exported == 0 {
+                output::write(CSV_HEADER.as_bytes())?;
+            }
+            output::write(&match self.format {
+                FileFormat::Jsonl => json_lines(&views),
+                FileFormat::Csv => csv_rows(&views),
+            })?;
+            with_reservations += views.iter().filter(|view| view.reserved > 0).count();
+            exported += views.len();
+            if !stdout().is_terminal() {
+                progress.show(&format!("exported {}", plural(exported, "SKU")));
+            }
+            Ok(())
+        };
+        client.pages(&["stock"], json!({ "prefix": self.prefix }), None, write).await?;
         output::say(&format!("exported {}", plural(exported, "SKU")));
         if with_reservations > 0 {
             let skus = plural(with_reservations, "SKU");
@@ -65,21 +65,19 @@ impl Export {
     }
 }
 
-fn json_lines(views: &[Value]) -> Vec<u8> {
-    let line = |view: &Value| {
-        let (sku, quantity, cap) = (&view["sku"], &view["quantity"], &view["per_buyer"]);
-        format!("{}\n", given(json!({ "sku": sku, "quantity": quantity, "per_buyer": cap })))
+fn json_lines(views: &[StockView]) -> Vec<u8> {
+    let line = |StockView { sku, quantity, per_buyer, .. }: &StockView| {
+        format!("{}\n", given(json!({ "sku": sku, "quantity": quantity, "per_buyer": per_buyer })))
     };
     views.iter().map(line).collect::<String>().into()
 }
 
-pub fn csv_rows(views: &[Value]) -> Vec<u8> {
+pub fn csv_rows(views: &[StockView]) -> Vec<u8> {
     // Every SKU is quoted, since some spreadsheets split a row at semicolons too.
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
     for view in views {
-        let sku = spreadsheet::escape(view["sku"].as_str().unwrap_or_default());
-        let row = (sku, view["quantity"].as_u64(), view["per_buyer"].as_u64());
+        let row = (spreadsheet::escape(&view.sku), view.quantity, view.per_buyer);
         writer.serialize(row).expect("memory can be written to");
     }
     writer.into_inner().expect("memory can be written to")

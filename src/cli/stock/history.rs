@@ -5,14 +5,17 @@ use std::time::Duration;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::cli::client::{ANSWER_TIMEOUT, Backoff, Client, Error, given};
+use crate::api::{Movement, MovementPage};
+use crate::cli::client::{ANSWER_TIMEOUT, Answer, Backoff, Client, Error, given, items};
 use crate::cli::failure::Failure;
-use crate::cli::output::{self, Format, cell, items, table};
+use crate::cli::output::{self, Format, cell, or_dash, table};
 use crate::cli::values;
 use crate::limits::MAX_PAGE;
 
 /// The wait of one request, which is under the idle limit of common proxies.
 const POLL: Duration = Duration::from_secs(20);
+
+type Page = Answer<MovementPage>;
 
 /// Show why a count is what it is: its movements, oldest first
 #[derive(clap::Args)]
@@ -44,38 +47,33 @@ impl History {
         let limit = if is_latest { self.limit } else { MAX_PAGE };
         let query = json!({ "after": self.after, "limit": limit, "newest_first": is_latest });
         let mut page = self.read(client, query).await?;
-        if let Some(movements) = page["items"].as_array_mut() {
-            movements.sort_by_key(|movement| movement["id"].as_u64());
-        }
-        if is_latest && page["has_more"].take() == true {
+        if is_latest && std::mem::take(&mut page.value.has_more) {
             output::say("there are older movements: use --limit or --all");
         }
-        if items(&page["items"]).is_empty() && !self.follow {
+        if page.items.is_empty() && !self.follow {
             output::say("no movements");
         }
         let mut has_heading = print(&page, format, true)?;
-        while self.follow || page["has_more"] == true {
-            page = self.read_after(client, &page["next_after"]).await?;
+        while self.follow || page.has_more {
+            page = self.read_after(client, page.next_after).await?;
             has_heading |= print(&page, format, !has_heading)?;
         }
         Ok(())
     }
 
-    async fn read(&self, client: &Client, mut query: Value) -> Result<Value, Error> {
+    async fn read(&self, client: &Client, mut query: Value) -> Result<Page, Error> {
         query["sku"] = json!(self.sku);
         let request = client.request(Method::GET, &["movements"]).query(&given(query));
         client.send(request.timeout(POLL + ANSWER_TIMEOUT)).await
     }
 
     /// With `--follow`, outages are retried without end.
-    async fn read_after(&self, client: &Client, after: &Value) -> Result<Value, Error> {
+    async fn read_after(&self, client: &Client, after: u64) -> Result<Page, Error> {
         let (wait, mut pause) =
             (self.follow.then(|| values::duration_field(POLL)), Backoff::default());
         loop {
-            match self
-                .read(client, json!({ "after": after, "limit": MAX_PAGE, "wait": wait }))
-                .await
-            {
+            let query = json!({ "after": after, "limit": MAX_PAGE, "wait": wait });
+            match self.read(client, query).await {
                 Err(error) if self.follow && error.is_transient() => pause.wait().await,
                 answer => return answer,
             }
@@ -84,27 +82,37 @@ impl History {
 }
 
 /// Returns whether the page had any movement. As JSON, each is one line.
-fn print(page: &Value, format: &Format, with_heading: bool) -> Result<bool, Failure> {
-    let movements = items(&page["items"]);
+fn print(page: &Page, format: &Format, with_heading: bool) -> Result<bool, Failure> {
+    let mut movements = Vec::from_iter(page.items.iter().zip(items(&page.json["items"])));
+    movements.sort_by_key(|(movement, _)| movement.id);
     let lines: Vec<String> = if format.json {
-        movements.iter().map(Value::to_string).collect()
+        movements.iter().map(|(_, json)| json.to_string()).collect()
     } else {
         let headings = ["AT", "SKU", "TYPE", "QUANTITY", "RESERVED", "KEY", "DETAILS"];
         let skipped = usize::from(!with_heading || movements.is_empty());
-        let table = table(headings, movements.iter().map(row));
+        let table = table(headings, movements.iter().map(|(movement, _)| row(movement)));
         table.lines().skip(skipped).map(|line| line.trim_end().into()).collect()
     };
     output::write(lines.into_iter().map(|line| line + "\n").collect::<String>().as_bytes())?;
     Ok(!movements.is_empty())
 }
 
-fn row(movement: &Value) -> [String; 7] {
-    let count = |field: &str| match movement[&format!("{field}_change")].as_i64() {
-        None | Some(0) => cell(&movement[field]),
-        Some(change) => format!("{} ({change:+})", movement[field]),
-    };
-    let detail = |field| Some(format!("{field} {}", movement[field].as_str()?));
-    let details = ["reservation", "buyer", "reference", "reason"].into_iter().filter_map(detail);
-    let [at, sku, kind, key] = ["at", "sku", "type", "actor"].map(|field| cell(&movement[field]));
-    [at, sku, kind, count("quantity"), count("reserved"), key, Vec::from_iter(details).join(", ")]
+fn row(it: &Movement) -> [String; 7] {
+    let count =
+        |now: u64, change| if change == 0 { cell(now) } else { format!("{now} ({change:+})") };
+    let quantity = count(it.quantity, it.quantity_change);
+    let reserved = count(it.reserved, it.reserved_change);
+    let labels = ["reservation", "buyer", "reference", "reason"];
+    let details = labels.iter().zip([&it.reservation, &it.buyer, &it.reference, &it.reason]);
+    let details = details.filter_map(|(label, text)| Some(format!("{label} {}", text.as_ref()?)));
+    let details = Vec::from_iter(details).join(", ");
+    [
+        or_dash(&it.at),
+        cell(&it.sku),
+        cell(&it.kind),
+        quantity,
+        reserved,
+        or_dash(&it.actor),
+        details,
+    ]
 }

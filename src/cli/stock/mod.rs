@@ -11,10 +11,11 @@ mod write;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::client::Service;
+use super::client::Client;
 use super::failure::Failure;
-use super::output::{Format, cell, escaped, items, table};
+use super::output::{self, Format, cell, escaped, or_dash};
 use super::values;
+use crate::api::StockView;
 
 /// Read and change stock
 #[derive(clap::Args)]
@@ -25,10 +26,6 @@ use super::values;
 pub struct Stock {
     #[command(subcommand)]
     action: Action,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    service: Service,
 }
 
 #[derive(clap::Subcommand)]
@@ -75,44 +72,39 @@ enum Action {
 }
 
 impl Stock {
-    pub async fn execute(self) -> Result<(), Failure> {
-        let client = self.service.client()?;
+    pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
         let view = match self.action {
-            Action::Get { sku } => {
-                client.send(client.request(Method::GET, &["stock", &sku])).await?
-            }
+            Action::Get { sku } => client.get(&["stock", &sku]).await?,
             Action::List { prefix, search } => {
                 let filter = json!({ "prefix": prefix, "search": search });
-                let list =
-                    json!({ "items": client.first(&["stock"], &filter, None).await?["items"] });
-                return self.format.print(&list, || stock_table(items(&list["items"])));
+                let (list, _) = client.list(&["stock"], filter, None).await?;
+                return format.print(&list, || stock_table(&list));
             }
-            Action::Set(set) => set.send(&client).await?,
-            Action::Decrement(step) => step.send(&client, "decrement").await?,
-            Action::Increment(step) => step.send(&client, "increment").await?,
+            Action::Set(set) => set.send(client).await?,
+            Action::Decrement(step) => step.send(client, "decrement").await?,
+            Action::Increment(step) => step.send(client, "increment").await?,
             Action::Adjust(adjust) => {
-                let list = adjust.send(&client).await?;
-                return self.format.print(&list, || stock_table(items(&list["items"])));
+                let list = adjust.send(client).await?;
+                return format.print(&list, || stock_table(&list.items));
             }
             Action::Delete { sku, write } => {
                 let request = client.request(Method::DELETE, &["stock", &sku]);
-                let done = write.send(&client, request, json!({})).await?;
-                return self.format.print(&done, || format!("deleted {}", escaped(&sku)));
+                let done: Value = write.send(client, request, json!({})).await?;
+                return format.print(&done, || format!("deleted {}", escaped(&sku)));
             }
-            Action::History(history) => return history.execute(&client, &self.format).await,
-            Action::Reservation(it) => return it.execute(&client, &self.format).await,
-            Action::Export(export) => return export.execute(&client).await,
-            Action::Import(import) => return import.execute(&client, &self.format).await,
+            Action::History(history) => return history.execute(client, format).await,
+            Action::Reservation(it) => return it.execute(client, format).await,
+            Action::Export(export) => return export.execute(client).await,
+            Action::Import(import) => return import.execute(client, format).await,
         };
-        self.format.print(&view, || stock_table(std::slice::from_ref(&view)))
+        format.print(&view, || stock_table(std::slice::from_ref(&view.value)))
     }
 }
 
-fn stock_table(views: &[Value]) -> String {
-    if views.is_empty() {
-        return "no SKUs".into();
-    }
-    let fields = ["sku", "quantity", "reserved", "available", "per_buyer", "version"];
-    let rows = views.iter().map(|view| fields.map(|field| cell(&view[field])));
-    table(["SKU", "QUANTITY", "RESERVED", "AVAILABLE", "PER BUYER", "VERSION"], rows)
+fn stock_table(views: &[StockView]) -> String {
+    let headings = ["SKU", "QUANTITY", "RESERVED", "AVAILABLE", "PER BUYER", "VERSION"];
+    output::list(views, "no SKUs", headings, |it| {
+        let [quantity, reserved, available] = [it.quantity, it.reserved, it.available].map(cell);
+        [cell(&it.sku), quantity, reserved, available, or_dash(&it.per_buyer), cell(it.version)]
+    })
 }

@@ -6,9 +6,10 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::write::{self, Write};
-use crate::cli::client::Client;
+use crate::api::{self, ReservedItem};
+use crate::cli::client::{Answer, Client};
 use crate::cli::failure::Failure;
-use crate::cli::output::{Format, cell, items, table};
+use crate::cli::output::{self, Format, cell, or_dash};
 use crate::cli::values;
 
 /// List, show, edit and settle reservations
@@ -91,33 +92,31 @@ impl Reservation {
     pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
         let reservation = match self.action.unwrap_or(Action::List { sku: None }) {
             Action::List { sku } => {
-                let list = client.first(&["reservations"], &json!({ "sku": sku }), None).await?;
-                return format.print(&list, || reservation_table(items(&list["items"])));
+                let filter = json!({ "sku": sku });
+                let (mut list, rest) = client.list(&["reservations"], filter, None).await?;
+                list.json["next_cursor"] = rest.into();
+                return format.print(&list, || reservation_table(&list));
             }
-            Action::Get { id } => {
-                client.send(client.request(Method::GET, &["reservations", &id])).await?
-            }
+            Action::Get { id } => client.get(&["reservations", &id]).await?,
             Action::Set { lines: Lines { id, items, write }, ttl, buyer } => {
                 let items = write::items(&items, "amount")?.unwrap_or_default();
                 let ttl = ttl.map(values::duration_field);
                 let request = client.request(Method::PUT, &["reservations", &id]);
-                write
-                    .send(client, request, json!({ "items": items, "ttl": ttl, "buyer": buyer }))
-                    .await?
+                let fields = json!({ "items": items, "ttl": ttl, "buyer": buyer });
+                write.send(client, request, fields).await?
             }
             Action::Commit { lines, late } => {
                 lines.post(client, "commit", json!({ "late": late.then_some(true) })).await?
             }
             Action::Cancel { id, write } => {
-                write
-                    .send(client, client.request(Method::DELETE, &["reservations", &id]), json!({}))
-                    .await?
+                let request = client.request(Method::DELETE, &["reservations", &id]);
+                write.send(client, request, json!({})).await?
             }
             Action::Refund { lines, refund } => {
                 lines.post(client, "refund", json!({ "refund": refund })).await?
             }
         };
-        format.print(&reservation, || reservation_table(std::slice::from_ref(&reservation)))
+        format.print(&reservation, || reservation_table(std::slice::from_ref(&reservation.value)))
     }
 }
 
@@ -127,27 +126,21 @@ impl Lines {
         client: &Client,
         action: &str,
         mut fields: Value,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Answer<api::Reservation>, Failure> {
         fields["items"] = json!(write::items(&self.items, "amount")?);
         let request = client.request(Method::POST, &["reservations", &self.id, action]);
         self.write.send(client, request, fields).await
     }
 }
 
-fn reservation_table(reservations: &[Value]) -> String {
-    if reservations.is_empty() {
-        return "no reservations".into();
-    }
-    let line = |item: &Value| match item["refunded"].as_u64() {
-        None | Some(0) => format!("{} {}", cell(&item["sku"]), item["amount"]),
-        Some(refunded) => {
-            format!("{} {} ({refunded} refunded)", cell(&item["sku"]), item["amount"])
-        }
+fn reservation_table(all: &[api::Reservation]) -> String {
+    let line = |ReservedItem { sku, amount, refunded }: &ReservedItem| match refunded {
+        0 => format!("{} {amount}", cell(sku)),
+        _ => format!("{} {amount} ({refunded} refunded)", cell(sku)),
     };
-    let rows = reservations.iter().map(|it| {
-        let expires = if it["state"] == "held" { cell(&it["expires_at"]) } else { "-".into() };
-        let lines = Vec::from_iter(items(&it["items"]).iter().map(line)).join(", ");
-        [cell(&it["id"]), cell(&it["state"]), expires, cell(&it["buyer"]), lines]
-    });
-    table(["ID", "STATE", "EXPIRES", "BUYER", "ITEMS"], rows)
+    output::list(all, "no reservations", ["ID", "STATE", "EXPIRES", "BUYER", "ITEMS"], |it| {
+        let expires = or_dash(&(it.state == "held").then_some(it.expires_at));
+        let lines = Vec::from_iter(it.items.iter().map(line)).join(", ");
+        [cell(&it.id), cell(&it.state), expires, or_dash(&it.buyer), lines]
+    })
 }

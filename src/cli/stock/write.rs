@@ -2,6 +2,7 @@
 
 use reqwest::RequestBuilder;
 use reqwest::header::IF_MATCH;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::cli::client::{Client, given};
@@ -36,12 +37,12 @@ pub struct Write {
 }
 
 impl Write {
-    pub async fn send(
+    pub async fn send<T: DeserializeOwned>(
         self,
         client: &Client,
         request: RequestBuilder,
         fields: Value,
-    ) -> Result<Value, Failure> {
+    ) -> Result<T, Failure> {
         let key = self.idempotency_key.unwrap_or_else(crate::ids::random_id);
         let request = request.json(&self.labels.with(fields)).header("Idempotency-Key", &key);
         client.send(request).await.map_err(|mut error| {

@@ -7,18 +7,11 @@ use serde::{Serialize, Serializer};
 use utoipa::IntoParams;
 
 use crate::api::{Grant, Hold, Mode};
-use crate::http::{Input, Integer, Problem, invalid_field};
+use crate::http::{Input, Integer, Problem, invalid_field, path_name};
 use crate::limits::MAX_VERSION;
 use crate::lock::token::Token;
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Path)]
-#[allow(dead_code, reason = "only its description is used")]
-pub struct NamePath {
-    /// Any text of up to 256 bytes, without control characters.
-    #[param(example = "deploy", min_length = 1, max_length = 256)]
-    name: String,
-}
+path_name!(NamePath, name = "deploy");
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header)]

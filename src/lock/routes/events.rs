@@ -82,11 +82,8 @@ struct Cursor(EventId);
 
 impl<'de> Deserialize<'de> for Cursor {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        scalar(
-            deserializer,
-            || "the next_cursor of an earlier page".into(),
-            |text| text.parse().ok().map(Self),
-        )
+        let parse = |text: &str| text.parse().ok().map(Self);
+        scalar(deserializer, || "the next_cursor of an earlier page".into(), parse)
     }
 }
 
@@ -125,17 +122,12 @@ pub async fn list_events(
     let (filter, fields) = (filter(&input)?, &input.fields);
     let (since, limit) =
         (fields.since.as_ref().map(|since| since.0), fields.limit.map(|limit| limit.0 as usize));
+    let read =
+        async |window, limit| read_in_time(locks.backend.events(&filter, window, limit)).await?;
     if !input.wants_event_stream() {
-        let window = Window {
-            before: fields.cursor.as_ref().map(|cursor| cursor.0),
-            ..since.unwrap_or_default()
-        };
-        let page = read_in_time(locks.backend.events(
-            &filter,
-            window,
-            limit.unwrap_or(DEFAULT_PAGE as usize),
-        ))
-        .await??;
+        let before = fields.cursor.as_ref().map(|cursor| cursor.0);
+        let window = Window { before, ..since.unwrap_or_default() };
+        let page = read(window, limit.unwrap_or(DEFAULT_PAGE as usize)).await?;
         return Ok(Json(EventList { items: page.events, next_cursor: page.next }).into_response());
     }
     if fields.cursor.is_some() {
@@ -149,8 +141,6 @@ pub async fn list_events(
     let permit = locks.lifecycle.admit_wait()?;
     // It subscribes before it reads the past, so that no event falls between the two.
     let subscription = locks.feed.subscribe().await?;
-    let read =
-        async |window, limit| read_in_time(locks.backend.events(&filter, window, limit)).await?;
     let past = match (resumed, since, limit) {
         (None, None, None) => EventPage::default(),
         (None, _, Some(limit)) => {

@@ -6,24 +6,18 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
 use crate::api::{Freeze, FreezePage, Timestamp};
 use crate::http::{
     Fields, Input, KeyHeader, Named, NoFields, Page, PageFields, Problem, Text, Ttl, Warned,
+    path_name,
 };
 use crate::lock::freezes::FreezeChange;
 use crate::lock::service::Locks;
 use crate::store::Success;
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Path)]
-#[allow(dead_code, reason = "only its description is used")]
-struct PrefixPath {
-    /// The start of the locks' names.
-    #[param(example = "release:", min_length = 1, max_length = 256)]
-    prefix: String,
-}
+path_name!(PrefixPath, prefix = "release:", "The start of the locks' names.");
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

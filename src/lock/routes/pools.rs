@@ -7,14 +7,14 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
 use super::acquire_fields::{KeepPlace, Plan, acquire_fields};
 use super::common::TokenHeader;
 use crate::api::{Grant, Mode, Pool, PoolPage};
 use crate::http::{
     Count, Fields, Input, Integer, KeyHeader, Name, NameList, Named, NoFields, Page, PageFields,
-    Problem, Warned, invalid_field,
+    Problem, Warned, invalid_field, path_name,
 };
 use crate::lock::limits::POOL_MEMBERS;
 use crate::lock::request::Options;
@@ -23,14 +23,11 @@ use crate::store::{Success, read_in_time};
 
 const MOST: u64 = POOL_MEMBERS as u64;
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Path)]
-#[allow(dead_code, reason = "only its description is used")]
-struct PoolPath {
-    /// Also the name of its lock. Any text of up to 256 bytes, without control characters.
-    #[param(example = "staging", min_length = 1, max_length = 256)]
-    name: String,
-}
+path_name!(
+    PoolPath,
+    name = "staging",
+    "Also the name of its lock. Any text of up to 256 bytes, without control characters."
+);
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

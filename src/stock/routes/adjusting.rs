@@ -1,6 +1,5 @@
 //! Deliveries, breakages and transfers.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::Json;
@@ -8,12 +7,11 @@ use axum::extract::State;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::items::sums;
 use super::problems::of_lines;
 use super::writing::{LockTokenHeader, warnings, write_request};
 use crate::api::StockViews;
-use crate::http::{
-    Fields, Flag, Input, KeyHeader, Lines, Name, Problem, Signed, Warned, invalid_field,
-};
+use crate::http::{Fields, Flag, Input, KeyHeader, Lines, Name, Problem, Signed, Warned};
 use crate::limits::{BULK_ITEMS, MAX_QUANTITY};
 use crate::stock::Stock;
 use crate::stock::skus::{Adjustment, Change};
@@ -50,22 +48,6 @@ impl Fields for AdjustmentRequest {
     }
 }
 
-fn add_up(items: &[AdjustmentItem]) -> Result<Vec<Change<'_>>, Problem> {
-    let (mut changes, mut places) = (Vec::new(), HashMap::new());
-    for (line, item) in items.iter().enumerate() {
-        let place = *places.entry(&*item.sku).or_insert_with(|| {
-            changes.push(Change { sku: &item.sku, change: 0 });
-            changes.len() - 1
-        });
-        changes[place].change += item.change.0;
-        if changes[place].change.abs() > MOST {
-            let fault = format!("brings the sum for {:?} past {MOST}", &*item.sku);
-            return Err(invalid_field(&format!("items[{line}].change"), fault));
-        }
-    }
-    Ok(changes)
-}
-
 /// Adjust many SKUs
 ///
 /// For a delivery, a breakage or a transfer: all lines or none. Buyer caps do not apply.
@@ -86,7 +68,9 @@ pub async fn adjust_stock(
     input.refuse_conditions()?;
     let lines = input.fields.items.checked()?;
     let allow_shortfall = Flag::is_set(input.fields.allow_shortfall);
-    let adjustment = Adjustment { items: add_up(lines)?, allow_shortfall };
+    let changes = sums(lines.iter().map(|line| (&*line.sku, line.change.0)), "change")?;
+    let items = changes.into_iter().map(|(sku, change)| Change { sku, change }).collect();
+    let adjustment = Adjustment { items, allow_shortfall };
     // The order of the lines is part of the fingerprint, since a replay answers in that order.
     let write = stock.prepare(&input, "", || &adjustment).await?;
     let all = stock.adjust(&adjustment, &write).await;

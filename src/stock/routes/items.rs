@@ -1,5 +1,7 @@
 //! The `items` of a basket, a commit or a refund.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -18,21 +20,31 @@ pub struct BasketItem {
     amount: Count<1, MAX_QUANTITY>,
 }
 
-/// Gives one line for each SKU. Otherwise two would each be checked against the same starting figure.
-pub fn add_up(items: &[BasketItem]) -> Result<Vec<Line<'_>>, Problem> {
-    let mut lines: Vec<Line> = Vec::new();
-    for (index, item) in items.iter().enumerate() {
-        let amount = item.amount.given().unwrap_or(1);
-        match lines.iter_mut().find(|line| line.sku == &*item.sku) {
-            Some(line) if line.amount + amount > MAX_QUANTITY => {
-                let fault = format!("brings the sum for {:?} past {MAX_QUANTITY}", line.sku);
-                return Err(invalid_field(&format!("items[{index}].amount"), fault));
-            }
-            Some(line) => line.amount += amount,
-            None => lines.push(Line { sku: &item.sku, amount }),
+/// Gives one sum for each SKU. Otherwise two lines would each be checked against the same starting
+/// figure. `field` is where the lines have their numbers.
+pub fn sums<'a>(
+    lines: impl Iterator<Item = (&'a str, i64)>,
+    field: &str,
+) -> Result<Vec<(&'a str, i64)>, Problem> {
+    let (mut sums, mut places) = (Vec::new(), HashMap::new());
+    for (line, (sku, number)) in lines.enumerate() {
+        let place = *places.entry(sku).or_insert_with(|| {
+            sums.push((sku, 0i64));
+            sums.len() - 1
+        });
+        sums[place].1 += number;
+        if sums[place].1.unsigned_abs() > MAX_QUANTITY {
+            let fault = format!("brings the sum for {sku:?} past {MAX_QUANTITY}");
+            return Err(invalid_field(&format!("items[{line}].{field}"), fault));
         }
     }
-    Ok(lines)
+    Ok(sums)
+}
+
+pub fn add_up(items: &[BasketItem]) -> Result<Vec<Line<'_>>, Problem> {
+    let lines = items.iter().map(|item| (&*item.sku, item.amount.given().unwrap_or(1) as i64));
+    let sums = sums(lines, "amount")?.into_iter();
+    Ok(sums.map(|(sku, sum)| Line { sku, amount: sum as u64 }).collect())
 }
 
 pub fn skus(items: &[BasketItem]) -> impl Iterator<Item = &str> {

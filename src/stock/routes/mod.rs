@@ -19,13 +19,13 @@ use axum::Json;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Stock;
 use super::types::Counts;
 use crate::api::{Reservation, StockView, StockViews};
+use crate::http::path_name;
 
 /// The OpenAPI document lists the routes in this order.
 pub fn routes() -> OpenApiRouter<Arc<Stock>> {
@@ -70,20 +70,10 @@ impl StockViews {
     }
 }
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Path)]
-#[allow(dead_code, reason = "only its description is used")]
-struct SkuPath {
-    /// Any text of up to 256 bytes, without control characters.
-    #[param(example = "mug", min_length = 1, max_length = 256)]
-    sku: String,
-}
+path_name!(SkuPath, sku = "mug");
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Path)]
-#[allow(dead_code, reason = "only its description is used")]
-struct IdPath {
-    /// A cart's id, which is any text of up to 256 bytes, or the `id` from `POST /reservations`.
-    #[param(example = "order-1042", min_length = 1, max_length = 256)]
-    id: String,
-}
+path_name!(
+    IdPath,
+    id = "order-1042",
+    "A cart's id, which is any text of up to 256 bytes, or the `id` from `POST /reservations`."
+);

@@ -117,3 +117,25 @@ async fn a_change_stays_in_doubt_when_only_its_later_tries_were_not_sent() {
     drop((listener, connection));
     ended(sale).await.exits(69).says("--idempotency-key");
 }
+
+#[tokio::test]
+async fn json_output_keeps_the_fields_that_the_command_does_not_know() {
+    let latch = json!({ "later": [1], "name": "a", "remaining": 2, "open": false, "ttl_ms": 900 });
+    let list = json!({ "items": [latch] });
+    for (command, answer) in [("latch get a", latch), ("latch list", list)] {
+        let shell = Shell::new(&always_answering(200, answer.clone()).await);
+        let printed = shell.run(&format!("lockstock {command} --json")).await.ok();
+        assert_eq!(printed.trim(), answer.to_string());
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_lacks_a_field_is_not_believed() {
+    let without_fence = json!({
+        "name": "a", "token": "t", "mode": "exclusive", "count": 1, "ttl_ms": 30_000,
+        "acquired_at": "2026-03-01T02:00:00.000Z", "expires_at": "2026-03-01T02:00:30.000Z",
+    });
+    let shell = Shell::new(&always_answering(200, without_fence).await);
+    shell.run("lockstock run a -- touch ran").await.exits(69).says("is not Lockstock's");
+    assert!(!shell.has("ran"));
+}

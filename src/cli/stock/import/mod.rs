@@ -10,10 +10,10 @@ mod tests;
 use std::io::{IsTerminal, Read, stdin};
 use std::path::PathBuf;
 
-use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::write::Labels;
+use crate::api::{Identity, StockViews};
 use crate::cli::client::{Client, given};
 use crate::cli::failure::{Failure, USAGE};
 use crate::cli::output::{self, Format, LiveLine, plural};
@@ -58,9 +58,11 @@ impl Import {
     pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
         let unusable = |why| Failure::new(USAGE, format!("{why}; nothing was imported"));
         let mut rows = parse(&self.read().map_err(unusable)?, &self.columns).map_err(unusable)?;
-        let key = client.send(client.request(Method::GET, &["whoami"])).await?;
+        let key: Identity = client.get(&["whoami"]).await?;
         rows.merge_repeats(self.sum_repeats);
-        rows.keep_under(&key["prefixes"]);
+        if let Some(prefixes) = &key.prefixes {
+            rows.keep_under(prefixes);
+        }
 
         rows.report().for_each(|line| output::say(&line));
         let bad_rows = plural(rows.faults.len(), "bad row");
@@ -109,8 +111,7 @@ impl Import {
                 "allow_shortfall": self.allow_shortfall,
                 "counted_at": self.counted_at,
             }));
-            let request = client.request(Method::PUT, &["stock"]).json(&fields);
-            client.change(request).await.map_err(|mut error| {
+            client.put::<StockViews>(&["stock"], fields).await.map_err(|mut error| {
                 let (done, next) = (plural(done, "SKU"), &batch[0].sku);
                 error.detail = format!(
                     "after importing {done}, all that sort before {next:?}: {}",

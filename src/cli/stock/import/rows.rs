@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::cli::output::items;
 use crate::cli::values;
 use crate::limits::MAX_QUANTITY;
 
@@ -90,14 +89,12 @@ impl Rows {
         }
     }
 
-    /// Refuses the SKUs that an API key with these prefixes may not touch. Null allows all.
-    pub fn keep_under(&mut self, prefixes: &Value) {
-        let is_foreign = |row: &mut Row| {
-            let mut allowed = items(prefixes).iter().filter_map(Value::as_str);
-            !prefixes.is_null() && !allowed.any(|prefix| row.sku.starts_with(prefix))
-        };
+    /// Refuses the SKUs that an API key with these prefixes may not touch.
+    pub fn keep_under(&mut self, prefixes: &[String]) {
+        let is_foreign = |row: &mut Row| !prefixes.iter().any(|prefix| row.sku.starts_with(prefix));
         for Row { line, sku, .. } in self.good.extract_if(.., is_foreign) {
-            self.faults.push((line, format!("{sku:?}: this API key has the prefixes {prefixes}")));
+            self.faults
+                .push((line, format!("{sku:?}: this API key has the prefixes {prefixes:?}")));
         }
     }
 

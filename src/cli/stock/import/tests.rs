@@ -1,7 +1,7 @@
 use rand::RngExt;
-use serde_json::json;
 
 use super::*;
+use crate::api::StockView;
 use crate::cli::stock::export::{CSV_HEADER, csv_rows};
 use crate::model::seeded::{Pick, Seed, seeds};
 
@@ -108,7 +108,12 @@ fn an_export_reads_back_the_same_and_has_no_formula() {
         ["'", "\"", "=", "+", "-", "@", " ", ",", ";", "0", "7", "é", "mar", "E+", "total", "sku"];
     for Seed { mut random, _report } in seeds(2000) {
         let sku: String = (0..random.random_range(1..5)).map(|_| random.pick(pieces)).collect();
-        let row = csv_rows(&[json!({ "sku": sku, "quantity": 3, "per_buyer": 2 })]);
+        let row = csv_rows(&[StockView {
+            sku: sku.clone(),
+            quantity: 3,
+            per_buyer: Some(2),
+            ..StockView::default()
+        }]);
         assert!(row[1] == b'\'' || !row[1].is_ascii() || row[1].is_ascii_alphabetic(), "{sku}");
         let rows = parse(&[CSV_HEADER.as_bytes(), &row].concat(), &Choice::default()).unwrap();
         assert_eq!(rows.good, [Row { line: 2, sku: sku.into(), quantity: 3, per_buyer: Some(2) }]);
