@@ -58,7 +58,7 @@ class Family(subprocess.Popen[str]):
 
     def __init__(self, command: list[str], **options: Any) -> None:
         paths = os.pathsep.join([str(PYTHON_CLIENT), str(CLIENTS / "tests")])
-        environment = os.environ | {"PYTHONPATH": paths, "NO_PROXY": "127.0.0.1"}
+        environment = os.environ | {"PYTHONPATH": paths, "NO_PROXY": "127.0.0.1,localhost"}
         super().__init__(command, encoding="utf-8", env=environment, process_group=0, **options)
 
     def send_signal(self, signal: int) -> None:

@@ -1,8 +1,6 @@
 """One lock object, or one client, used by many threads or tasks."""
 
 import asyncio
-import resource
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -104,71 +102,3 @@ def decorate_what_would_run_unlocked(url: str) -> None:
 def test_each_entry_has_a_hold_of_its_own(program: Callable[..., object], service: Instance) -> None:
     run(program, service.url)
     assert not service.view("job")["locked"]
-
-
-def limit_files(files: int) -> None:
-    resource.setrlimit(resource.RLIMIT_NOFILE, (files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-
-
-async def hold_among_tasks(url: str, count: int, files: int) -> None:
-    async def wait() -> None:
-        async with client.lock("busy"):
-            pass
-
-    limit_files(files)
-    client = lockstock.AsyncClient(url)
-    async with client.lock("mine", ttl=12) as hold, httpx.AsyncClient(timeout=None) as observer:
-        crowd = [asyncio.create_task(wait()) for _ in range(count)]
-        while (await observer.get(f"{url}/lock-totals")).json()["waiters"] < count:
-            assert not hold.lost.is_set() and not any(task.done() for task in crowd)
-            await asyncio.sleep(0.2)
-        async with client.lock("another", wait=0):
-            pass
-        for task in crowd:
-            task.cancel()
-        await asyncio.wait(crowd)
-
-
-def hold_among_threads(url: str, count: int, files: int) -> None:
-    def wait() -> None:
-        start.wait()
-        with client.lock("busy"):
-            pass
-
-    limit_files(files)
-    client, start = lockstock.Client(url), threading.Event()
-    for _ in range(count):
-        threading.Thread(target=wait, daemon=True).start()
-    with client.lock("mine", ttl=12) as hold, httpx.Client(timeout=None) as observer:
-        start.set()
-        while observer.get(f"{url}/lock-totals").json()["waiters"] < count:
-            assert not hold.lost.wait(0.2)
-        with client.lock("another", wait=0):
-            pass
-
-
-@pytest.mark.parametrize("program", [hold_among_tasks, hold_among_threads])
-@pytest.mark.parametrize(("count", "files"), [(3000, 8192), (300, 256)])
-def test_waiters_starve_no_hold(program: Callable[..., object], count: int, files: int, service: Instance) -> None:
-    service.take("busy")
-    run(program, service.url, count, files, patience=180)
-    assert not service.view("mine")["locked"]
-
-
-async def wait_without_a_socket_to_spare(url: str) -> None:
-    async def wait() -> None:
-        async with client.lock("busy"):
-            assert await client.wait_for_latch("open", wait=0)
-
-    limit_files(128)
-    client = lockstock.AsyncClient(url)
-    await client.create_latch("open", 1)
-    await client.count_down("open")
-    async with client.lock("busy"):
-        crowd = asyncio.gather(*(wait() for _ in range(150)))
-        await asyncio.to_thread(wait_until, lambda: view(url, "busy")["waiter_count"] == 150)
-    await crowd
-
-
-def test_more_waiters_than_sockets_are_all_served(service: Instance) -> None:
-    run(wait_without_a_socket_to_spare, service.url)

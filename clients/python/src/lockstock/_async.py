@@ -187,20 +187,29 @@ class AsyncClient:
         task.add_done_callback(_tasks.discard)
         return task
 
+    def _in_background(self, steps: Steps[None]) -> Callable[[], None]:
+        return functools.partial(_cancel, self._start(steps))
+
     async def _run(self, steps: Steps[T]) -> T:
-        result: object = None
-        with closing(steps):
-            while True:
-                try:
-                    step = steps.send(result)
-                except StopIteration as done:
-                    value: T = done.value
-                    return value
-                match step:
-                    case Pause(seconds):
-                        await asyncio.sleep(seconds)
-                        result = None
-                    case Background(others):
-                        result = functools.partial(_cancel, self._start(others))
-                    case exchange:
-                        result = await self._connections.send(exchange)
+        return await run_on_loop(steps, self._connections, self._in_background)
+
+
+async def run_on_loop(
+    steps: Steps[T], connections: AsyncConnections, in_background: Callable[[Steps[None]], object]
+) -> T:
+    result: object = None
+    with closing(steps):
+        while True:
+            try:
+                step = steps.send(result)
+            except StopIteration as done:
+                value: T = done.value
+                return value
+            match step:
+                case Pause(seconds):
+                    await asyncio.sleep(seconds)
+                    result = None
+                case Background(others):
+                    result = in_background(others)
+                case exchange:
+                    result = await connections.send(exchange)

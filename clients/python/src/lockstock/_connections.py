@@ -89,6 +89,7 @@ class Connections(_Portable):
     def __init__(self, tls: ssl.SSLContext | None) -> None:
         super().__init__(tls)
         self._by_process: dict[int, _InProcess] = {}
+        self.on_loops = AsyncConnections(self._tls)
 
     def send(self, exchange: Exchange) -> Json | LockstockError:
         here = self._here()

@@ -8,8 +8,9 @@ from contextlib import closing
 from time import monotonic
 from typing import Concatenate, ParamSpec, Self
 
-from . import _latches, _lists, _locks, _stock
+from . import _crowd, _latches, _lists, _locks, _stock
 from ._arguments import Duration
+from ._async import run_on_loop
 from ._blocks import Entries, check_decorated
 from ._connections import Connections
 from ._session import Background, Pause, Session, Steps, T, deadline_after
@@ -52,7 +53,7 @@ class Lock:
     def __enter__(self) -> Hold:
         claim = self._claim.another()
         try:
-            self._client._run(claim.acquire())
+            self._client._wait(claim.acquire())
             hold = Hold(claim)
             self._entries.enter(threading.current_thread(), claim)
         except BaseException:
@@ -112,7 +113,6 @@ class Client:
 
     create_latch = _call(_latches.create_latch)
     count_down = _call(_latches.count_down)
-    wait_for_latch = _call(_latches.wait_for_latch)
 
     stock = _call(_stock.stock)
     stocks = _call(_lists.stocks)
@@ -128,6 +128,10 @@ class Client:
     commit = _call(_stock.commit)
     cancel = _call(_stock.cancel)
     refund = _call(_stock.refund)
+
+    def wait_for_latch(self, name: str, *, wait: Duration | None = None) -> bool:
+        """Whether the latch opened in time."""
+        return self._wait(_latches.wait_for_latch(self._session, name, wait=wait))
 
     def list_stock(self, prefix: str | None = None) -> Iterator[Stock]:
         """Every SKU, sorted by name. A page is read only when it is reached."""
@@ -153,6 +157,16 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _wait(self, steps: Steps[T]) -> T:
+        return _crowd.wait(
+            lambda: self._run(steps), lambda: run_on_loop(steps, self._connections.on_loops, self._in_background)
+        )
+
+    def _in_background(self, steps: Steps[None]) -> Callable[[], None]:
+        stop = threading.Event()
+        threading.Thread(target=self._run, args=(steps, stop), name="lockstock", daemon=True).start()
+        return stop.set
+
     def _run(self, steps: Steps[T], stopped: threading.Event | None = None) -> T:
         result: object = None
         with closing(steps):
@@ -166,8 +180,6 @@ class Client:
                     case Pause(seconds):
                         result = (stopped or threading.Event()).wait(seconds)
                     case Background(others):
-                        stop = threading.Event()
-                        threading.Thread(target=self._run, args=(others, stop), name="lockstock", daemon=True).start()
-                        result = stop.set
+                        result = self._in_background(others)
                     case exchange:
                         result = self._connections.send(exchange)
