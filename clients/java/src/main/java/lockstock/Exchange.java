@@ -48,7 +48,9 @@ final class Exchange {
             String message = "No answer from " + service.getAuthority() + ": " + explain(e);
             // A change cannot be applied without its body. After a timeout, that may still be on its way.
             boolean isLate = e instanceof HttpTimeoutException && !(e instanceof HttpConnectTimeoutException);
-            var failure = hasSentBody || isLate || transport.isClosed()
+            // HttpClient can take the body as a handshake fails, but sends none to a server that it does not trust.
+            boolean mayHaveArrived = hasSentBody && !isCausedBy(e, CertificateException.class);
+            var failure = mayHaveArrived || isLate || transport.isClosed()
                     ? new OutcomeUnknown(message, null, null)
                     : new Unavailable(message, null);
             failure.initCause(e);
@@ -72,7 +74,7 @@ final class Exchange {
                 .build();
     }
 
-    /** HttpClient asks for the body only once it has a connection and any TLS handshake is over. */
+    /** HttpClient asks for the body only once it has a connection and any TLS handshake has ended. */
     private BodyPublisher requestBody() {
         BodyPublisher json = BodyPublishers.ofString(Wire.JSON.toJson(request.fields()));
         return BodyPublishers.fromPublisher(

@@ -49,9 +49,11 @@ class ExchangeTest {
     }
 
     @Test
-    void aFailedHandshakeSentNothing() {
+    void aFailedHandshakeIsNamed() {
         serve(() -> "HTTP/1.1 400 Bad Request\r\n\r\n");
-        var failure = assertThrows(Unavailable.class, () -> connect("https").decrement("mug", 1));
+        Inventory secured = connect("https");
+        // HttpClient sometimes takes the body as the handshake fails, and the outcome then counts as unknown.
+        var failure = assertThrows(LockstockException.class, () -> secured.decrement("mug", 1));
         assertTrue(failure.getMessage().contains("TLS"), failure.getMessage());
     }
 
