@@ -13,6 +13,8 @@ client_tools := target/tools/clients
 typescript_tools := clients/typescript/node_modules
 last_release := c2b0050
 chaos_flags := --ignored --nocapture --test-threads 1
+# pytest exits with 5 when it finds no test, and ONLY may pick none of a group.
+client_tests = $(client_tools)/bin/python -B -m pytest --quiet $1 -k '$(ONLY)' clients/tests $(if $(ONLY),|| [ $$? = 5 ])
 
 # Most tests wait for servers, so more of them run at once than a small machine has cores.
 export RUST_TEST_THREADS ?= 5
@@ -61,8 +63,10 @@ test-browser: debug redis $(node_tools)
 
 # The three clients behind a fault proxy, and their READMEs. Needs Python 3.11, Node.js, Java 17 and Maven.
 # ONLY='java and stock' picks tests. Most of their time is waiting, so four run at once.
+# Those marked `alone` follow one by one.
 test-clients: debug redis clients $(client_tools)
-	$(client_tools)/bin/python -B -m pytest --quiet --numprocesses 4 -k '$(ONLY)' clients/tests
+	$(call client_tests,-m 'not alone' --numprocesses 4)
+	$(call client_tests,-m alone)
 
 # Installs the last commit from git and from its package archive, and tries both binaries. Needs curl.
 test-install:

@@ -101,5 +101,6 @@ def test_what_only_typescript_has(project: Project) -> None:
     project.run(f"node --test {CLIENTS}/typescript/target/client.test.js")
 
 
+@pytest.mark.alone
 def test_what_only_java_has(project: Project) -> None:
     project.run(f"mvn -q -B -f {CLIENTS}/java surefire:test -DwithoutService=false")

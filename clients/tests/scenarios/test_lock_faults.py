@@ -13,7 +13,8 @@ ACQUIRE, RENEW, RELEASE = "/locks/deploy", "/locks/deploy/renew", "/locks/deploy
 def test_lost_replies_change_nothing(client: Driver, service: Instance, proxy: Proxy) -> None:
     proxy.plan(ACQUIRE, lose_reply, bad_gateway)
     proxy.plan(RENEW, lose_reply, bad_gateway, withhold_reply)
-    with client.lock("deploy", ttlMs=6000) as hold:
+    # The three failed renewals use up all but a sixth of the lease.
+    with client.lock("deploy", ttlMs=12_000) as hold:
         wait_until(lambda: len(proxy.requests(RENEW)) >= 4)
         (holder,) = service.view("deploy")["holders"]
         assert (holder["fence"], holder["count"]) == (hold["fence"], 1)
@@ -186,7 +187,7 @@ def test_a_guarded_sale_whose_reply_was_lost_is_not_denied(client: Driver, servi
 def test_redlock_with_a_node_down(client: Driver, proxy: Proxy, servers: Servers, store_flag: str) -> None:
     nodes = [servers.node() for _ in range(3)]
     service = proxy.upstream = servers.instance(store_flag, *(f"--redlock-url={url}" for _, url in nodes))
-    rival = service.take("deploy", ttl="500ms")
+    rival = service.take("deploy", ttl="2s")
     with client.lock("deploy", ttlMs=3000) as hold:
         assert hold["fence"] > rival["fence"]
         nodes[0][0].kill()
