@@ -11,6 +11,7 @@ python_tools := target/tools/python
 patroni_tools := target/tools/patroni
 client_tools := target/tools/clients
 typescript_tools := clients/typescript/node_modules
+api_types := clients/typescript/src/openapi.ts
 last_release := c2b0050
 chaos_flags := --ignored --nocapture --test-threads 1
 # pytest exits with 5 when it finds no test, and ONLY may pick none of a group.
@@ -114,7 +115,7 @@ lint-lua:
 lint-shell:
 	git grep -lzE '^#!.*\b(ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck
 
-lint-web: $(node_tools)
+lint-web: $(node_tools) $(api_types)
 	$(node_tools)/.bin/biome ci --error-on-warnings
 	$(node_tools)/.bin/tsc --project tests/browser
 
@@ -138,7 +139,7 @@ lint-recipes:
 debug:
 	cargo build --locked
 
-clients: $(typescript_tools)
+clients: $(typescript_tools) $(api_types)
 	cd clients/typescript && npx tsc && npx tsc --project test
 	mvn -q -B -f clients/java test-compile dependency:build-classpath -Dmdep.outputFile=target/classpath
 
@@ -175,6 +176,10 @@ $(client_tools): clients/tests/requirements.txt
 	python3 -m venv $@
 	$@/bin/pip install --quiet --requirement $<
 	touch $@
+
+# The types of the service's answers, for the TypeScript client and the dashboard.
+$(api_types): openapi/openapi.json clients/typescript/package.json
+	npm run --silent --prefix clients/typescript generate
 
 $(typescript_tools): clients/typescript/package-lock.json
 	npm ci --prefix clients/typescript --ignore-scripts

@@ -17,8 +17,9 @@ class Project:
     """An empty folder, beside a checkout named `lockstock` in which nothing was built."""
 
     def __init__(self, parent: Path, service: Instance) -> None:
-        built = shutil.ignore_patterns("target", "dist", "node_modules", "__pycache__")
+        built = shutil.ignore_patterns("target", "dist", "node_modules", "__pycache__", "openapi.ts")
         shutil.copytree(CLIENTS, parent / "lockstock/clients", ignore=built)
+        shutil.copytree(ROOT / "openapi", parent / "lockstock/openapi")
         self.folder, self.url = parent / "project", service.url
         self.folder.mkdir()
 

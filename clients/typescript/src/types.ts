@@ -1,3 +1,6 @@
+import type * as api from "./openapi.js";
+import type { CamelCased } from "./wire.js";
+
 export interface ClientOptions {
   url: string;
   apiKey?: string | undefined;
@@ -99,47 +102,12 @@ export interface MovementOptions extends Cancellable {
   follow?: boolean;
 }
 
-export interface Item {
-  sku: string;
-  amount: number;
-}
+export type Item = Pick<api.ReservedItem, "sku" | "amount">;
+export type Stock = CamelCased<api.StockView>;
+export type Reservation = CamelCased<api.Reservation>;
+export type Movement = CamelCased<api.Movement>;
 
-export interface Stock {
-  sku: string;
-  quantity: number;
-  reserved: number;
-  available: number;
-  perBuyer: number | null;
-  version: number;
-}
-
-export interface Reservation {
-  id: string;
-  state: string;
-  items: (Item & { refunded?: number })[];
-  buyer: string | null;
-  version: number;
-  expiresAt: string;
-}
-
-export interface Movement {
-  id: number;
-  sku: string;
-  type: string;
-  quantityChange: number;
-  reservedChange: number;
-  quantity: number;
-  reserved: number;
-  reservation: string | null;
-  buyer: string | null;
-  reference: string | null;
-  reason: string | null;
-  actor: string | null;
-  at: string;
-}
-
-export interface Problem {
-  code: string;
-  detail: string;
+/** Which further members it has depends on its `code`. */
+export interface Problem extends Pick<api.Problem, "code" | "detail"> {
   [member: string]: unknown;
 }

@@ -52,6 +52,13 @@ export function toWire(fields: object): Record<string, unknown> {
   return Object.fromEntries(entries);
 }
 
+type Camel<Name> = Name extends `${infer Head}_${infer Tail}` ? `${Head}${Capitalize<Camel<Tail>>}` : Name;
+
+/** What `fromWire` makes of an answer. */
+export type CamelCased<T> = T extends (infer Each)[]
+  ? CamelCased<Each>[]
+  : { [Name in keyof T as Camel<Name>]: CamelCased<T[Name]> };
+
 /** Reads `per_buyer` as `perBuyer`. Anything but a JSON object gives undefined. */
 export function fromWire(text: string): Record<string, unknown> | undefined {
   const camel = (name: string) => name.replace(/_([a-z])/g, (_, letter: string) => letter.toUpperCase());
