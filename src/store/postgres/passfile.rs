@@ -14,7 +14,7 @@ pub fn read(file: &Path) -> anyhow::Result<String> {
 
 /// The password of the first line that matches. A field of `*` matches anything.
 pub fn find(text: &str, wanted: [&str; 4]) -> Option<String> {
-    let lines = text.lines().filter(|line| !line.starts_with('#'));
+    let lines = text.split(['\n', '\r']).filter(|line| !line.starts_with('#'));
     let matches = |fields: &Vec<String>| {
         fields.len() > 4 && fields.iter().zip(wanted).all(|(field, it)| field == "*" || field == it)
     };

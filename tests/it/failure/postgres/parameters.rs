@@ -43,9 +43,11 @@ async fn variables_and_the_password_file_fill_in_what_the_url_leaves_out() {
         .await;
 
     let file = tempfile::NamedTempFile::new().unwrap();
-    let lines = format!("*:*:*:other:hunter3\n127.0.0.1:{port}:*:lockstock:hunter\\:2\n");
-    std::fs::write(&file, lines).unwrap();
-    launch().env("PGPASSFILE", file.path()).start().await;
+    for end in ["\n", "\r\n", "\r"] {
+        let lines = format!("*:*:*:other:hunter3{end}127.0.0.1:{port}:*:lockstock:hunter\\:2{end}");
+        std::fs::write(&file, lines).unwrap();
+        launch().env("PGPASSFILE", file.path()).start().await;
+    }
     std::fs::set_permissions(&file, PermissionsExt::from_mode(0o644)).unwrap();
     assert_exits(launch().env("PGPASSFILE", file.path()), &["chmod 600"]).await;
 }
