@@ -6,9 +6,11 @@ const SECOND_MS: u64 = 1000;
 const MINUTE_MS: u64 = 60 * SECOND_MS;
 const DAY_MS: u64 = 24 * 60 * MINUTE_MS;
 
-/// The request line and all headers together. Every connection may buffer this much.
+/// The request line and all headers together.
 pub const HEAD_BYTES: usize = 16 << 10;
-/// The time in which a new connection must send them. Later requests have `--idle-timeout`.
+/// Every connection may buffer this much of them. Past it, hyper refuses by itself, with no body.
+pub const HEAD_BUFFER_BYTES: usize = 20 << 10;
+/// The time in which a new connection must send its first head. Later requests have `--idle-timeout`.
 pub const HEAD_TIME: Duration = Duration::from_secs(20);
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// A peer that takes none of its answer for this long is dropped.

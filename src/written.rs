@@ -2,6 +2,9 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
+use time::UtcOffset;
+use time::format_description::well_known::Iso8601;
+
 use crate::limits::TEXT_BYTES;
 
 pub const NAME_RULE: &str = "1 to 256 bytes of UTF-8 without control characters, and not . or ..";
@@ -49,28 +52,22 @@ pub fn instant_ms(text: &str) -> Option<u64> {
     let zone_at = DATE_AND_TIME + text.get(DATE_AND_TIME..)?.find(['Z', '+', '-', ' '])?;
     let (local, zone) = text.split_at(zone_at);
     let local = humantime::parse_rfc3339_weak(local).ok()?.duration_since(UNIX_EPOCH).ok()?;
-    let utc_ms = (local.as_millis() as u64).checked_add_signed(-offset_minutes(zone)? * 60_000)?;
+    let offset_ms = i64::from(offset(zone.trim_start())?.whole_seconds()) * 1000;
+    let utc_ms = (local.as_millis() as u64).checked_add_signed(-offset_ms)?;
     // The year 10000 could not be written back.
     (utc_ms < 253_402_300_800_000).then_some(utc_ms)
 }
 
 /// Reads `Z`, `+01:00`, `+0100` or `+01`. A form turns an unescaped `+` into a space.
-fn offset_minutes(zone: &str) -> Option<i64> {
-    if matches!(zone.trim_start(), "Z" | "UTC") {
-        return Some(0);
-    }
-    let (sign, digits) = match zone.trim_start().strip_prefix('-') {
-        Some(digits) => (-1, digits),
-        None => (1, zone.trim_start_matches([' ', '+'])),
+fn offset(zone: &str) -> Option<UtcOffset> {
+    let (sign, digits) = match zone.strip_prefix('-') {
+        _ if matches!(zone, "Z" | "UTC") => return Some(UtcOffset::UTC),
+        Some(digits) => ('-', digits),
+        None => ('+', zone.trim_start_matches([' ', '+'])),
     };
-    let two_digits = |text: &str| {
-        let is_valid = text.len() == 2 && text.bytes().all(|byte| byte.is_ascii_digit());
-        text.parse::<i64>().ok().filter(|_| is_valid)
-    };
-    let (hours, minutes) = digits.split_at_checked(2)?;
-    let minutes = if minutes.is_empty() { "00" } else { minutes.trim_start_matches(':') };
-    let (hours, minutes) = (two_digits(hours)?, two_digits(minutes)?);
-    (hours < 24 && minutes < 60).then_some(sign * (hours * 60 + minutes))
+    let (hours, minutes) = digits.split_at_checked(2).filter(|_| !digits.ends_with(':'))?;
+    let basic = format!("{sign}{hours}{}", minutes.trim_start_matches(':'));
+    UtcOffset::parse(&basic, &Iso8601::DEFAULT).ok().filter(|it| it.whole_hours().abs() < 24)
 }
 
 /// A duration within `allowed`, or what is wrong with it.
@@ -157,6 +154,7 @@ mod tests {
             " 03:00:00 +0100",
             " 03:00:00+01",
             "T00:30:00.0-01:30",
+            "T01:30:00-00:30",
         ] {
             assert_eq!(instant_ms(&format!("2026-03-01{time}")), Some(1_772_330_400_000), "{time}");
         }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::{Code, Problem, Timestamp, Ttl};
 
 /// Each role includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Role {
     Read,
     Write,
@@ -32,7 +33,7 @@ pub struct LockPolicy {
 }
 
 /// The server puts an `Arc<Caller>` into every request that reaches a feature's route.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Caller {
     /// The API key's name; none where no key is configured.
     pub name: Option<String>,

@@ -1,8 +1,7 @@
 //! Finishes a request's work after its caller has hung up.
 
-use std::pin::Pin;
-
-use tokio_util::sync::{CancellationToken, DropGuard};
+use scopeguard::ScopeGuard;
+use tokio_util::sync::CancellationToken;
 
 use super::Lifecycle;
 
@@ -15,30 +14,15 @@ impl Lifecycle {
         W: Future<Output: Send> + Send + 'static,
     {
         let hung_up = CancellationToken::new();
-        let work = Some(Box::pin(work(hung_up.clone())));
-        let mut unfinished =
-            Unfinished { lifecycle: self, work, hang_up: Some(hung_up.drop_guard()) };
-        let output = unfinished.work.as_mut().expect("set above").await;
-        unfinished.work = None;
-        unfinished.hang_up.take().map(DropGuard::disarm);
+        let mut unfinished = scopeguard::guard(Box::pin(work(hung_up.clone())), |work| {
+            // Signal the hang-up before the work resumes, or it could act for a caller that has gone.
+            hung_up.cancel();
+            if !std::thread::panicking() {
+                self.clean_up(work);
+            }
+        });
+        let output = unfinished.as_mut().await;
+        drop(ScopeGuard::into_inner(unfinished));
         output
-    }
-}
-
-struct Unfinished<'a, W: Future<Output: Send> + Send + 'static> {
-    lifecycle: &'a Lifecycle,
-    work: Option<Pin<Box<W>>>,
-    hang_up: Option<DropGuard>,
-}
-
-impl<W: Future<Output: Send> + Send + 'static> Drop for Unfinished<'_, W> {
-    fn drop(&mut self) {
-        // Signal the hang-up before the work resumes, or it could act for a caller that has gone.
-        drop(self.hang_up.take());
-        if let Some(work) = self.work.take()
-            && !std::thread::panicking()
-        {
-            self.lifecycle.clean_up(work);
-        }
     }
 }

@@ -58,15 +58,9 @@ impl Warnings {
 
     /// Looks at the name of a lock, SKU, latch, pool or cart.
     pub fn name(self, field: impl Display, name: &str) -> Self {
-        let fault = if name.trim() != name {
-            "starts or ends with white space, which is part of it"
-        } else if MISSING_VALUES.contains(&name) {
-            IS_MISSING_VALUE
-        } else if has_variable(name) {
-            IS_VARIABLE
-        } else {
-            return self;
-        };
+        let is_padded = name.trim() != name;
+        let padding = is_padded.then_some("starts or ends with white space, which is part of it");
+        let Some(fault) = padding.or_else(|| placeholder(name)) else { return self };
         self.say(format_args!("`{field}` {name:?} {fault}."))
     }
 
@@ -90,13 +84,7 @@ impl Warnings {
     /// Looks at a buyer or a party.
     pub fn label(self, field: &str, label: &Option<Text>) -> Self {
         let label = Text::or_empty(label);
-        let fault = if MISSING_VALUES.contains(&label) {
-            IS_MISSING_VALUE
-        } else if has_variable(label) {
-            IS_VARIABLE
-        } else {
-            return self;
-        };
+        let Some(fault) = placeholder(label) else { return self };
         self.say(format_args!("`{field}` {label:?} {fault}. All who send it count as one."))
     }
 
@@ -147,6 +135,12 @@ impl<A: IntoResponse> IntoResponse for Warned<A> {
             Body::from(object.to_string())
         })
     }
+}
+
+/// Says why `text` seems to stand in for the value that was meant, if it does.
+fn placeholder(text: &str) -> Option<&'static str> {
+    let missing = MISSING_VALUES.contains(&text).then_some(IS_MISSING_VALUE);
+    missing.or_else(|| has_variable(text).then_some(IS_VARIABLE))
 }
 
 /// Whether `text` holds `$NAME`, `${…`, `$(…`, `{{…`, `{name}` or `%NAME%`.

@@ -45,7 +45,7 @@ impl Sweeper {
             let due = Shard::hashed().filter(|shard| self.0.lock()[shard.index()] <= now);
             let sweeps = join_all(due.map(|shard| self.sweep(&store, shard))).await;
             if let Some(error) = sweeps.into_iter().find_map(Result::err) {
-                metrics::upkeep_failed();
+                metrics::UPKEEP_FAILURES.inc();
                 tracing::warn!(
                     "cannot sweep the list of latches; trying again in a minute: {error}"
                 );

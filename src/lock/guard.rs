@@ -94,7 +94,7 @@ impl Guard {
 
     fn set_queued(&mut self, is_queued: bool) {
         if std::mem::replace(&mut self.is_queued, is_queued) != is_queued {
-            metrics::waiters_changed(if is_queued { 1 } else { -1 });
+            metrics::WAITERS.inc_by(if is_queued { 1 } else { -1 });
         }
     }
 }

@@ -75,7 +75,8 @@ impl Locks {
         guards.into_iter().for_each(Guard::disarm);
         // A kept place may have waited through earlier requests.
         let in_queue_ms = holds.iter().filter_map(|hold| hold.value.waited_ms).max().unwrap_or(0);
-        metrics::lock_waited(arrived.elapsed().max(Duration::from_millis(in_queue_ms)));
+        let waited = arrived.elapsed().max(Duration::from_millis(in_queue_ms));
+        metrics::WAIT_TIME.observe(waited.as_secs_f64());
         Ok(holds)
     }
 

@@ -67,7 +67,9 @@ impl Counter {
         if let Ok(Ok(totals)) = timeout(SCRAPE_TIME, self.totals(vec![String::new()])).await {
             let [hold, wait] =
                 [totals.oldest_hold_ms, totals.oldest_wait_ms].map(Duration::from_millis);
-            metrics::locks_counted(totals.held, hold, wait);
+            metrics::HELD.set(totals.held as i64);
+            metrics::OLDEST_HOLD.set(hold.as_secs_f64());
+            metrics::OLDEST_WAIT.set(wait.as_secs_f64());
         }
     }
 

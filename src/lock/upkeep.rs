@@ -104,15 +104,15 @@ impl LockStore {
                 why,
                 "a lock is damaged: clear it by evicting with all=true"
             );
-            metrics::lock_damaged();
+            metrics::DAMAGE.inc();
         }
         for Failure { name, why } in notifications.lock_failed {
             tracing::error!(target: "lockstock::repeating", lock = ?name, why, "the upkeep of a lock failed");
-            metrics::upkeep_failed();
+            metrics::UPKEEP_FAILURES.inc();
         }
         for hold in notifications.ended {
-            metrics::lock_held(Duration::from_millis(hold.held_ms));
-            metrics::locks_expired(hold.has_expired.into());
+            metrics::HOLD_TIME.observe(hold.held_ms as f64 / 1000.0);
+            metrics::EXPIRIES.inc_by(hold.has_expired.into());
         }
     }
 
@@ -126,7 +126,7 @@ impl LockStore {
                 let outcome = self.keep_up(shard, duty, &mut leaves).await;
                 if let Err(error) = &outcome {
                     tracing::error!(target: "lockstock::repeating", %error, "the upkeep of locks failed");
-                    metrics::upkeep_failed();
+                    metrics::UPKEEP_FAILURES.inc();
                 }
                 let has_succeeded = outcome.is_ok();
                 // A reply that was lost may have said that the shard's waiters were dropped.
@@ -180,7 +180,7 @@ impl LockStore {
         self.lifecycle.clean_up(async move {
             if let Err(error) = store.leave(&gone, Undo::Place, false).await {
                 tracing::error!(target: "lockstock::repeating", %error, "cannot remove a waiter that has gone");
-                metrics::upkeep_failed();
+                metrics::UPKEEP_FAILURES.inc();
             }
         });
     }

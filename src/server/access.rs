@@ -111,11 +111,11 @@ impl Access {
                 "This API key is not known. It may be mistyped, or have been removed.",
             )
         })?;
-        if let Some(expired) = key.caller.expires_at.filter(|at| at.time_left().is_none()) {
-            let detail = format!("The API key {:?} expired at {expired}.", key.caller.actor());
+        if let Some(expired) = key.caller().expires_at.filter(|at| at.time_left().is_none()) {
+            let detail = format!("The API key {:?} expired at {expired}.", key.caller().actor());
             return Err(Problem::new(Code::Unauthenticated, detail));
         }
-        Ok((key.caller.clone(), Some(key)))
+        Ok((key.caller().clone(), Some(key)))
     }
 }
 

@@ -3,10 +3,12 @@
 //! The limit on waits is always below the limit on connections. Otherwise waiters could take every
 //! connection, and the release that they wait for could not get in.
 
+use std::fs::read_to_string;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use procfs_core::{FromRead, ProcessCGroups};
 
 use super::listener::MAX_REFUSALS;
 use super::options::Options;
@@ -103,23 +105,21 @@ fn raise_file_limit() -> nix::Result<usize> {
 
 /// The tightest cap on memory: of `ulimit -d`, and of this process's control groups in either version.
 fn memory_cap() -> usize {
-    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let files =
-        groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(":/")? {
-            ("", group) => Some(("/sys/fs/cgroup", group, "memory.max")),
-            ("memory", group) => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
-            _ => None,
-        });
-    files
-        .flat_map(|(root, group, file)| {
-            Path::new(group).ancestors().map(move |up| Path::new(root).join(up).join(file))
-        })
-        .filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok())
-        .chain(
-            getrlimit(Resource::RLIMIT_DATA).ok().and_then(|(soft, _)| usize::try_from(soft).ok()),
-        )
-        .min()
-        .unwrap_or(usize::MAX)
+    let mut files = Vec::new();
+    for group in ProcessCGroups::from_file("/proc/self/cgroup").into_iter().flatten() {
+        let (root, file) = match &group.controllers[..] {
+            [] => ("/sys/fs/cgroup", "memory.max"),
+            [controller] if controller == "memory" => {
+                ("/sys/fs/cgroup/memory", "memory.limit_in_bytes")
+            }
+            _ => continue,
+        };
+        let ancestors = Path::new(group.pathname.trim_start_matches('/')).ancestors();
+        files.extend(ancestors.map(|up| Path::new(root).join(up).join(file)));
+    }
+    let caps = files.iter().filter_map(|file| read_to_string(file).ok()?.trim().parse().ok());
+    let ulimit = getrlimit(Resource::RLIMIT_DATA).ok().and_then(|(soft, _)| soft.try_into().ok());
+    caps.chain(ulimit).min().unwrap_or(usize::MAX)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The one middleware. It checks a request's access before its route runs, and logs its answer.
+//! The one middleware. It checks a request's size and access before its route runs, and logs its answer.
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -17,6 +17,7 @@ use super::access::{self, Access};
 use super::keys::Key;
 use super::request_log::RequestLog;
 use crate::http::{Code, Problem, Role};
+use crate::limits::HEAD_BYTES;
 
 pub struct Gate {
     access: Arc<Access>,
@@ -47,7 +48,7 @@ impl Gate {
                 Ok(answer) => answer.await?,
                 Err(problem) => problem.into_response(),
             };
-            log.finish(&mut response, key.as_ref().map(|key| key.caller.actor()));
+            log.finish(&mut response, key.as_ref().map(|key| key.caller().actor()));
             if response.extensions().get().is_some_and(|&code| ends_connection(code, has_body)) {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
@@ -62,6 +63,7 @@ impl Gate {
         needed: Option<Role>,
         key: &mut Option<Arc<Key>>,
     ) -> Result<(), Problem> {
+        check_head_size(request)?;
         self.access.check_origin_and_host(request.headers())?;
         let Some(needed) = needed else { return Ok(()) };
         let caller;
@@ -72,12 +74,24 @@ impl Gate {
     }
 }
 
+fn check_head_size(request: &Request) -> Result<(), Problem> {
+    let target = request.uri().path_and_query().map_or(0, |target| target.as_str().len());
+    let headers = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len());
+    if target + headers.sum::<usize>() <= HEAD_BYTES {
+        return Ok(());
+    }
+    let detail = "The URL and headers are over 16 KiB. Send long fields in the body.";
+    Err(Problem::new(Code::HeadTooLarge, detail))
+}
+
 /// Whether the connection closes after this refusal.
 fn ends_connection(refusal: Code, has_body: bool) -> bool {
     use Code::*;
     match refusal {
         // Refused waiters that stayed connected would use up the connections that releases need.
         Overloaded => true,
+        // The connection would keep the large buffer that this head needed.
+        HeadTooLarge => true,
         // These can leave the body unread, and then the connection cannot carry another request.
         Unauthenticated | Forbidden | NotFound | MethodNotAllowed | RequestTimeout | TooLarge => {
             has_body

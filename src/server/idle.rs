@@ -1,18 +1,16 @@
 //! Tracks which connections have no request in progress, so that one can close when room is needed.
 
 use std::collections::BTreeMap;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Bytes, HttpBody};
 use axum::http::HeaderValue;
 use axum::http::header::CONNECTION;
 use axum::response::Response;
-use hyper::body::{Frame, SizeHint};
+use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -68,49 +66,27 @@ impl Activity {
     }
 
     /// Keeps the connection busy until the answer's body has been sent, which for a stream is long.
-    pub fn answer(self: Arc<Self>, mut response: Response) -> Response<BusyBody> {
+    pub fn answer(
+        self: Arc<Self>,
+        mut response: Response,
+    ) -> Response<impl HttpBody<Data = Bytes, Error = axum::Error>> {
         let must_close = &self.all.close_after_next_answer;
         if must_close.load(Relaxed) && must_close.swap(false, Relaxed) {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        response.map(|body| BusyBody { body, activity: self })
+        // The body owns this guard through the closure, so the guard is dropped with it.
+        let busy = scopeguard::guard(self, |activity| activity.become_idle());
+        response.map(|body| {
+            body.map_err(move |error| {
+                let _busy = &busy;
+                error
+            })
+        })
     }
 }
 
 impl Drop for Activity {
     fn drop(&mut self) {
         self.become_busy();
-    }
-}
-
-/// A body whose connection becomes idle when it is dropped.
-pub struct BusyBody {
-    body: Body,
-    activity: Arc<Activity>,
-}
-
-impl Drop for BusyBody {
-    fn drop(&mut self) {
-        self.activity.become_idle();
-    }
-}
-
-impl HttpBody for BusyBody {
-    type Data = Bytes;
-    type Error = axum::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        Pin::new(&mut self.body).poll_frame(cx)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
     }
 }

@@ -29,12 +29,8 @@ const WARN_EVERY: Duration = Duration::from_secs(10);
 pub struct Listener {
     socket: TcpListener,
     max_connections: usize,
-}
-
-/// The connections that are open.
-pub struct Connections {
-    tasks: TaskTracker,
-    /// Asks each to close as soon as it has no request in progress.
+    connections: TaskTracker,
+    /// Asks each connection to close as soon as it has no request in progress.
     close: CancellationToken,
 }
 
@@ -49,25 +45,17 @@ impl Listener {
         let socket = listen().with_context(|| {
             format!("cannot listen on {address} (choose another with --listen)")
         })?;
-        Ok(Self { socket, max_connections })
+        let (connections, close) = (TaskTracker::new(), CancellationToken::new());
+        Ok(Self { socket, max_connections, connections, close })
     }
 
     pub fn address(&self) -> std::io::Result<SocketAddr> {
         self.socket.local_addr()
     }
 
-    /// Serves until `stop`, then closes the port and hands over the connections that remain.
-    pub async fn accept_until(self, stop: impl Future<Output = ()>, server: Server) -> Connections {
-        let connections =
-            Connections { tasks: TaskTracker::new(), close: CancellationToken::new() };
-        tokio::select! {
-            () = self.accept(Arc::new(server), &connections) => {}
-            () = stop => {}
-        }
-        connections
-    }
-
-    async fn accept(&self, server: Arc<Server>, connections: &Connections) {
+    /// Serves until this future is dropped.
+    pub async fn accept(&self, server: Server) {
+        let server = Arc::new(server);
         let room = Arc::new(Semaphore::new(self.max_connections));
         let refusals = Arc::new(Semaphore::new(MAX_REFUSALS));
         let idle = Arc::new(IdleConnections::default());
@@ -100,11 +88,11 @@ impl Listener {
             tokio::select! {
                 biased;
                 Ok(permit) = room.clone().acquire_owned() => {
-                    let activity = idle.track(connections.close.child_token());
-                    connections.tasks.spawn(async move {
-                        metrics::connections_changed(1);
+                    let activity = idle.track(self.close.child_token());
+                    self.connections.spawn(async move {
+                        metrics::CONNECTIONS.inc();
                         server.serve(stream, peer, activity).await;
-                        metrics::connections_changed(-1);
+                        metrics::CONNECTIONS.dec();
                         drop(permit);
                     });
                 }
@@ -117,13 +105,12 @@ impl Listener {
             }
         }
     }
-}
 
-impl Connections {
-    /// Lets every request in progress finish, and closes each connection after it.
-    pub async fn close(self) {
+    /// Closes the port at once, and each connection after its request in progress. The result waits for that.
+    pub fn close(self) -> impl Future<Output = ()> {
+        drop(self.socket);
         self.close.cancel();
-        self.tasks.close();
-        self.tasks.wait().await;
+        self.connections.close();
+        async move { self.connections.wait().await }
     }
 }

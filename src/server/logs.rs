@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, stderr};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
@@ -18,24 +19,13 @@ pub enum Format {
     Json,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Level {
-    Off,
-    Error,
-    Warn,
-    Info,
-    Debug,
+pub fn levels() -> impl TypedValueParser<Value = LevelFilter> {
+    PossibleValuesParser::new(["off", "error", "warn", "info", "debug"])
+        .try_map(|name| name.parse::<LevelFilter>())
 }
 
 /// Dropping the result writes out the backlog.
-pub fn start(format: Format, level: Level) -> WorkerGuard {
-    let level = match level {
-        Level::Off => LevelFilter::OFF,
-        Level::Error => LevelFilter::ERROR,
-        Level::Warn => LevelFilter::WARN,
-        Level::Info => LevelFilter::INFO,
-        Level::Debug => LevelFilter::DEBUG,
-    };
+pub fn start(format: Format, level: LevelFilter) -> WorkerGuard {
     let (writer, guard) =
         NonBlockingBuilder::default().buffered_lines_limit(BACKLOG_LINES).finish(stderr());
     let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_target(false);

@@ -19,10 +19,8 @@ mod panics;
 mod repeats;
 mod request_log;
 mod router;
-mod socket;
 mod status;
 mod tls;
-mod unreadable;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -126,12 +124,15 @@ async fn serve(options: &Options) -> anyhow::Result<()> {
         stores.description()
     );
 
-    let connections =
-        listener.accept_until(stop, Server::new(app, tls, options.idle_timeout)).await;
+    tokio::select! {
+        () = listener.accept(Server::new(app, tls, options.idle_timeout)) => {}
+        () = stop => {}
+    }
+    let connections_closed = listener.close();
     tracing::info!("shutting down: waiters are sent away, holds stay");
     lifecycle.close();
     let drained = async {
-        connections.close().await;
+        connections_closed.await;
         lifecycle.drained().await;
     };
     if tokio::time::timeout(SHUTDOWN_GRACE, drained).await.is_err() {

@@ -123,10 +123,11 @@ pub struct Options {
         env = "LOCKSTOCK_LOG_LEVEL",
         value_name = "LEVEL",
         default_value = "info",
+        value_parser = logs::levels(),
         ignore_case = true,
         help_heading = "Logs"
     )]
-    pub log_level: logs::Level,
+    pub log_level: tracing::level_filters::LevelFilter,
 
     #[command(flatten)]
     pub store: store::Options,

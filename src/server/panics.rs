@@ -36,7 +36,9 @@ pub fn end_the_process(logs: WorkerGuard) -> Arc<Mutex<Option<WorkerGuard>>> {
 mod tests {
     use std::process::Command;
 
-    use super::super::logs::{self, Format, Level};
+    use tracing::level_filters::LevelFilter;
+
+    use super::super::logs::{self, Format};
     use super::*;
 
     const NAME: &str = "server::panics::tests::a_panic_is_logged_and_ends_the_process";
@@ -45,7 +47,7 @@ mod tests {
     #[tokio::test]
     async fn a_panic_is_logged_and_ends_the_process() {
         if let Ok(place) = std::env::var("PANIC_IN") {
-            let _logs = end_the_process(logs::start(Format::Json, Level::Error));
+            let _logs = end_the_process(logs::start(Format::Json, LevelFilter::ERROR));
             match place.as_str() {
                 "thread" => drop(std::thread::spawn(|| panic!("planted")).join()),
                 _ => drop(tokio::spawn(async { panic!("planted") }).await),

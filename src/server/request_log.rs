@@ -92,18 +92,10 @@ fn request_id(request: &Request) -> HeaderValue {
     let is_usable = |id: &&[u8]| {
         (1..=MAX_REQUEST_ID_BYTES).contains(&id.len()) && id.iter().all(u8::is_ascii_graphic)
     };
-    let mut digits = [0; 16];
-    let id = request
-        .headers()
-        .get(REQUEST_ID)
-        .map(HeaderValue::as_bytes)
-        .filter(is_usable)
-        .unwrap_or_else(|| {
-            const_hex::encode_to_slice(rand::random::<[u8; 8]>(), &mut digits)
-                .expect("two digits for each byte");
-            &digits
-        });
-    HeaderValue::from_bytes(id).expect("visible ASCII fits a header")
+    let given = request.headers().get(REQUEST_ID).map(HeaderValue::as_bytes).filter(is_usable);
+    let random = const_hex::const_encode::<8, false>(&rand::random());
+    HeaderValue::from_bytes(given.unwrap_or(random.as_bytes()))
+        .expect("visible ASCII fits a header")
 }
 
 /// Unknown methods share one label, so that callers cannot add series to the metrics.

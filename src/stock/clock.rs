@@ -10,15 +10,14 @@ use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
 use super::Stock;
+use crate::store::clock_steps::Reading;
 use crate::store::{Script, Shard, StoreError, StoreTime};
 
 static CLOCK: Script = Script::new("stock/clock");
 
-/// The last reading of the store's clock, and when it arrived.
-static LAST: Mutex<Option<(StoreTime, Instant)>> = Mutex::new(None);
+/// The last reading of the store's clock.
+static LAST: Mutex<Option<Reading>> = Mutex::new(None);
 
-/// A smaller difference may be drift, or a clock that is being corrected slowly.
-const SMALLEST_STEP_MS: i64 = 750;
 /// Two readings this far apart show whether the clock stands still.
 const TICK: Duration = Duration::from_millis(4);
 
@@ -33,7 +32,9 @@ impl Stock {
     pub async fn check_clock(&self) -> Result<(), StoreError> {
         let last = *LAST.lock();
         let mut reading = self.read_clock(false).await?;
-        if last.is_some_and(|last| has_jumped(last, reading)) {
+        let has_jumped =
+            |last| reading.step_since(last).is_some() || reading.stands_still_since(last);
+        if last.is_some_and(has_jumped) {
             reading = self.read_clock(true).await?;
         }
         *LAST.lock() = Some(reading);
@@ -50,21 +51,9 @@ impl Stock {
         Ok(wall_us.map(StoreTime::store_us))
     }
 
-    async fn read_clock(&self, has_jumped: bool) -> Result<(StoreTime, Instant), StoreError> {
+    async fn read_clock(&self, has_jumped: bool) -> Result<Reading, StoreError> {
         let arguments = Arguments { has_jumped, last_step_us: StoreTime::last_step_us() };
-        let reply = self.store.run(CLOCK.call(Shard::GLOBAL, &arguments)).await?;
-        Ok((reply.time, Instant::now()))
+        let time = self.store.run(CLOCK.call(Shard::GLOBAL, &arguments)).await?.time;
+        Ok(Reading { unix_ms: time.now_ms, asked_at: time.read_at, answered_at: Instant::now() })
     }
-}
-
-fn has_jumped(
-    (before, before_arrived): (StoreTime, Instant),
-    (after, after_arrived): (StoreTime, Instant),
-) -> bool {
-    let advance_ms = after.now_ms as i64 - before.now_ms as i64;
-    let least_ms = (after.read_at - before_arrived).as_millis() as i64;
-    let most_ms = (after_arrived - before.read_at).as_millis() as i64;
-    // When PostgreSQL's clock goes back, the store's stands still until that has caught up.
-    let stands_still = advance_ms < least_ms / 2;
-    stands_still || (least_ms - advance_ms).max(advance_ms - most_ms) >= SMALLEST_STEP_MS
 }

@@ -38,7 +38,7 @@ struct Notifications {
 }
 
 fn report_failure(why: &str) {
-    metrics::upkeep_failed();
+    metrics::UPKEEP_FAILURES.inc();
     tracing::error!(target: "lockstock::repeating", why, "the upkeep of stock failed");
 }
 

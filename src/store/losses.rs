@@ -103,7 +103,7 @@ impl Losses {
         if let Some(loss) = found.lost
             && memory.reported.replace(loss) != Some(loss)
         {
-            metrics::store_went_back();
+            metrics::STORE_ROLLBACKS.inc();
             tracing::error!("the store went back in time: {}", loss.what_was_lost());
         }
         if !self.policy.may_halt || memory.halt == found.halt {
@@ -112,7 +112,7 @@ impl Losses {
         let was_halted = merged_halt(&scopes).is_some();
         scopes.entry(seen.scope).or_default().halt = found.halt;
         let halt = merged_halt(&scopes);
-        metrics::store_halted(halt.is_some());
+        metrics::STORE_HALTED.set(halt.is_some().into());
         match (was_halted, halt) {
             (false, Some(halt)) => tracing::error!("{halt}"),
             (true, None) => tracing::info!("the halt has ended: grants and sales go on"),

@@ -7,7 +7,7 @@
 
 pub mod backup;
 mod call;
-mod clock_steps;
+pub mod clock_steps;
 mod embedded;
 mod format;
 mod halt;
@@ -174,7 +174,9 @@ impl Store {
             }
         };
         match &outcome {
-            Ok(_) | Err(StoreError::Halted(_)) => metrics::store_answered(started.elapsed()),
+            Ok(_) | Err(StoreError::Halted(_)) => {
+                metrics::STORE_TIME.observe(started.elapsed().as_secs_f64())
+            }
             Err(StoreError::Unavailable(_)) => metrics::store_failed("unavailable"),
             Err(StoreError::Refused(_)) => metrics::store_failed("refused"),
             Err(StoreError::Unknown(_)) => metrics::store_failed("unknown"),

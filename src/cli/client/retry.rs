@@ -3,12 +3,23 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder, Retryable};
+use futures_util::FutureExt;
+
 use super::error::Error;
 use crate::cli::output;
 
 /// The wait of one request: under the idle limit of common proxies, and short enough that a
 /// connection that died silently is noticed.
 const LONGEST_POLL: Duration = Duration::from_secs(20);
+
+/// Pauses that double, spread so that the clients of a restarted service do not all return at once.
+/// The jitter adds up to as much again, so the longest is a second.
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(25))
+    .with_max_delay(Duration::from_millis(500))
+    .with_jitter()
+    .without_max_times();
 
 /// How long to keep trying while the answer is "not yet" or the service is down.
 pub struct WaitLimit {
@@ -59,34 +70,30 @@ impl WaitLimit {
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let (mut pause, mut said) = (Backoff::default(), false);
-        loop {
-            let answer = attempt().await;
-            self.note(&answer);
-            match answer {
-                Err(error) if error.is_transient() && self.may_retry() => {
-                    if !std::mem::replace(&mut said, true) {
-                        output::say(&format!("still trying: {}", error.detail));
-                    }
-                    pause.wait().await;
+        let mut said = false;
+        (|| attempt().inspect(|answer| self.note(answer)))
+            .retry(PAUSES)
+            .when(|error| error.is_transient() && self.may_retry())
+            .notify(|error, _| {
+                if !std::mem::replace(&mut said, true) {
+                    output::say(&format!("still trying: {}", error.detail));
                 }
-                answer => return answer,
-            }
-        }
+            })
+            .await
     }
 }
 
-/// Pauses that double up to a second, spread so that the clients of a restarted service do not
-/// all return at once.
-#[derive(Default)]
-pub struct Backoff {
-    last_ms: u64,
+/// The pauses of a loop that decides by itself when to try again.
+pub struct Backoff(ExponentialBackoff);
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self(PAUSES.build())
+    }
 }
 
 impl Backoff {
     pub async fn wait(&mut self) {
-        self.last_ms = (self.last_ms * 2).clamp(50, 1000);
-        let ms = rand::random_range(self.last_ms / 2..=self.last_ms);
-        tokio::time::sleep(Duration::from_millis(ms)).await;
+        tokio::time::sleep(self.0.next().expect("the pauses have no end")).await;
     }
 }

@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, getpgid, getpgrp, getpid, getsid};
+use procfs_core::FromRead;
+use procfs_core::process::Stat;
 use rustix::process::{WaitOptions, wait};
 
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -182,10 +184,10 @@ struct Process {
     group: Pid,
 }
 
-impl Process {
-    fn parse<'a>(fields: impl Iterator<Item = &'a str>) -> Option<Self> {
-        let mut ids = fields.map(|field| field.parse().ok().map(Pid::from_raw));
-        Some(Self { pid: ids.next()??, parent: ids.next()??, group: ids.next()?? })
+impl From<[i32; 3]> for Process {
+    fn from(ids: [i32; 3]) -> Self {
+        let [pid, parent, group] = ids.map(Pid::from_raw);
+        Self { pid, parent, group }
     }
 }
 
@@ -195,13 +197,9 @@ fn processes() -> io::Result<Vec<Process>> {
 
 fn read_proc() -> io::Result<Vec<Process>> {
     let read = |entry: std::fs::DirEntry| {
-        let pid =
-            entry.file_name().into_string().ok().filter(|name| name.parse::<u32>().is_ok())?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        // "pid (name) state parent group …", where the name may hold any byte.
-        let stat = String::from_utf8_lossy(&stat);
-        let after_state = stat.rsplit_once(')')?.1.split_whitespace().skip(1);
-        Process::parse([pid.as_str()].into_iter().chain(after_state))
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = Stat::from_file(entry.path().join("stat")).ok()?;
+        Some(Process::from([pid, stat.ppid, stat.pgrp]))
     };
     Ok(std::fs::read_dir("/proc")?.flatten().filter_map(read).collect())
 }
@@ -216,8 +214,11 @@ fn ask_ps() -> io::Result<Vec<Process>> {
     let ps_itself = Pid::from_raw(ps.id() as i32);
     let listing = ps.wait_with_output()?.stdout;
     let listing = String::from_utf8_lossy(&listing);
-    let all = listing.lines().filter_map(|line| Process::parse(line.split_whitespace()));
-    Ok(all.filter(|process| process.pid != ps_itself).collect())
+    let read = |line: &str| {
+        let mut ids = line.split_whitespace().map(|id| id.parse().ok());
+        Some(Process::from([ids.next()??, ids.next()??, ids.next()??]))
+    };
+    Ok(listing.lines().filter_map(read).filter(|process| process.pid != ps_itself).collect())
 }
 
 #[cfg(test)]

@@ -18,61 +18,47 @@ The entry goes to standard output and the key to standard error, so this adds th
 pub enum Command {
     /// Print a new API key and its entry for the keys file
     #[command(after_help = EXAMPLES)]
-    New {
-        /// What logs and events call this key
-        #[arg(default_value = "default")]
-        name: String,
-        /// read may look, write may also lock and sell, admin may also evict and freeze
-        #[arg(long, default_value = "write", ignore_case = true)]
-        role: Role,
-        /// Confine the key to names and SKUs that start so. Repeatable
-        #[arg(long)]
-        prefix: Option<Vec<String>>,
-        /// When it stops working: a date (at 00:00 UTC), an RFC 3339 instant, or a time from now such as 90d
-        #[arg(long, value_name = "WHEN")]
-        expires: Option<String>,
-        /// The longest lease that it may ask for
-        #[arg(long, value_name = "DURATION")]
-        max_ttl: Option<String>,
-        /// The highest priority that it may ask for, from -100 to 100
-        #[arg(long, value_name = "N", allow_negative_numbers = true)]
-        max_priority: Option<i64>,
-        /// Keep the events of the locks that it acquires for at least so long
-        #[arg(long, value_name = "DURATION")]
-        history: Option<String>,
-    },
+    New(NewEntry),
 }
 
-/// An entry as the keys file spells it.
-#[derive(Serialize)]
-struct NewEntry {
+/// The flags, which are also the fields of the entry in the keys file.
+#[derive(clap::Args, Serialize)]
+pub struct NewEntry {
+    /// What logs and events call this key
+    #[arg(default_value = "default")]
     name: String,
+    #[arg(skip)]
     sha256: String,
-    role: &'static str,
+    /// read may look, write may also lock and sell, admin may also evict and freeze
+    #[arg(long, default_value = "write", ignore_case = true)]
+    role: Role,
+    /// Confine the key to names and SKUs that start so. Repeatable
+    #[arg(long = "prefix", value_name = "PREFIX")]
     prefixes: Option<Vec<String>>,
+    /// When it stops working: a date (at 00:00 UTC), an RFC 3339 instant, or a time from now such as 90d
+    #[arg(long, value_name = "WHEN")]
     expires: Option<String>,
+    /// The longest lease that it may ask for
+    #[arg(long, value_name = "DURATION")]
     max_ttl: Option<String>,
+    /// The highest priority that it may ask for, from -100 to 100
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
     max_priority: Option<i64>,
+    /// Keep the events of the locks that it acquires for at least so long
+    #[arg(long, value_name = "DURATION")]
     history: Option<String>,
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
-        let Self::New { name, role, prefix, expires, max_ttl, max_priority, history } = self;
+        let Self::New(mut entry) = self;
         // The prefix lets secret scanners, and people, tell a key from its digest.
         let secret = format!("lsk_{}", const_hex::encode(rand::random::<[u8; 24]>()));
-        let entry = NewEntry {
-            name,
-            sha256: const_hex::encode(super::digest(&secret)),
-            role: role.as_str(),
-            prefixes: prefix,
-            expires: expires.map(from_now),
-            max_ttl,
-            max_priority,
-            history,
-        };
+        entry.sha256 = const_hex::encode(super::digest(&secret));
+        entry.expires = entry.expires.map(from_now);
         let fields = toml::to_string(&entry)?;
-        if let Some(past) = check_entry(&fields)?.expires_at.filter(|at| at.time_left().is_none()) {
+        let expires_at = check_entry(&fields)?.caller.expires_at;
+        if let Some(past) = expires_at.filter(|at| at.time_left().is_none()) {
             eprintln!("lockstock: warning: this key has already expired, at {past}");
         }
         eprintln!("The key, which is shown only now: {secret}");

@@ -5,13 +5,14 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::ValueEnum;
 use toml::de::{DeTable, DeValue};
 
-use crate::http::{LockPolicy, Role, Timestamp};
+use crate::http::{Caller, LockPolicy, Role, Timestamp};
 use crate::limits::{MAX_TTL_MS, MIN_TTL_MS};
 use crate::written;
 
@@ -22,12 +23,8 @@ const FIELDS: [&str; 8] =
 
 #[derive(Clone, PartialEq)]
 pub struct Entry {
-    pub name: String,
     pub sha256: [u8; 32],
-    pub role: Role,
-    pub prefixes: Option<Vec<String>>,
-    pub expires_at: Option<Timestamp>,
-    pub policy: LockPolicy,
+    pub caller: Arc<Caller>,
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Vec<Entry>> {
@@ -64,7 +61,8 @@ fn parse(text: &str) -> anyhow::Result<Vec<Entry>> {
         refuse_unknown(table, &FIELDS)?;
         let entry = read_entry(table).with_context(|| line(key.span()))?;
         if let Some(twin) = entries.iter().find(|other| other.sha256 == entry.sha256) {
-            bail!("{}: {:?} has the same sha256 as {:?}", line(key.span()), entry.name, twin.name);
+            let (name, twin) = (entry.caller.actor(), twin.caller.actor());
+            bail!("{}: {name:?} has the same sha256 as {twin:?}", line(key.span()));
         }
         entries.push(entry);
     }
@@ -117,7 +115,8 @@ fn read_entry(table: &DeTable) -> anyhow::Result<Entry> {
             duration_ms(value).filter(|&ms| ms == 0 || (HOUR_MS..=400 * 24 * HOUR_MS).contains(&ms))
         })?,
     };
-    Ok(Entry { name: name.to_owned(), sha256, role, prefixes, expires_at, policy })
+    let caller = Caller { name: Some(name.to_owned()), role, prefixes, policy, expires_at };
+    Ok(Entry { sha256, caller: Arc::new(caller) })
 }
 
 /// The fields that the entry of the key `name` may leave out.

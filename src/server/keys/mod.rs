@@ -15,33 +15,27 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::command::Command;
 use self::file::Entry;
-use crate::http::{Caller, LockPolicy, Role};
+use crate::http::Caller;
 
 /// Timers do not follow a change of the date, so a long wait for an expiry reads the clock again.
 const READ_CLOCK_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Key {
     entry: Entry,
-    pub caller: Arc<Caller>,
     /// Fires when a reload removes or changes this key.
     revoked: CancellationToken,
 }
 
 impl Key {
-    fn new(entry: Entry) -> Arc<Self> {
-        let caller = Caller {
-            name: Some(entry.name.clone()),
-            role: entry.role,
-            prefixes: entry.prefixes.clone(),
-            policy: entry.policy,
-            expires_at: entry.expires_at,
-        };
-        Arc::new(Self { entry, caller: Arc::new(caller), revoked: CancellationToken::new() })
+    pub fn caller(&self) -> &Arc<Caller> {
+        &self.entry.caller
     }
 
     /// Completes when this key expires or is revoked.
     pub async fn ended(&self) {
-        let Some(expires_at) = self.entry.expires_at else { return self.revoked.cancelled().await };
+        let Some(expires_at) = self.caller().expires_at else {
+            return self.revoked.cancelled().await;
+        };
         let expired = async {
             while let Some(left) = expires_at.time_left() {
                 tokio::time::sleep(left.min(READ_CLOCK_EVERY)).await;
@@ -74,7 +68,10 @@ impl Keys {
         let mut entries = self.file.as_deref().map(file::read).transpose()?.unwrap_or_default();
         if let Some(admin) = &self.from_flag {
             if let Some(twin) = entries.iter().find(|entry| entry.sha256 == admin.sha256) {
-                bail!("--api-key is also the key {:?} of --keys-file: drop one", twin.name);
+                bail!(
+                    "--api-key is also the key {:?} of --keys-file: drop one",
+                    twin.caller.actor()
+                );
             }
             entries.push(admin.clone());
         }
@@ -83,7 +80,8 @@ impl Keys {
             key.revoked.cancel();
         }
         entries.retain(|entry| current.iter().all(|key| key.entry != *entry));
-        current.extend(entries.into_iter().map(Key::new));
+        let new_key = |entry| Arc::new(Key { entry, revoked: CancellationToken::new() });
+        current.extend(entries.into_iter().map(new_key));
         Ok(current.len())
     }
 
@@ -104,14 +102,8 @@ fn admin(secret: &str) -> anyhow::Result<Entry> {
         secret.bytes().all(|byte| (b' '..=b'~').contains(&byte)),
         "--api-key (LOCKSTOCK_API_KEY) travels in a header, so it must be printable ASCII"
     );
-    Ok(Entry {
-        name: "admin".to_owned(),
-        sha256: digest(secret),
-        role: Role::Admin,
-        prefixes: None,
-        expires_at: None,
-        policy: LockPolicy::default(),
-    })
+    let caller = Caller { name: Some("admin".to_owned()), ..Caller::anonymous() };
+    Ok(Entry { sha256: digest(secret), caller: Arc::new(caller) })
 }
 
 fn digest(secret: &str) -> [u8; 32] {

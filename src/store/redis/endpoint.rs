@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::net::IpAddr;
+use std::path::PathBuf;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use redis::io::tcp::TcpSettings;
 use redis::{
     Client, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, ProtocolVersion,
@@ -58,10 +59,10 @@ impl Endpoint {
     /// Fills in the user and password that the URL left out.
     pub fn with_login(&self, settings: &Settings) -> Self {
         let mut login = self.info.redis_settings().clone();
-        if let (None, Some(username)) = (login.username(), &settings.username) {
+        if let (None, Some(username)) = (login.username(), &settings.redis_username) {
             login = login.set_username(username);
         }
-        if let (None, Some(password)) = (login.password(), &settings.password) {
+        if let (None, Some(password)) = (login.password(), &settings.redis_password) {
             login = login.set_password(password);
         }
         self.with(login)
@@ -129,9 +130,10 @@ impl Endpoint {
 }
 
 fn with_tls(mut info: ConnectionInfo, settings: &Settings) -> anyhow::Result<ConnectionInfo> {
+    let certificates = read_certificates(settings)?;
     let mut address = info.addr().clone();
     let ConnectionAddr::TcpTls { host, insecure, .. } = &mut address else { return Ok(info) };
-    *insecure |= settings.skip_verification;
+    *insecure |= settings.redis_skip_verify;
     if *insecure {
         tracing::warn!(
             host,
@@ -141,21 +143,29 @@ fn with_tls(mut info: ConnectionInfo, settings: &Settings) -> anyhow::Result<Con
     info = info.set_addr(address);
     let is_certificate = |pem: &[u8]| CertificateDer::from_pem_slice(pem).is_ok();
     ensure!(
-        settings.authority.as_deref().is_none_or(is_certificate),
+        certificates.root_cert.as_deref().is_none_or(is_certificate),
         "--redis-ca has no PEM certificate"
     );
-    if let Some(pair) = &settings.client_certificate {
+    if let Some(pair) = &certificates.client_tls {
         ensure!(is_certificate(&pair.client_cert), "--redis-cert has no PEM certificate");
         ensure!(
             PrivateKeyDer::from_pem_slice(&pair.client_key).is_ok(),
             "--redis-key has no PEM private key without a passphrase"
         );
     }
-    let certificates = TlsCertificates {
-        client_tls: settings.client_certificate.clone(),
-        root_cert: settings.authority.clone(),
-    };
     let client = Client::build_with_tls(info, certificates)
         .map_err(|error| anyhow!("cannot use --redis-ca or --redis-cert: {error}"))?;
     Ok(client.get_connection_info().clone())
+}
+
+fn read_certificates(settings: &Settings) -> anyhow::Result<TlsCertificates> {
+    let read = |flag: &str, path: &Option<PathBuf>| {
+        let Some(path) = path else { return Ok(None) };
+        let pem = std::fs::read(path).map(Some);
+        pem.with_context(|| format!("cannot read {flag} {}", path.display()))
+    };
+    let client_tls = read("--redis-cert", &settings.redis_cert)?
+        .zip(read("--redis-key", &settings.redis_key)?)
+        .map(|(client_cert, client_key)| redis::ClientTlsConfig { client_cert, client_key });
+    Ok(TlsCertificates { client_tls, root_cert: read("--redis-ca", &settings.redis_ca)? })
 }

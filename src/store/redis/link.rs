@@ -11,10 +11,9 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::context::Context;
-use super::endpoint::Endpoint;
 use super::failure::Failure;
-use super::replicas::{Replication, Unconfirmed};
+use super::node::Node;
+use super::replicas::Unconfirmed;
 use super::scripts::Scripts;
 use crate::store::call::pack_run;
 use crate::store::clock_steps::ClockSteps;
@@ -36,10 +35,7 @@ static UNCONFIRMED: Script = Script::new("runtime/unconfirmed");
 
 /// One connection to a primary, and what is known about the server at its other end.
 pub struct Link {
-    pub endpoint: Endpoint,
-    pub context: Arc<Context>,
-    /// Cancelled when no shard is routed to this node any more.
-    pub replaced: CancellationToken,
+    pub node: Arc<Node>,
     pub connection: MultiplexedConnection,
     /// Cancelled when the connection must be made anew.
     pub broken: CancellationToken,
@@ -47,7 +43,6 @@ pub struct Link {
     pub process: String,
     /// The revision records that have been told that name.
     pub introduced: Mutex<HashSet<Scope>>,
-    pub replication: Arc<Replication>,
     /// Takes the runs that wait for replicas.
     pub unconfirmed: mpsc::UnboundedSender<Unconfirmed>,
     /// The store's clock in milliseconds, and when that reading arrived. Counting from the arrival
@@ -64,14 +59,14 @@ impl Link {
     pub async fn send(self: Arc<Self>, jobs: Vec<Job<Failure>>, permit: OwnedSemaphorePermit) {
         // A pause fails a whole run, so the calls of other shards must not share one with it.
         let is_paused = self.paused_at.lock().is_some_and(|at| at.elapsed() < PAUSE_MEMORY);
-        let groups = Group::claim(jobs, self.context.is_cluster || is_paused);
+        let groups = Group::claim(jobs, self.node.context.is_cluster || is_paused);
         if groups.is_empty() {
             return;
         }
         let sent_at = Instant::now();
         let valid_until = sent_at + VALID_FOR;
         let mut pipeline = redis::Pipeline::with_capacity(groups.len());
-        let shortage = self.replication.shortage();
+        let shortage = self.node.replication.shortage();
         let groups: Vec<_> = groups.into_iter().map(|group| (self.seen(&group), group)).collect();
         for (seen, group) in &groups {
             let script = script_for(group, shortage.as_deref());
@@ -88,7 +83,8 @@ impl Link {
             }
             Err(error) => {
                 self.broken.cancel();
-                let why = format!("lost the connection to Redis at {}: {error}", self.endpoint);
+                let why =
+                    format!("lost the connection to Redis at {}: {error}", self.node.endpoint);
                 tokio::time::sleep_until(valid_until + MARGIN).await;
                 let failure = StoreError::Unknown(why).into();
                 groups.into_iter().for_each(|(_, group)| group.fail(&failure));
@@ -97,8 +93,8 @@ impl Link {
     }
 
     fn seen(&self, group: &Group<Failure>) -> Seen {
-        let scope = self.context.is_cluster.then(|| group.0[0].call.shard);
-        let mut seen = self.context.identity.losses.seen(scope);
+        let scope = self.node.context.is_cluster.then(|| group.0[0].call.shard);
+        let mut seen = self.node.context.identity.losses.seen(scope);
         // The name is sent only at first, so that two connections that disagree on it do not keep
         // starting new epochs.
         seen.server = (!self.introduced.lock().contains(&scope)).then(|| self.process.clone());
@@ -112,10 +108,10 @@ impl Link {
         seen: &Seen,
         valid_until: Instant,
     ) -> Cmd {
-        let identity = &self.context.identity;
+        let identity = &self.node.context.identity;
         let mut command = Cmd::with_capacity(8, 768 + 160 * group.0.len());
         self.scripts.begin(&mut command, script, &self.connection);
-        let keys = self.context.declared_keys(seen.scope);
+        let keys = self.node.context.declared_keys(seen.scope);
         command.arg(keys.len()).arg(keys);
         let (read_ms, read_at) = *self.clock.lock();
         let deadline_ms = read_ms + valid_until.duration_since(read_at).as_millis() as u64;
@@ -131,14 +127,14 @@ impl Link {
         sent_at: Instant,
         shortage: Option<&str>,
     ) {
-        let context = &self.context;
+        let context = &self.node.context;
         let run = match reply {
             Value::ServerError(error) => {
                 let failure = self.on_error(script_for(&group, shortage), &error);
                 return group.fail(&failure);
             }
             // A primary that Sentinel has replaced still acknowledges writes, and loses them.
-            _ if !context.is_cluster && self.replaced.is_cancelled() => {
+            _ if !context.is_cluster && self.node.replaced.is_cancelled() => {
                 Err(StoreError::Unknown("its primary changed meanwhile".into()))
             }
             Value::BulkString(packed) => Run::read(&packed, sent_at, &context.identity),
@@ -148,7 +144,7 @@ impl Link {
             Ok(Run::Ran { now_ms, outcomes, found }) => {
                 let found = found.expect("the run was sent what has been seen");
                 self.note_clock(now_ms, sent_at);
-                *self.replication.shard.lock() = Some(group.0[0].call.shard);
+                *self.node.replication.shard.lock() = Some(group.0[0].call.shard);
                 if seen.server.is_some() {
                     self.introduced.lock().insert(seen.scope);
                 }
@@ -167,7 +163,8 @@ impl Link {
 
     fn note_clock(&self, now_ms: u64, sent_at: Instant) {
         *self.clock.lock() = (now_ms, Instant::now());
-        let steps = self.own_clock_steps.as_ref().unwrap_or(&self.context.identity.clock_steps);
+        let steps =
+            self.own_clock_steps.as_ref().unwrap_or(&self.node.context.identity.clock_steps);
         steps.note(now_ms, sent_at);
     }
 
@@ -197,8 +194,8 @@ impl Link {
     }
 
     fn confirm(&self, run: Unconfirmed) {
-        if self.replication.wanted() == 0 {
-            run.confirm(&self.context);
+        if self.node.replication.wanted() == 0 {
+            run.confirm(&self.node.context);
         } else if !run.successes.is_empty() || run.seen.lacks(&run.found) {
             // A job dropped here is reported as unknown.
             let _ = self.unconfirmed.send(run);
@@ -213,12 +210,12 @@ impl Link {
             "READONLY" | "MASTERDOWN" | "NOAUTH" => self.broken.cancel(),
             "OOM" => tracing::error!(
                 target: "lockstock::repeating",
-                address = %self.endpoint,
+                address = %self.node.endpoint,
                 "Redis is full: new work is refused until it is under its maxmemory again"
             ),
             _ => {}
         }
-        Failure::of(error, &self.endpoint)
+        Failure::of(error, &self.node.endpoint)
     }
 }
 

@@ -33,7 +33,7 @@ pub struct Node {
     /// Cancelled when no shard is routed here any more.
     pub replaced: CancellationToken,
     pub replication: Arc<Replication>,
-    context: Arc<Context>,
+    pub context: Arc<Context>,
 }
 
 impl Node {
@@ -55,7 +55,7 @@ impl Node {
         node
     }
 
-    async fn stay_connected(&self, receiver: &mut Receiver<Failure>) {
+    async fn stay_connected(self: &Arc<Self>, receiver: &mut Receiver<Failure>) {
         let mut down: Option<StoreError> = None;
         loop {
             // Calls wait for one try at connecting. After that they fail at once.
@@ -87,7 +87,7 @@ impl Node {
         }
     }
 
-    async fn connect(&self) -> Result<(Arc<Link>, Checked), StoreError> {
+    async fn connect(self: &Arc<Self>) -> Result<(Arc<Link>, Checked), StoreError> {
         let (endpoint, context, broken) = (&self.endpoint, &self.context, CancellationToken::new());
         let (explain, min_replicas) =
             (|error| connection::explain(endpoint, error), context.settings.min_replicas);
@@ -107,13 +107,7 @@ impl Node {
             self.replication.reset(&checked.info, min_replicas);
             let (seconds, micros): (u64, u64) =
                 redis::cmd("TIME").query_async(&mut connection).await.map_err(explain)?;
-            let replicas = Arc::new(Replicas {
-                context: context.clone(),
-                primary: endpoint.clone(),
-                replication: self.replication.clone(),
-                replaced: self.replaced.clone(),
-                broken: broken.clone(),
-            });
+            let replicas = Arc::new(Replicas { node: self.clone(), broken: broken.clone() });
             let (unconfirmed, runs) = mpsc::unbounded_channel();
             if let Some(its) = for_confirming {
                 tokio::spawn(replicas.clone().confirm(its, runs));
@@ -123,15 +117,12 @@ impl Node {
                 tokio::spawn(broken.clone().run_until_cancelled_owned(admit));
             }
             let link = Link {
-                endpoint: endpoint.clone(),
-                context: context.clone(),
-                replaced: self.replaced.clone(),
+                node: self.clone(),
                 connection,
                 broken: broken.clone(),
                 // Where it is hidden, any new connection may lead to another process.
                 process: checked.process().unwrap_or_else(|| rand::random::<u64>().to_string()),
                 introduced: Mutex::default(),
-                replication: self.replication.clone(),
                 unconfirmed,
                 clock: Mutex::new((seconds * 1000 + micros / 1000, Instant::now())),
                 own_clock_steps: context.is_cluster.then(ClockSteps::default),

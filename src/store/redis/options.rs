@@ -1,8 +1,6 @@
 //! The flags that choose a Redis, and opening what they name.
 
-use std::path::PathBuf;
-
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 
 use super::settings::Settings;
 use super::store::{Redis, Topology};
@@ -27,62 +25,15 @@ pub struct Options {
     #[arg(long, env = "LOCKSTOCK_CLUSTER_URL", value_name = "URL", hide_env_values = true)]
     #[arg(value_delimiter = ',')]
     cluster_url: Vec<String>,
-    /// A write succeeds only once this many replicas have it [default: every replica that keeps up]
-    #[arg(long, env = "LOCKSTOCK_MIN_REPLICAS", value_name = "N")]
-    min_replicas: Option<u16>,
     /// Keep locks on a majority of these three or more independent nodes
     #[arg(long, env = "LOCKSTOCK_REDLOCK_URL", value_name = "URL", hide_env_values = true)]
     #[arg(value_delimiter = ',')]
     redlock_url: Vec<String>,
-    /// ACL user for data nodes whose URL names none
-    #[arg(long, env = "LOCKSTOCK_REDIS_USERNAME", value_name = "USER")]
-    redis_username: Option<String>,
-    /// Password for data nodes whose URL has none
-    #[arg(long, env = "LOCKSTOCK_REDIS_PASSWORD", value_name = "PASSWORD", hide_env_values = true)]
-    redis_password: Option<String>,
-    /// PEM file of the certificate authority to trust for rediss://
-    #[arg(long, env = "LOCKSTOCK_REDIS_CA", value_name = "FILE")]
-    redis_ca: Option<PathBuf>,
-    /// PEM file of the client certificate, for a Redis that asks for one
-    #[arg(long, env = "LOCKSTOCK_REDIS_CERT", value_name = "FILE", requires = "redis_key")]
-    redis_cert: Option<PathBuf>,
-    /// PEM file of that certificate's private key
-    #[arg(long, env = "LOCKSTOCK_REDIS_KEY", value_name = "FILE", requires = "redis_cert")]
-    redis_key: Option<PathBuf>,
-    /// Encrypt rediss://, but accept any certificate, and so any impostor
-    #[arg(long, env = "LOCKSTOCK_REDIS_SKIP_VERIFY")]
-    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
-    redis_skip_verify: bool,
-    /// Accept a Redis that may evict keys, and so forget locks and stock
-    #[arg(long, env = "LOCKSTOCK_ALLOW_EVICTION")]
-    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
-    allow_eviction: bool,
+    #[command(flatten)]
+    settings: Settings,
 }
 
 impl Options {
-    fn settings(&self, allow_volatile: bool) -> anyhow::Result<Settings> {
-        let read = |flag: &str, path: &Option<PathBuf>| {
-            let read = |path: &PathBuf| {
-                std::fs::read(path)
-                    .with_context(|| format!("cannot read {flag} {}", path.display()))
-            };
-            path.as_ref().map(read).transpose()
-        };
-        let client_certificate = read("--redis-cert", &self.redis_cert)?
-            .zip(read("--redis-key", &self.redis_key)?)
-            .map(|(client_cert, client_key)| redis::ClientTlsConfig { client_cert, client_key });
-        Ok(Settings {
-            username: self.redis_username.clone(),
-            password: self.redis_password.clone(),
-            authority: read("--redis-ca", &self.redis_ca)?,
-            client_certificate,
-            skip_verification: self.redis_skip_verify,
-            allow_eviction: self.allow_eviction,
-            allow_volatile,
-            min_replicas: self.min_replicas,
-        })
-    }
-
     pub fn redlock_nodes(&self) -> usize {
         self.redlock_url.len()
     }
@@ -100,7 +51,7 @@ impl Options {
         ensure!(chosen.len() <= 1, CHOOSE_ONE);
         ensure!(
             !chosen.is_empty()
-                || (self.min_replicas.unwrap_or(0) == 0 && self.redlock_url.is_empty()),
+                || (self.settings.min_replicas.unwrap_or(0) == 0 && self.redlock_url.is_empty()),
             "--min-replicas and --redlock-url need --redis-url, --sentinel-url or --cluster-url"
         );
         Ok(chosen.pop())
@@ -119,9 +70,10 @@ impl Options {
             let description = redis.description.clone();
             Ok((Store { identity, engine: Engine::Redis(redis) }, description))
         };
-        let (main, mut description) = open(topology, self.settings(allow_volatile)?, policy)?;
+        let settings = Settings { allow_volatile, ..self.settings.clone() };
+        let (main, mut description) = open(topology, settings.clone(), policy)?;
         let node = |url: &String| {
-            let settings = Settings { min_replicas: Some(0), ..self.settings(allow_volatile)? };
+            let settings = Settings { min_replicas: Some(0), ..settings.clone() };
             // The other nodes outvote one that has lost writes.
             open(
                 Topology::Single("--redlock-url", url),

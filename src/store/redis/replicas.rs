@@ -20,8 +20,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::connection::code;
 use super::context::Context;
-use super::endpoint::Endpoint;
 use super::failure::Failure;
+use super::node::Node;
 use crate::store::losses::{Found, Seen};
 use crate::store::queue::Job;
 use crate::store::{Reply, Shard, StoreError, script};
@@ -93,11 +93,7 @@ impl Replication {
 
 /// The replicas of one primary, as one connection to it sees them.
 pub struct Replicas {
-    pub context: Arc<Context>,
-    pub primary: Endpoint,
-    pub replication: Arc<Replication>,
-    /// Cancelled when no shard is routed to the primary any more.
-    pub replaced: CancellationToken,
+    pub node: Arc<Node>,
     /// Cancelled when the connections must be made anew.
     pub broken: CancellationToken,
 }
@@ -112,12 +108,12 @@ impl Replicas {
         let mut waiting = Vec::new();
         loop {
             let pause =
-                self.replication.shortage().map_or(IDLE_PROBE_EVERY, |_| FAILED_PROBE_PAUSE);
+                self.node.replication.shortage().map_or(IDLE_PROBE_EVERY, |_| FAILED_PROBE_PAUSE);
             if let Ok(0) = timeout(pause, runs.recv_many(&mut waiting, usize::MAX)).await {
                 return;
             }
             let mut shards: Vec<_> = waiting.iter().filter_map(|run| run.seen.scope).collect();
-            shards.extend(*self.replication.shard.lock());
+            shards.extend(*self.node.replication.shard.lock());
             shards.sort_by_key(|shard| shard.index());
             shards.dedup();
             let Some(shard) = shards.pop() else { continue };
@@ -140,7 +136,7 @@ impl Replicas {
             };
             for run in waiting.drain(..) {
                 match &copied {
-                    Ok(()) => run.confirm(&self.context),
+                    Ok(()) => run.confirm(&self.node.context),
                     Err(why) => run.fail(why),
                 }
             }
@@ -154,31 +150,31 @@ impl Replicas {
         shard: Shard,
     ) -> RedisResult<Result<(), String>> {
         let (wanted, is_strict) =
-            (self.replication.wanted(), self.context.settings.min_replicas.is_some());
+            (self.node.replication.wanted(), self.node.context.settings.min_replicas.is_some());
         if wanted == 0 {
             return Ok(Ok(()));
         }
-        let key = self.context.identity.key(shard, "probe");
+        let key = self.node.context.identity.key(shard, "probe");
         let copies = match count_copies(connection, &key, wanted, WAIT_MS).await {
             // Some managed servers have replicas, but no `WAIT`. The halt covers those.
             Err(error) if !is_strict && is_forbidden(&error) => {
-                tracing::warn!(address = %self.primary, %error, "Redis does not allow WAIT");
+                tracing::warn!(address = %self.node.endpoint, %error, "Redis does not allow WAIT");
                 0
             }
             copies => copies?,
         };
         // A primary that was deposed has lost its replicas too, and must not go on without them.
-        let is_current = !self.broken.is_cancelled() && !self.replaced.is_cancelled();
+        let is_current = !self.broken.is_cancelled() && !self.node.replaced.is_cancelled();
         if is_strict && is_current {
-            self.replication.note_shortage(copies, wanted);
+            self.node.replication.note_shortage(copies, wanted);
         }
         if copies < wanted && (is_strict || !is_current) {
             return Ok(Err(format!("{copies} of {wanted} replicas have it")));
         }
         if copies < wanted {
-            self.replication.wanted.store(copies, Ordering::Relaxed);
+            self.node.replication.wanted.store(copies, Ordering::Relaxed);
             tracing::warn!(
-                address = %self.primary,
+                address = %self.node.endpoint,
                 keeping_up = copies,
                 "a replica did not confirm a write within a second: it is left out until it has caught up"
             );
@@ -192,10 +188,11 @@ impl Replicas {
             sleep(LOOK_EVERY).await;
             match self.count_caught_up(&mut connection).await {
                 Ok(copies)
-                    if self.replication.wanted.fetch_max(copies, Ordering::Relaxed) < copies =>
+                    if self.node.replication.wanted.fetch_max(copies, Ordering::Relaxed)
+                        < copies =>
                 {
                     tracing::info!(
-                        address = %self.primary,
+                        address = %self.node.endpoint,
                         keeping_up = copies,
                         "a replica has caught up: successes wait for it"
                     );
@@ -211,12 +208,17 @@ impl Replicas {
     /// Gives 0 without asking if no replica is left out.
     async fn count_caught_up(&self, connection: &mut MultiplexedConnection) -> RedisResult<u16> {
         let info = redis::cmd("INFO").arg("replication").query_async(connection).await?;
-        let (online, shard) = (count_online(&info), *self.replication.shard.lock());
-        let Some(shard) = shard.filter(|_| online > self.replication.wanted()) else {
+        let (online, shard) = (count_online(&info), *self.node.replication.shard.lock());
+        let Some(shard) = shard.filter(|_| online > self.node.replication.wanted()) else {
             return Ok(0);
         };
-        count_copies(connection, &self.context.identity.key(shard, "probe"), online, CAUGHT_UP_MS)
-            .await
+        count_copies(
+            connection,
+            &self.node.context.identity.key(shard, "probe"),
+            online,
+            CAUGHT_UP_MS,
+        )
+        .await
     }
 }
 

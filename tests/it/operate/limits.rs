@@ -136,7 +136,9 @@ async fn oversized_heads_and_bodies_are_refused_with_a_problem() {
     let filler = |kib: usize| "x".repeat(kib << 10);
     service.get("/locks").header("cookie", filler(15)).await.ok();
     service.get("/locks").header("cookie", filler(17)).await.problem(431, "too_large");
-    service.get(format!("/locks/{}", filler(60))).await.problem(431, "too_large");
+    service.get(format!("/locks/{}", filler(17))).await.problem(431, "too_large");
+    let mut unread = Wire::request(service.address(), &format!("GET /locks/{}", filler(60))).await;
+    assert!(unread.rest().await.starts_with("HTTP/1.1 431 "));
 
     let padded = |bytes: usize| format!("{{}}{}", " ".repeat(bytes - 2));
     service.post("/locks/a").body(padded(1 << 20)).await.ok();

@@ -81,7 +81,7 @@ async fn under_512_mib_floods_are_refused_and_ordinary_requests_are_served() {
         }
     }
 
-    let unfinished = format!("GET /locks HTTP/1.1\r\nCookie: {}", "x".repeat(15 << 10));
+    let unfinished = format!("GET /locks HTTP/1.1\r\nCookie: {}", "x".repeat(19 << 10));
     let _slow_heads = join_all((0..2300).map(|_| Wire::send(address, &unfinished))).await;
     let has_room = async || {
         Client::new(service.url())

@@ -42,6 +42,13 @@ impl Wire {
         }
     }
 
+    /// All that arrives until the connection closes.
+    pub async fn rest(&mut self) -> String {
+        let mut text = String::new();
+        within("the connection closes", self.0.read_to_string(&mut text)).await.unwrap();
+        text
+    }
+
     /// Asserts the next answer's status and code, and returns its detail.
     pub async fn problem(&mut self, status: u16, code: &str) -> String {
         let (found, body) = self.answer().await.expect("closed without an answer");
