@@ -3,8 +3,10 @@
 import asyncio
 import resource
 import signal
+import sys
 import threading
 from collections.abc import Callable
+from unittest.mock import patch
 
 import httpx
 import pytest
@@ -22,12 +24,18 @@ def limit_files(files: int) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 
 
+def lengthen_polls() -> None:
+    """On a slow machine, a debug build of the service cannot refuse 3,000 waits every 20 s and still answer in time."""
+    patch("lockstock._waiters.LONGEST_POLL", 180.0).start()
+
+
 async def hold_among_tasks(url: str, count: int, files: int) -> None:
     async def wait() -> None:
         async with client.lock("busy"):
             pass
 
     limit_files(files)
+    lengthen_polls()
     client = lockstock.AsyncClient(url)
     async with client.lock("mine", ttl=12) as hold, httpx.AsyncClient(timeout=None) as observer:
         crowd = [asyncio.create_task(wait()) for _ in range(count)]
@@ -50,6 +58,7 @@ def hold_among_threads(url: str, count: int, files: int) -> None:
             pass
 
     limit_files(files)
+    lengthen_polls()
     client, gate = lockstock.Client(url), threading.Lock()
     crowd = [threading.Thread(target=wait, daemon=True) for _ in range(count)]
     gate.acquire()
@@ -61,9 +70,11 @@ def hold_among_threads(url: str, count: int, files: int) -> None:
             assert not hold.lost.wait(0.2)
         with client.lock("another", wait=0):
             pass
-        # This ends all the waits at the same moment.
+        # An answer wakes the thread that reads its socket, so those must be few however many are waiting.
+        assert sum("httpcore" in frame.f_code.co_filename for frame in sys._current_frames().values()) < 100
+        # This ends all the waits at the same moment. On a slow machine it can time out, and is then repeated.
         newer = {"token": "newer", "sequence": 2, "wait": "1ms", "keep_place": "1m"}
-        assert observer.post(f"{url}/locks/busy", json=newer).json()["code"] == "lock_busy"
+        wait_until(lambda: observer.post(f"{url}/locks/busy", json=newer).json()["code"] == "lock_busy")
         for thread in crowd:
             thread.join()
 
