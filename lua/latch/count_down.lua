@@ -20,8 +20,6 @@ return batch.serve(function(call)
     end
     latch.remaining = latch.remaining - 1
     latches.save('latch', latch)
-    -- Format 1 had no list, so its latches join when they are next written to.
-    latches.list(latch)
     if latch.remaining == 0 then
       batch.announce('latch', latch.name)
     end

@@ -17,8 +17,6 @@ return batch.serve(function(call)
   if latch and (latch.remaining == 0 or latch.count ~= call.count) then
     return 'exists'
   elseif latch then
-    -- Format 1 had no list, so its latches join when they are next written to.
-    latches.list(latch)
     return latches.succeed(call.idempotency, latch, false)
   end
   latch = {

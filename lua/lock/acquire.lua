@@ -4,50 +4,68 @@
 -- Arguments: name, id (the token's digest), request (tells apart requests of one token), ttl_ms, max_waiters
 -- Optional:  owner, actor, mode, slots, keep_place_ms, idempotency, history_ms,
 --   priority, sequence, override_freeze, and for a pool permits, member or whole_pool
---   goal       'reenter' adds a count to a hold. 'turn' keeps others out, but starts no lease yet.
---              'check' only looks for a refusal that waiting cannot cure
---   may_wait   join the queue, or stay in it, if the goal is not reached now
+--   reenter    add a count, if the token holds already
+--   may_wait   join the queue, or stay in it, if the lock cannot be had now
 --   had_place  an earlier attempt of this request was given a place
---   fence      the fence that RedLock chose while this request had its turn
---   counts     the whole counts of the hold, as RedLock's majority has them
--- Answers: ok = hold, replayed = hold, ready = { next_fence, hold }, queued, busy = view, frozen = freeze,
---   queue_full, not_held, idempotency_mismatch, and those of `lib/refusals.lua`
+-- Answers: ok = hold, replayed = hold, not_held, and those of `lib/refusals.lua` and `lib/waiting.lua`
 
 local batch = require('runtime.batch')
-local events = require('lock.lib.events')
+local evictions = require('lock.lib.evictions')
 local freezes = require('lock.lib.freezes')
+local grants = require('lock.lib.grants')
+local holds = require('lock.lib.holds')
 local indexes = require('lock.lib.indexes')
+local refusals = require('lock.lib.refusals')
+local transition = require('lock.lib.transition')
 local view = require('lock.lib.view')
+local waiting = require('lock.lib.waiting')
 
-local function is_plain(call)
-  return not (call.mode or call.goal or call.had_place or call.fence or call.idempotency
-    or call.priority or call.sequence or call.override_freeze or call.whole_pool)
+local function acquire(call, lock, hold, place)
+  local refusal = refusals.find(call, lock, hold, place, grants.replay)
+  if refusal then
+    return refusal
+  end
+  if hold then
+    holds.acquire_again(lock, hold, call, 'lease')
+    return grants.answer(call, lock, hold)
+  end
+  local turn, answer = waiting.seek_turn(call, lock, place)
+  if not turn then
+    return answer
+  end
+  return grants.answer(call, lock, waiting.enter(call, lock, turn))
+end
+
+-- The arguments that `create` honours. Any other takes the way through `acquire`.
+local IS_PLAIN = {
+  name = true, id = true, request = true, ttl_ms = true, max_waiters = true, owner = true, actor = true,
+  may_wait = true, history_ms = true, keep_place_ms = true,
+}
+
+local function can_create(call)
+  for name in pairs(call) do
+    if not IS_PLAIN[name] then
+      return false
+    end
+  end
+  return indexes.is_absent(call.name) and not freezes.find(call.name)
 end
 
 -- The usual case, in fewer steps: a lock that does not exist has nothing to expire, and nobody to pass or wake.
 local function create(call)
-  local has_claims = call.history_ms and require('lock.lib.undo').claim(call)
-  local fence = events.record({
-    type = 'granted', name = call.name, mode = 'exclusive', actor = call.actor, owner = call.owner, waited_ms = 0,
-  })
-  local hold = {
-    id = call.id, owner = call.owner, fence = fence, writes = 1, reads = 0, since = batch.now_ms,
-    deadline = batch.now_ms + call.ttl_ms, ttl_ms = call.ttl_ms, request = call.request, added = 'grant',
-  }
-  hold.has_claims = has_claims
+  if evictions.take(call) then
+    return 'evicted'
+  end
+  local hold = holds.new(call)
+  hold.writes = 1
+  holds.record_grant(hold, call, 0)
   indexes.create(call.name, hold)
   return { ok = view.hold(hold) }
 end
 
--- A lost sequence would let an older pipeline in, and a lost re-entry would free the lock one release too early.
-local function matters_until(call, hold)
-  return not call.sequence and hold.count == 1 and hold.expires_at or nil
-end
-
 return batch.serve(function(call)
-  if is_plain(call) and indexes.is_absent(call.name) and not freezes.find(call.name) then
-    return call.keep_place_ms and require('lock.lib.evictions').take(call) and 'evicted' or create(call)
+  if can_create(call) then
+    return create(call)
   end
-  -- These are required here, so that a run of plain acquires never loads them.
-  return require('lock.lib.transition')(call, require('lock.lib.acquiring'))
-end, matters_until)
+  return transition(waiting.with_defaults(call), acquire)
+end, grants.matters_until)

@@ -12,8 +12,8 @@ local transition = require('lock.lib.transition')
 
 local function outdate(call, lock)
   -- An admin may have had the sequence forgotten meanwhile.
-  call.sequence = math.min(call.sequence, sequences.granted(lock.name) or 0)
-  return queue.remove_outdated(lock, call) or 'ok'
+  local sequence = math.min(call.sequence, sequences.granted(lock.name) or 0)
+  return queue.remove_outdated(lock, call, sequence) or 'ok'
 end
 
 return batch.serve(function(call)

@@ -6,6 +6,7 @@
 
 local batch = require('runtime.batch')
 local scan = require('lock.lib.scan')
+local state = require('lock.lib.state')
 
 local MOST = 500
 
@@ -21,7 +22,7 @@ return batch.serve(function(call)
   local first, last = batch.digits(call.after), batch.digits(call.after + MOST - 1)
   local names, found = batch.read('ZRANGE', batch.prefix .. 'awaited', first, last), {}
   local visited = scan.visit(names, function(name)
-    found[#found + 1] = is_wanted(call, name) and { name = name, waiters = scan.lock(name).waiters } or nil
+    found[#found + 1] = is_wanted(call, name) and { name = name, waiters = state.load(name).waiters } or nil
   end)
   return { ok = { found = found, stopped_at = (visited < #names or #names == MOST) and call.after + visited or nil } }
 end)

@@ -7,10 +7,11 @@
 local batch = require('runtime.batch')
 local order = require('lock.lib.order')
 local scan = require('lock.lib.scan')
+local state = require('lock.lib.state')
 
 local function add(totals, name)
   totals.locks = totals.locks + 1
-  local lock = scan.lock(name)
+  local lock = state.load(name)
   for _, hold in ipairs(scan.holds(lock, 1)) do
     totals.held, totals.holders = totals.held + 1, totals.holders + lock.holders
     totals.oldest_hold_ms = math.max(totals.oldest_hold_ms, batch.now_ms - hold.since)

@@ -23,10 +23,13 @@ local is_paused, was_blocked = false, false
 -- Each run sets these fields:
 --   now_us, now_ms  its reading of the clock
 --   instance        the id of the instance that sent it
+--   format_key      see `metadata.lua`
 --   losses          the state of `losses.lua`, or nil on the embedded store
 --   shard, prefix   the hash tag of the present call's shard, and the start of every key that the call may touch
+--   is_migrating    whether the store may still have records of an older format: see `lua/migrations`
 --   budget          the steps of clean-up that its calls share, so that no run blocks the store for long.
 --                   A call that needs more answers 'again', and Rust then repeats it
+--   read            runs a command that only reads. It differs during a migration, so never keep it in a local
 -- notify(audience, topic, value) adds to the message for one instance, or for 'all'.
 local batch = { read = call, notify = notifications.add }
 
@@ -53,9 +56,10 @@ function batch.at_start(starter)
   starters[#starters + 1] = starter
 end
 
--- Runs `finisher` after the last call. This lets the calls of a run share one write.
+-- Runs `finisher` after the last call of every run, which lets the calls share one write.
+-- A module finishes before the modules that it requires, since it may still change what they write.
 function batch.at_end(finisher)
-  finishers[#finishers + 1] = finisher
+  table.insert(finishers, 1, finisher)
 end
 
 local function run_each(functions)
@@ -86,10 +90,27 @@ local function answer(script, run, arguments)
   return result
 end
 
+-- Nothing was written, so no answer holds. Rust sends the calls again.
+local function all_paused(run)
+  local answers = {}
+  for index = 1, #run.calls do
+    answers[index] = pack('paused')
+  end
+  return { now_ms = batch.now_ms, answers = answers }
+end
+
 local function answer_calls(script, run, store)
-  finishers, writes, is_paused, was_blocked = {}, 0, store.is_paused, false
-  batch.instance, batch.shard, batch.budget = run.instance, false, 400
+  writes, is_paused, was_blocked = 0, store.is_paused, false
+  batch.instance, batch.shard, batch.budget, batch.read = run.instance, false, 400, call
   notifications.clear()
+  batch.is_migrating = store.is_migrating
+  if store.is_migrating then
+    if is_paused then
+      return all_paused(run)
+    end
+    batch.read = require('migrations.reading')
+    batch.notify(run.instance, 'migrating', true)
+  end
   local answers = {}
   for index, arguments in ipairs(run.calls) do
     local shard = run.shards[index]
@@ -102,18 +123,12 @@ local function answer_calls(script, run, store)
     -- An answer is packed at once, since a later call may change the tables that it refers to.
     answers[index] = pack(answer(script, run, arguments))
   end
-  local ran = { now_ms = batch.now_ms, answers = answers, found = nil, notifications = nil }
   if not is_paused then
     run_each(finishers)
   elseif not pcall(run_each, finishers) or was_blocked then
-    -- Nothing was written, so no answer holds. Rust sends the calls again.
-    for index = 1, #answers do
-      answers[index] = pack('paused')
-    end
-    return ran
+    return all_paused(run)
   end
-  ran.notifications = notifications.send(run)
-  return ran
+  return { now_ms = batch.now_ms, answers = answers, notifications = notifications.send(run) }
 end
 
 -- Returns the function that makes one run: it calls `handler` with the arguments of each call.
@@ -130,6 +145,7 @@ function batch.serve(handler, matters_until)
       return pack({ late = { now_ms = batch.now_ms } })
     end
     local store = metadata.open(keys, run)
+    batch.format_key = keys[1]
     if store.other_format then
       return pack(store)
     end

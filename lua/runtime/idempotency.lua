@@ -18,8 +18,8 @@ function idempotency.has(key)
 end
 
 -- Returns the answer to a repeated request, or nil if this is the first copy.
--- `replay` turns the text that `save` stored into that answer.
-function idempotency.check(key, replay)
+-- `replay` turns the text that `save` stored, and any further arguments, into that answer.
+function idempotency.check(key, replay, ...)
   local record = key and batch.read('GET', record_key(key))
   if not record then
     return nil
@@ -28,7 +28,7 @@ function idempotency.check(key, replay)
   if fingerprint ~= key.fingerprint then
     return 'idempotency_mismatch'
   end
-  return replay(result)
+  return replay(result, ...)
 end
 
 function idempotency.save(key, result)

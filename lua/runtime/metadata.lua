@@ -4,9 +4,9 @@
 -- keys[2]  revision  See `revision.lua`. The embedded store has none, since it checks its files when it opens them.
 -- keys[3]  paused    On Redis only: 'TAG OWNER' while a backup reads that shard. The tag * means all.
 
-local FORMAT, IS_EARLIER_FORMAT = '3', { ['1'] = true, ['2'] = true }
 local call = redis.call
-local metadata = {}
+local metadata = { FORMAT = '3' }
+local MIGRATING, IS_EARLIER_FORMAT = 'migrating 3', { ['1'] = true, ['2'] = true }
 
 local function has_paused_shard(run, paused)
   local tag = string.match(paused, '^%S*')
@@ -17,18 +17,21 @@ local function has_paused_shard(run, paused)
   end
 end
 
--- Returns { revision, was_used, is_paused }, or { other_format } for a store that this release must not touch.
+-- Returns { revision, was_used, is_paused, is_migrating }, or { other_format } for a store that this release must
+-- not touch.
 function metadata.open(keys, run)
   local values = call('MGET', unpack(keys, 1, math.min(#keys, 3)))
-  local version = values[1]
-  if not version or IS_EARLIER_FORMAT[version] then
-    -- The scripts read the records of every format. From here on, older instances refuse the store.
-    call('SET', keys[1], FORMAT)
-  elseif version ~= FORMAT then
+  local version, is_paused = values[1], values[3] and has_paused_shard(run, values[3])
+  local is_migrating = version == MIGRATING or IS_EARLIER_FORMAT[version]
+  if not version then
+    call('SET', keys[1], metadata.FORMAT)
+  elseif IS_EARLIER_FORMAT[version] and not is_paused then
+    -- From here on, older instances refuse the store.
+    call('SET', keys[1], MIGRATING)
+  elseif version ~= metadata.FORMAT and not is_migrating then
     return { other_format = version }
   end
-  local is_paused = values[3] and has_paused_shard(run, values[3])
-  return { revision = values[2], was_used = version and true, is_paused = is_paused }
+  return { revision = values[2], was_used = version and true, is_paused = is_paused, is_migrating = is_migrating }
 end
 
 return metadata

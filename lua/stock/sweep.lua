@@ -2,11 +2,10 @@
 -- Clears the reservations that have run out, so that the ledger has their expiry though nobody touches their SKUs.
 --
 -- Arguments: ledger_size
--- Answers: ok = whether `index.lua` has nothing to do
+-- Answers: ok
 
 local batch = require('runtime.batch')
 local failures = require('stock.lib.failures')
-local head = require('stock.lib.head')
 local ledger = require('stock.lib.ledger')
 local lines = require('stock.lib.lines')
 local reservations = require('stock.lib.reservations')
@@ -33,5 +32,5 @@ return batch.serve(function(call)
     lines_read = lines_read + (is_readable and count or 0)
     reservations.unlist(id)
   end
-  return ids[IDS_PER_CALL] and 'again' or { ok = head.is_indexed }
+  return ids[IDS_PER_CALL] and 'again' or 'ok'
 end)

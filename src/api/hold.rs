@@ -58,22 +58,22 @@ pub struct Hold {
     pub outdates_waiters: bool,
     /// Under RedLock, once the hold has been re-entered.
     #[serde(skip_serializing)]
-    pub counts: Option<Box<Counts>>,
+    pub counts: Option<Box<Reentries>>,
     /// When the lease ends, on this machine's clock. It can be early, but never late.
     #[serde(skip, default = "Instant::now")]
     pub ends_at: Instant,
 }
 
 /// How often a hold has been entered in each mode. Of RedLock's nodes, the one with the highest
-/// revision is right.
+/// generation is right.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Counts {
+pub struct Reentries {
     pub fence: u64,
     pub writes: u64,
     pub reads: u64,
-    pub revision: u64,
-    /// The revisions and idempotency records of the latest changes that these counts include.
-    pub records: Vec<(u64, String)>,
+    pub generation: u64,
+    /// The generations and idempotency records of the latest changes that these counts include.
+    pub included: Vec<(u64, String)>,
 }
 
 /// A hold, as its holder sees it.

@@ -8,8 +8,8 @@ use anyhow::{Context, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::file::{Reader, Record};
-use crate::store::Options;
 use crate::store::backup::{self, Summary};
+use crate::store::{FORMAT, Options};
 
 pub async fn restore(store: &Options, path: &Path) -> anyhow::Result<Summary> {
     let verified = verify(path);
@@ -23,6 +23,13 @@ pub async fn restore(store: &Options, path: &Path) -> anyhow::Result<Summary> {
         Err(error) => Some(Err(anyhow!("cannot read the file a second time: {error}"))),
     });
     backup::load(store, &summary, entries).await?;
+    if summary.format < FORMAT {
+        let style = ProgressStyle::with_template("{spinner} Migrating: {human_pos} entries")?;
+        let progress =
+            ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
+        let migrated = backup::migrate(store, |entries| progress.set_position(entries)).await;
+        migrated.context("all is restored, and `lockstock serve` will finish its migration")?;
+    }
     Ok(summary)
 }
 

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::Latches;
 use crate::ids::random_id;
-use crate::store::{Idempotency, Range, Script, Shard, StoreError, StoreTime, Success};
+use crate::store::{Idempotency, Range, Script, Shard, StoreError, StoreTime, Success, arguments};
 
 static CREATE: Script = Script::new("latch/create").change();
 static COUNT_DOWN: Script = Script::new("latch/count_down").change();
@@ -77,17 +77,6 @@ impl From<StoreError> for LatchError {
     }
 }
 
-/// The arguments of the latch scripts. The header of each says which it reads.
-#[derive(Default, Serialize)]
-struct Arguments<'a> {
-    name: &'a str,
-    count: Option<u64>,
-    ttl_ms: Option<u64>,
-    id: Option<String>,
-    party: Option<&'a str>,
-    idempotency: Option<Idempotency>,
-}
-
 impl Latches {
     pub async fn create(
         &self,
@@ -96,9 +85,7 @@ impl Latches {
         ttl_ms: u64,
         idempotency: Option<Idempotency>,
     ) -> Result<Success<Latch>, LatchError> {
-        let (count, ttl_ms, id) = (Some(count), Some(ttl_ms), Some(random_id()));
-        let arguments = Arguments { name, count, ttl_ms, id, idempotency, party: None };
-        self.write(&CREATE, &arguments).await
+        self.write(&CREATE, name, &arguments! { count, ttl_ms, id: random_id(), idempotency }).await
     }
 
     pub async fn count_down(
@@ -107,8 +94,7 @@ impl Latches {
         party: Option<&str>,
         idempotency: Option<Idempotency>,
     ) -> Result<Success<Latch>, LatchError> {
-        let arguments = Arguments { name, party, idempotency, ..Arguments::default() };
-        self.write(&COUNT_DOWN, &arguments).await
+        self.write(&COUNT_DOWN, name, &arguments! { party, idempotency }).await
     }
 
     pub async fn remove(
@@ -116,7 +102,7 @@ impl Latches {
         name: &str,
         idempotency: Option<Idempotency>,
     ) -> Result<Success<()>, LatchError> {
-        let arguments = Arguments { name, idempotency, ..Arguments::default() };
+        let arguments = arguments! { name, idempotency };
         self.store.run(REMOVE.call(Shard::of(name), &arguments)).await?.outcome()?
     }
 
@@ -165,8 +151,7 @@ impl Latches {
     }
 
     async fn read(&self, name: &str) -> Result<Reading, StoreError> {
-        let arguments = Arguments { name, ..Arguments::default() };
-        let reply = self.store.run(READ.call(Shard::of(name), &arguments)).await?;
+        let reply = self.store.run(READ.call(Shard::of(name), &arguments! { name })).await?;
         let Reading { present, just_deleted } = reply.value()?;
         let seen = |latch: Latch| latch.seen_at(reply.time);
         Ok(Reading { present: present.map(seen), just_deleted: just_deleted.map(seen) })
@@ -176,10 +161,11 @@ impl Latches {
     async fn write(
         &self,
         script: &'static Script,
-        arguments: &Arguments<'_>,
+        name: &str,
+        more: &impl Serialize,
     ) -> Result<Success<Latch>, LatchError> {
-        let shard = Shard::of(arguments.name);
-        let reply = self.store.run(script.call(shard, arguments)).await?;
+        let shard = Shard::of(name);
+        let reply = self.store.run(script.call(shard, &arguments! { name, ..more })).await?;
         let written = reply.outcome::<Latch, LatchError>()??.map(|latch| latch.seen_at(reply.time));
         self.sweeper.sweep_by(shard, written.value.ends_at);
         Ok(written)

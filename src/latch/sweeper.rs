@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
 use crate::metrics;
-use crate::store::{NoArguments, Script, Shard, Store, StoreError};
+use crate::store::{Script, Shard, Store, StoreError, arguments};
 
 static SWEEP: Script = Script::new("latch/sweep");
 
@@ -56,7 +56,7 @@ impl Sweeper {
     async fn sweep(&self, store: &Store, shard: Shard) -> Result<(), StoreError> {
         // This comes before the call, so that a latch created meanwhile can bring the time forward.
         self.0.lock()[shard.index()] = Instant::now() + LONGEST_PAUSE;
-        let reply = store.run(SWEEP.call(shard, &NoArguments {})).await?;
+        let reply = store.run(SWEEP.call(shard, &arguments! {})).await?;
         if let Some(deadline_ms) = reply.value::<Swept>()?.next_deadline_ms {
             self.sweep_by(shard, reply.time.instant_of(deadline_ms));
         }

@@ -10,7 +10,7 @@ use super::scripts::{Answer, LockStore, partly_applied};
 use super::service::Locks;
 use super::view::Freeze;
 use crate::lock::limits::MAX_FREEZES;
-use crate::store::{Idempotency, NoArguments, Script, Shard, StoreError, Success};
+use crate::store::{Idempotency, Script, Shard, StoreError, Success, arguments};
 
 static SET: Script = Script::new("lock/freeze/set").change().urgent();
 static LIST: Script = Script::new("lock/freeze/list");
@@ -57,20 +57,13 @@ impl LockStore {
         change: &FreezeChange,
         decided: Option<Decided>,
     ) -> Answer<Success<Decided>> {
-        #[derive(Serialize)]
-        struct Arguments<'a> {
-            #[serde(flatten)]
-            change: &'a FreezeChange,
-            decided: Option<Decided>,
-            max_freezes: usize,
-        }
-        let arguments = Arguments { change, decided, max_freezes: MAX_FREEZES };
+        let arguments = arguments! { ..change, decided, max_freezes: MAX_FREEZES };
         self.store.run(SET.call(shard, &arguments)).await?.outcome()
     }
 
     /// Those that any shard has, so that one whose deletion failed halfway is still shown.
     async fn freezes(&self) -> Result<BTreeMap<String, Freeze>, StoreError> {
-        let reads = Shard::hashed().map(|shard| self.store.run(LIST.call(shard, &NoArguments {})));
+        let reads = Shard::hashed().map(|shard| self.store.run(LIST.call(shard, &arguments! {})));
         let mut freezes = BTreeMap::new();
         for reply in try_join_all(reads.collect::<Vec<_>>()).await? {
             for freeze in reply.value::<Vec<Freeze>>()? {
@@ -82,7 +75,7 @@ impl LockStore {
 }
 
 impl Locks {
-    /// Under RedLock a majority is enough, since every grant needs one of those nodes.
+    /// A majority is enough, since every grant needs one of those nodes.
     pub(super) async fn change_freeze(
         &self,
         change: FreezeChange,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Serialize;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -10,7 +11,7 @@ use super::request::{Acquire, Attempt, Undo};
 use super::scripts::{LockStore, Progress};
 use super::view::Hold;
 use crate::metrics;
-use crate::store::{StoreError, Success};
+use crate::store::{StoreError, Success, arguments};
 
 const LEAVE_PAUSE: Duration = Duration::from_millis(250);
 /// For how long an undo is tried if its grant may have left more than a lease.
@@ -62,8 +63,17 @@ impl Guard {
 
     /// This must be awaited to its end. An undo that was sent meanwhile could overtake it.
     pub async fn attempt(&mut self, attempt: Attempt) -> Result<Progress, StoreError> {
+        self.attempt_with(attempt, arguments! {}).await
+    }
+
+    /// `more` has the arguments that the backend's own script takes.
+    pub async fn attempt_with(
+        &mut self,
+        attempt: Attempt,
+        more: impl Serialize,
+    ) -> Result<Progress, StoreError> {
         let attempt = Attempt { had_place: self.had_place, ..attempt };
-        let progress = self.store.acquire(&self.acquire, attempt).await;
+        let progress = self.store.acquire_with(&self.acquire, attempt, more).await;
         match &progress {
             Ok(Progress::Queued | Progress::Ready { hold: None, .. }) => {
                 (self.had_place, self.needs_undo) = (true, true);
@@ -132,20 +142,14 @@ async fn leave_patiently(
 ) -> Result<(), StoreError> {
     let lease = Duration::from_millis(acquire.options.ttl_ms);
     let outlasts_lease = acquire.options.sequence.is_some() || acquire.options.history_ms > 0;
-    let give_up_at =
-        Instant::now() + if outlasts_lease { lease.max(CLAIM_PATIENCE) } else { lease };
-    let mut pause = LEAVE_PAUSE;
+    let patience = if outlasts_lease { lease.max(CLAIM_PATIENCE) } else { lease };
+    let started = Instant::now();
     loop {
         let Err(error) = store.leave(acquire, undo, false).await else { return Ok(()) };
-        let why = error.to_string();
-        // The eviction that clears a damaged lock also removes all that this request left in it.
-        let is_damaged = why.contains("the lock is damaged");
-        if is_damaged || Instant::now() >= give_up_at || store.lifecycle.is_closing() {
+        if started.elapsed() >= patience || store.lifecycle.is_closing() {
             return Err(error);
         }
-        // An outage can end at any moment, but a script that has failed will most likely fail again.
-        let has_run = why.contains("a script failed");
-        pause = if has_run { LONGEST_LEAVE_PAUSE.min(pause * 2) } else { LEAVE_PAUSE };
+        let pause = (started.elapsed() / 10).clamp(LEAVE_PAUSE, LONGEST_LEAVE_PAUSE);
         // A shutdown cuts the pause short, for one last try.
         let _ = tokio::time::timeout(pause, store.lifecycle.closing()).await;
     }

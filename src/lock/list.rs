@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::scan::{Part, Scan};
 use super::service::Locks;
 use super::token::{Target, Token};
 use super::view::{LockView, Waiter};
 use crate::http::Page;
-use crate::store::{Range, Script, Shard, StoreError};
+use crate::store::{Range, Script, Shard, StoreError, arguments};
 
 static LIST: Script = Script::new("lock/list").calls_per_run(8);
 static SEARCH: Script = Script::new("lock/search").calls_per_run(2);
@@ -84,21 +84,11 @@ impl Locks {
         after: Option<i64>,
         limit: u64,
     ) -> Result<Part<Vec<Waiter>, i64>, StoreError> {
-        #[derive(Serialize)]
-        struct Arguments<'a> {
-            #[serde(flatten)]
-            target: &'a Target,
-            after: Option<i64>,
-            limit: u64,
-        }
-        match self.backend.with_queue("a queue") {
-            Ok(locks) => locks
-                .store
-                .run(WAITERS.call(target.shard(), &Arguments { target, after, limit }))
-                .await?
-                .value(),
-            Err(_) => Ok(Part { found: Vec::new(), stopped_at: None }),
-        }
+        let Ok(locks) = self.backend.with_queue("a queue") else {
+            return Ok(Part { found: Vec::new(), stopped_at: None });
+        };
+        let call = WAITERS.call(target.shard(), &arguments! { ..target, after, limit });
+        locks.store.run(call).await?.value()
     }
 
     /// Leaves out the locks that have ended meanwhile.

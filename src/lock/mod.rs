@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `routes` | Reads the HTTP request into a `request::Acquire`, and puts errors into words |
 //! | `service` | Sets the time limit, and carries on if the caller hangs up |
-//! | `backend` | Asks one store, or a majority of RedLock's nodes, until it is granted or refused |
+//! | `backend` | Asks one store, or a majority of several, until it is granted or refused |
 //! | `guard` | Undoes what the request left in the store, unless its caller is told of it |
 //! | `scripts` | Calls `lua/lock/acquire.lua`, and reads its answer |
 //!

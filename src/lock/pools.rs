@@ -1,16 +1,16 @@
 //! Makes, reads and deletes pools. Acquiring from one is an ordinary acquire of its lock.
 
 use futures_util::future::try_join_all;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::time::timeout;
 
 use super::error::{LockError, Refusal};
-use super::scripts::{Answer, ByName, LockStore, partly_applied};
+use super::scripts::{Answer, LockStore, partly_applied};
 use super::service::Locks;
 use crate::api::Pool;
 use crate::http::{Name, Page};
 use crate::limits::REQUEST_OVERTIME;
-use crate::store::{Idempotency, Script, Shard, StoreError, Success};
+use crate::store::{Idempotency, Script, Shard, StoreError, Success, arguments};
 
 // A pool may have 1,000 members, so few calls share a run.
 static SET: Script = Script::new("lock/pool/set").change().calls_per_run(4);
@@ -35,13 +35,7 @@ impl LockStore {
         members: &[Name],
         idempotency: Option<Idempotency>,
     ) -> Answer<Success<PoolChange>> {
-        #[derive(Serialize)]
-        struct Arguments<'a> {
-            name: &'a str,
-            members: &'a [Name],
-            idempotency: Option<Idempotency>,
-        }
-        let call = SET.call(Shard::of(name), &Arguments { name, members, idempotency });
+        let call = SET.call(Shard::of(name), &arguments! { name, members, idempotency });
         let changed = self.store.run(call).await?.outcome::<PoolChange, _>()?;
         if changed.as_ref().is_ok_and(|changed| changed.value.has_waiters) {
             self.prune(name).await.map_err(partly_applied)?;
@@ -51,16 +45,10 @@ impl LockStore {
 
     /// Removes the waiters that the pool can no longer serve.
     async fn prune(&self, name: &str) -> Result<(), StoreError> {
-        #[derive(Serialize)]
-        struct Arguments<'a> {
-            name: &'a str,
-            set: &'a str,
-            after: Option<i64>,
-        }
         for set in ["queue", "named"] {
-            let mut after = None;
+            let mut after: Option<i64> = None;
             loop {
-                let call = PRUNE.call(Shard::of(name), &Arguments { name, set, after });
+                let call = PRUNE.call(Shard::of(name), &arguments! { name, set, after });
                 after = self.store.run(call).await?.value()?;
                 if after.is_none() {
                     break;
@@ -71,10 +59,7 @@ impl LockStore {
     }
 
     pub async fn pool(&self, name: &str) -> Answer<Success<Pool>> {
-        self.store
-            .run(READ.call(Shard::of(name), &ByName { name, idempotency: None }))
-            .await?
-            .outcome()
+        self.store.run(READ.call(Shard::of(name), &arguments! { name })).await?.outcome()
     }
 }
 
@@ -122,7 +107,7 @@ impl Locks {
         name: &str,
         idempotency: Option<Idempotency>,
     ) -> Result<Success<()>, LockError> {
-        let call = REMOVE.call(Shard::of(name), &ByName { name, idempotency });
+        let call = REMOVE.call(Shard::of(name), &arguments! { name, idempotency });
         let reply = self.backend.with_queue(POOL)?.store.run(call).await?;
         reply.outcome()?.map_err(|refusal: Refusal| refusal.of(name))
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::token::Target;
-use super::view::{Counts, Mode};
+use super::view::Mode;
 use crate::store::Idempotency;
 
 /// Each argument costs the store time, so those of an acquire are left out at their defaults.
@@ -49,7 +49,7 @@ pub struct Options {
     /// Whether `priority` is the caller's own, and not the default of its key.
     #[serde(skip)]
     pub has_own_priority: bool,
-    /// The script gets this as the goal of an attempt.
+    /// The script gets this only with an attempt whose goal it is.
     #[serde(skip)]
     pub reenter: bool,
 }
@@ -73,8 +73,8 @@ impl Acquire {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
+/// What an attempt is for. It chooses the script.
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Goal {
     #[default]
     Hold,
@@ -87,22 +87,13 @@ pub enum Goal {
 }
 
 /// What differs between the attempts of one acquire.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Copy, Default)]
 pub struct Attempt {
-    #[serde(skip_serializing_if = "is_default")]
     pub goal: Goal,
     /// Join the queue, or stay in it, if the goal is not reached now.
-    #[serde(skip_serializing_if = "is_default")]
     pub may_wait: bool,
     /// An earlier attempt was given a place.
-    #[serde(skip_serializing_if = "is_default")]
     pub had_place: bool,
-    /// The fence that RedLock chose while the request had its turn.
-    #[serde(skip_serializing_if = "is_default")]
-    pub fence: Option<u64>,
-    /// The counts of the hold on RedLock's majority, which a node takes over first.
-    #[serde(skip_serializing_if = "is_default")]
-    pub counts: Option<Box<Counts>>,
 }
 
 /// How much an acquire takes back when it leaves. Each includes those before it.
@@ -150,15 +141,6 @@ pub struct Release {
     /// Only look for a refusal.
     #[serde(skip_serializing_if = "is_default")]
     pub is_dry_run: bool,
-    /// RedLock sets this, so that a call which reaches a node late ends no later hold.
-    #[serde(skip_serializing_if = "is_default")]
-    pub up_to_fence: Option<u64>,
-    /// The counts of the hold on RedLock's majority, which a node takes over first.
-    #[serde(skip_serializing_if = "is_default")]
-    pub counts: Option<Box<Counts>>,
-    /// Whether an earlier copy of this release is in `counts` already.
-    #[serde(skip_serializing_if = "is_default")]
-    pub is_repeat: bool,
 }
 
 #[derive(Clone, Default, Serialize)]

@@ -3,22 +3,37 @@
 use serde::{Deserialize, Serialize};
 
 use super::error::Refusal;
-use super::request::{Acquire, Attempt, Eviction, Release, Renewal, Undo};
+use super::request::{Acquire, Attempt, Eviction, Goal, Release, Renewal, Undo};
 use super::token::Target;
 use super::view::{Hold, Holder, LockView};
 use super::waiters::Waiters;
 use crate::http::Lifecycle;
-use crate::store::{Idempotency, Reply, Script, Shard, Store, StoreError, Success};
+use crate::store::{Idempotency, Reply, Script, Shard, Store, StoreError, Success, arguments};
 
-static ACQUIRE: Script = Script::new("lock/acquire").change().haltable();
-static LEAVE: Script = Script::new("lock/leave").urgent();
+static CHECK: Script = Script::new("lock/check").haltable();
 static RENEW: Script = Script::new("lock/renew").change().urgent();
 static CHECK_HOLD: Script = Script::new("lock/renew");
-static RELEASE: Script = Script::new("lock/release").change().urgent();
-static CHECK_RELEASE: Script = Script::new("lock/release").urgent();
-static EVICT: Script = Script::new("lock/evict").change().urgent();
 static FORGET_SEQUENCE: Script = Script::new("lock/forget_sequence").change();
 static INSPECT: Script = Script::new("lock/inspect");
+
+/// The scripts that differ with the backend.
+pub struct Scripts {
+    pub acquire: Script,
+    pub take_turn: Script,
+    pub leave: Script,
+    pub release: Script,
+    pub check_release: Script,
+    pub evict: Script,
+}
+
+pub static SINGLE: Scripts = Scripts {
+    acquire: Script::new("lock/acquire").change().haltable(),
+    take_turn: Script::new("lock/take_turn").haltable(),
+    leave: Script::new("lock/leave").urgent(),
+    release: Script::new("lock/release").change().urgent(),
+    check_release: Script::new("lock/release").urgent(),
+    evict: Script::new("lock/evict").change().urgent(),
+};
 
 /// One store of locks, and this instance's requests that wait on it.
 pub struct LockStore {
@@ -27,6 +42,7 @@ pub struct LockStore {
     pub lifecycle: Lifecycle,
     /// How long one lock's queue may be.
     pub max_waiters: u32,
+    pub scripts: &'static Scripts,
 }
 
 /// What a script answered, if the store ran it.
@@ -40,6 +56,7 @@ pub enum Progress {
     Granted(Success<Hold>),
     /// The request has its turn, or the token has `hold` already.
     Ready {
+        /// The fence that a RedLock node offers.
         next_fence: u64,
         hold: Option<Hold>,
     },
@@ -48,16 +65,9 @@ pub enum Progress {
     Refused(Refusal),
 }
 
-/// The arguments of a script that needs no more than a name.
-#[derive(Serialize)]
-pub struct ByName<'a> {
-    pub name: &'a str,
-    pub idempotency: Option<Idempotency>,
-}
-
 impl LockStore {
     pub fn new(store: Store, lifecycle: Lifecycle, max_waiters: u32) -> Self {
-        Self { store, waiters: Waiters::default(), lifecycle, max_waiters }
+        Self { store, waiters: Waiters::default(), lifecycle, max_waiters, scripts: &SINGLE }
     }
 
     pub async fn acquire(
@@ -65,16 +75,28 @@ impl LockStore {
         acquire: &Acquire,
         attempt: Attempt,
     ) -> Result<Progress, StoreError> {
-        #[derive(Serialize)]
-        struct Arguments<'a> {
-            #[serde(flatten)]
-            acquire: &'a Acquire,
-            #[serde(flatten)]
-            attempt: Attempt,
-            max_waiters: u32,
-        }
-        let arguments = Arguments { acquire, attempt, max_waiters: self.max_waiters };
-        let reply = self.store.run(ACQUIRE.call(acquire.target.shard(), &arguments)).await?;
+        self.acquire_with(acquire, attempt, arguments! {}).await
+    }
+
+    /// `more` has the arguments that the backend's own script takes.
+    pub async fn acquire_with(
+        &self,
+        acquire: &Acquire,
+        Attempt { goal, may_wait, had_place }: Attempt,
+        more: impl Serialize,
+    ) -> Result<Progress, StoreError> {
+        let script = match goal {
+            Goal::Hold | Goal::Reenter => &self.scripts.acquire,
+            Goal::Turn => &self.scripts.take_turn,
+            Goal::Check => &CHECK,
+        };
+        // A flag that is false is left out, so that the script sees a plain acquire as that.
+        let [reenter, may_wait, had_place] =
+            [goal == Goal::Reenter, may_wait, had_place].map(|it| it.then_some(true));
+        let max_waiters = self.max_waiters;
+        let all = arguments! { ..acquire, reenter, may_wait, had_place, max_waiters, ..more };
+        let call = script.call(acquire.target.shard(), &all);
+        let reply = self.store.run(call).await?;
         Ok(match reply.outcome()? {
             Ok(hold) => Progress::Granted(hold.map(|hold| timed(hold, &reply))),
             Err(progress) => progress,
@@ -88,14 +110,8 @@ impl LockStore {
         undo: Undo,
         is_refused: bool,
     ) -> Result<(), StoreError> {
-        #[derive(Serialize)]
-        struct Arguments<'a> {
-            #[serde(flatten)]
-            acquire: &'a Acquire,
-            undo: Undo,
-            is_refused: bool,
-        }
-        let call = LEAVE.call(acquire.target.shard(), &Arguments { acquire, undo, is_refused });
+        let arguments = arguments! { ..acquire, undo, is_refused };
+        let call = self.scripts.leave.call(acquire.target.shard(), &arguments);
         self.store.run(call).await.map(drop)
     }
 
@@ -107,8 +123,18 @@ impl LockStore {
 
     /// Gives the counts that are left.
     pub async fn release(&self, release: &Release) -> Answer<Success<u64>> {
-        let script = if release.is_dry_run { &CHECK_RELEASE } else { &RELEASE };
-        self.store.run(script.call(release.target.shard(), release)).await?.outcome()
+        self.release_with(release, arguments! {}).await
+    }
+
+    pub async fn release_with(
+        &self,
+        release: &Release,
+        more: impl Serialize,
+    ) -> Answer<Success<u64>> {
+        let Scripts { release: change, check_release: check, .. } = self.scripts;
+        let script = if release.is_dry_run { check } else { change };
+        let call = script.call(release.target.shard(), &arguments! { ..release, ..more });
+        self.store.run(call).await?.outcome()
     }
 
     /// Gives how many it removed.
@@ -124,7 +150,8 @@ impl LockStore {
             Refused(Refusal),
         }
         loop {
-            let reply = match self.store.run(EVICT.call(eviction.target.shard(), &eviction)).await {
+            let call = self.scripts.evict.call(eviction.target.shard(), &eviction);
+            let reply = match self.store.run(call).await {
                 Err(error) if eviction.evicted > 0 => return Err(partly_applied(error)),
                 reply => reply?,
             };
@@ -143,20 +170,12 @@ impl LockStore {
         name: &str,
         idempotency: Option<Idempotency>,
     ) -> Answer<Success<()>> {
-        self.store
-            .run(FORGET_SEQUENCE.call(Shard::of(name), &ByName { name, idempotency }))
-            .await?
-            .outcome()
+        let call = FORGET_SEQUENCE.call(Shard::of(name), &arguments! { name, idempotency });
+        self.store.run(call).await?.outcome()
     }
 
     pub async fn inspect(&self, target: &Target, is_watched: bool) -> Result<LockView, StoreError> {
-        #[derive(Serialize)]
-        struct Arguments<'a> {
-            #[serde(flatten)]
-            target: &'a Target,
-            is_watched: bool,
-        }
-        let call = INSPECT.call(target.shard(), &Arguments { target, is_watched });
+        let call = INSPECT.call(target.shard(), &arguments! { ..target, is_watched });
         let reply = self.store.run(call).await?;
         let mut view: LockView = reply.value()?;
         for Holder { hold, .. } in &mut view.holders {

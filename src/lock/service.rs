@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::{join_all, try_join_all};
 use tokio::time::{Instant, timeout};
 
-use super::backend::{Backend, Counting};
+use super::backend::{Backend, Prepared};
 use super::error::{LockError, Refusal};
 use super::events::Feed;
 use super::guard::Guard;
@@ -37,17 +37,15 @@ impl Locks {
         idempotency_window: Duration,
         max_waiters: u32,
     ) -> Arc<Self> {
-        let main = std::slice::from_ref(&stores.main);
-        let stores = if stores.redlock.is_empty() { main } else { &stores.redlock };
         let open = |store: &Store| LockStore::new(store.clone(), lifecycle.clone(), max_waiters);
-        let backend = Backend::new(stores.iter().map(open).map(Arc::new).collect());
+        let backend = Backend::new(stores, open);
         backend.stores().iter().for_each(LockStore::start_upkeep);
         Arc::new(Self {
             feed: Feed::start(backend.clone()),
             counter: Counter::new(backend.clone()),
+            watchers: Watchers::new(backend.stores().iter().map(|it| &it.store), "lock"),
             backend,
             lifecycle: lifecycle.clone(),
-            watchers: Watchers::new(stores, "lock"),
             idempotency_window: idempotency_window.min(LOCK_REPLAY_WINDOW),
         })
     }
@@ -95,27 +93,32 @@ impl Locks {
     }
 
     /// Gives the counts that are left.
-    pub(super) async fn release(&self, mut release: Release) -> Result<Success<u64>, LockError> {
-        let _counting = read_before_change(self.backend.prepare_release(&mut release)).await??;
-        self.backend.release(&release).await?.map_err(|refusal| refusal.of(&release.target.name))
+    pub(super) async fn release(&self, release: Release) -> Result<Success<u64>, LockError> {
+        let prepared = read_before_change(self.backend.prepare_release(&release)).await??;
+        self.backend
+            .release(&release, &prepared)
+            .await?
+            .map_err(|refusal| refusal.of(&release.target.name))
     }
 
     pub(super) async fn release_all(
         &self,
-        mut releases: Vec<Release>,
+        releases: Vec<Release>,
     ) -> Result<Vec<Success<u64>>, LockError> {
-        let checks: Vec<_> = releases.iter_mut().map(|it| self.check_release(it)).collect();
-        let _countings = read_before_change(try_join_all(checks)).await??;
-        let answers = join_all(releases.iter().map(|release| self.backend.release(release))).await;
+        let checks: Vec<_> = releases.iter().map(|it| self.check_release(it)).collect();
+        let prepared = read_before_change(try_join_all(checks)).await??;
+        let calls =
+            releases.iter().zip(&prepared).map(|(it, prepared)| self.backend.release(it, prepared));
+        let answers = join_all(calls.collect::<Vec<_>>()).await;
         join_answers(releases.iter().map(|release| &release.target), answers)
     }
 
     /// A dry run comes first, so that a 400 or a 422 for one lock releases none of the others.
-    async fn check_release(&self, release: &mut Release) -> Result<Option<Counting>, LockError> {
-        let counting = self.backend.prepare_release(release).await?;
+    async fn check_release(&self, release: &Release) -> Result<Prepared, LockError> {
+        let prepared = self.backend.prepare_release(release).await?;
         let dry_run = Release { is_dry_run: true, ..release.clone() };
-        match self.backend.release(&dry_run).await.map_err(not_applied)? {
-            Ok(_) | Err(Refusal::NotHeld) => Ok(counting),
+        match self.backend.release(&dry_run, &prepared).await.map_err(not_applied)? {
+            Ok(_) | Err(Refusal::NotHeld) => Ok(prepared),
             Err(refusal) => Err(refusal.of(&release.target.name)),
         }
     }

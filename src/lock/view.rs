@@ -5,15 +5,15 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::token::Target;
-pub use crate::api::{Counts, Freeze, Hold, Holder, LockView, Mode, Waiter};
+pub use crate::api::{Freeze, Hold, Holder, LockView, Mode, Reentries, Waiter};
 use crate::store::StoreError;
 
 /// An answer that leaves this soon shows the `ttl_ms` that the store gave, which is the whole `ttl`.
 const PROMPT: Duration = Duration::from_millis(40);
 
 impl Hold {
-    pub fn revision(&self) -> u64 {
-        self.counts.as_ref().map_or(0, |counts| counts.revision)
+    pub fn generation(&self) -> u64 {
+        self.counts.as_ref().map_or(0, |counts| counts.generation)
     }
 
     /// Takes the time since the store was asked off `ttl_ms`. Fails if the lease is over by now.

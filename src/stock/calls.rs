@@ -4,7 +4,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Stock;
-use crate::store::{Call, Idempotency, Range, Reply, Script, Shard, StoreError, StoreTime};
+use crate::store::{
+    Call, Idempotency, Range, Reply, Script, Shard, StoreError, StoreTime, arguments,
+};
 
 /// The arguments that `lua/stock/lib/write.lua` reads. What is absent costs the plain sale nothing.
 #[derive(Default, Serialize)]
@@ -29,15 +31,6 @@ pub struct HeldLock<'a> {
     pub fence: Option<u64>,
 }
 
-#[derive(Serialize)]
-struct WriteArguments<'a, A> {
-    #[serde(flatten)]
-    own: &'a A,
-    #[serde(flatten)]
-    write: &'a Write<'a>,
-    ledger_size: u64,
-}
-
 /// What one call of a list script found. The script stops early rather than block the store.
 #[derive(Deserialize)]
 struct Part<T> {
@@ -52,7 +45,7 @@ impl Stock {
         own: &impl Serialize,
         write: &Write<'_>,
     ) -> Result<Reply, StoreError> {
-        let arguments = WriteArguments { own, write, ledger_size: self.ledger_size };
+        let arguments = arguments! { ..own, ..write, ledger_size: self.ledger_size };
         self.store.run(script.call(Shard::GLOBAL, &arguments)).await
     }
 

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use super::Stock;
 use super::error::StockError;
 use crate::api::{Movement, MovementPage};
-use crate::store::{Script, Shard, StoreError};
+use crate::store::{Script, Shard, StoreError, arguments};
 
 /// As a change, its answer waits until what it has read is durable. So no reader sees a movement
 /// that a failover could still take back.
@@ -144,10 +144,6 @@ impl Stock {
         seen: &mut u64,
         deadline: Instant,
     ) -> Result<bool, StoreError> {
-        #[derive(Serialize)]
-        struct Arguments {
-            after: Option<u64>,
-        }
         // The watcher is made by the first reader, and keeps its place in the ledger for them all.
         let (store, place) = (self.store.clone(), Arc::new(Mutex::new((None, Instant::now()))));
         let watch = self.watchers.watch("", move || {
@@ -155,7 +151,7 @@ impl Stock {
             async move {
                 let (after, not_before) = &mut *place.lock().await;
                 sleep_until(*not_before).await;
-                let call = WATCH.call(Shard::GLOBAL, &Arguments { after: *after });
+                let call = WATCH.call(Shard::GLOBAL, &arguments! { after: *after });
                 let news: News = store.run(call).await?.value()?;
                 if after.replace(news.last_id).is_some_and(|last_id| last_id != news.last_id) {
                     *not_before = Instant::now() + NEWS_EVERY;

@@ -9,7 +9,7 @@ use super::types::{Line, Versions};
 use crate::api::Reservation;
 use crate::http::Page;
 use crate::ids::digest;
-use crate::store::{Range, Reply, Script, Shard, StoreError, Success};
+use crate::store::{Range, Reply, Script, Shard, StoreError, Success, arguments};
 
 static RESERVE: Script = Script::new("stock/reserve").change().haltable().calls_per_run(8);
 static COMMIT: Script = Script::new("stock/commit").change().haltable().calls_per_run(8);
@@ -44,25 +44,6 @@ pub struct Basket<'a> {
     pub if_none_match: Option<Versions>,
 }
 
-/// The arguments of these scripts. The header of each says which it reads.
-#[derive(Default, Serialize)]
-struct Arguments<'a> {
-    #[serde(flatten)]
-    target: Option<Target<'a>>,
-    items: Option<&'a [Line<'a>]>,
-    ttl_ms: Option<u64>,
-    is_late: bool,
-    keep_orders_ms: Option<u64>,
-    refund: Option<&'a str>,
-    digest: Option<String>,
-}
-
-impl<'a> Target<'a> {
-    fn alone(self) -> Arguments<'a> {
-        Arguments { target: Some(self), ..Arguments::default() }
-    }
-}
-
 fn outcome(reply: Reply) -> Outcome {
     let success = reply.outcome::<Reservation, StockError>()??;
     Ok(success.map(|stored| stored.answer(reply.time)))
@@ -75,15 +56,7 @@ impl Stock {
         basket: &Basket<'_>,
         write: &Write<'_>,
     ) -> Outcome {
-        #[derive(Serialize)]
-        struct Arguments<'a> {
-            #[serde(flatten)]
-            target: Target<'a>,
-            #[serde(flatten)]
-            basket: &'a Basket<'a>,
-            default_ttl_ms: u64,
-        }
-        let arguments = Arguments { target, basket, default_ttl_ms: DEFAULT_TTL_MS };
+        let arguments = arguments! { ..target, ..basket, default_ttl_ms: DEFAULT_TTL_MS };
         outcome(self.write(&RESERVE, &arguments, write).await?)
     }
 
@@ -95,8 +68,8 @@ impl Stock {
         is_late: bool,
         write: &Write<'_>,
     ) -> Outcome {
-        let keep_orders_ms = Some(self.keep_orders.as_millis() as u64);
-        let arguments = Arguments { items, is_late, keep_orders_ms, ..target.alone() };
+        let keep_orders_ms = self.keep_orders.as_millis() as u64;
+        let arguments = arguments! { items, is_late, keep_orders_ms, ..target };
         outcome(self.write(&COMMIT, &arguments, write).await?)
     }
 
@@ -114,14 +87,14 @@ impl Stock {
     ) -> Outcome {
         // Stores keep this digest, so its input must never change.
         let sorted = serde_json::json!(items.map(Line::sorted)).to_string();
-        let digest = Some(const_hex::encode(digest(&[sorted.as_bytes()])));
-        let arguments = Arguments { items, refund: Some(refund), digest, ..target.alone() };
+        let digest = const_hex::encode(digest(&[sorted.as_bytes()]));
+        let arguments = arguments! { items, refund, digest, ..target };
         outcome(self.write(&REFUND, &arguments, write).await?)
     }
 
     /// Without `ttl_ms` it takes the one that the reservation was made with.
     pub async fn renew(&self, target: Target<'_>, ttl_ms: Option<u64>) -> Outcome {
-        let call = RENEW.call(Shard::GLOBAL, &Arguments { ttl_ms, ..target.alone() });
+        let call = RENEW.call(Shard::GLOBAL, &arguments! { ttl_ms, ..target });
         outcome(self.store.run(call).await?)
     }
 
@@ -137,15 +110,9 @@ impl Stock {
         sku: Option<&str>,
         prefixes: Option<&[String]>,
     ) -> Result<(Vec<Reservation>, Option<String>), StoreError> {
-        #[derive(Serialize)]
-        struct Arguments<'a> {
-            range: &'a Range,
-            sku: Option<&'a str>,
-            prefixes: Option<&'a [String]>,
-        }
         // A key's prefixes limit SKUs, and not the ids that this list is sorted by.
         let range = Range { prefixes: vec![id_prefix.into()], ..page.range() };
-        let call = |range: &Range| LIST.call(Shard::GLOBAL, &Arguments { range, sku, prefixes });
+        let call = |range: &Range| LIST.call(Shard::GLOBAL, &arguments! { range, sku, prefixes });
         let found = self.fill::<Reservation>(range, call).await?;
         let mut items: Vec<_> = found.into_iter().map(|(it, time)| it.answer(time)).collect();
         let next_cursor = page.cut(&mut items, |reservation| &reservation.id);

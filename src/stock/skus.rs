@@ -8,7 +8,7 @@ use super::error::{Reason, Refusal, StockError};
 use super::types::{Counts, Versions};
 use crate::api::{StockTotals, StockView, Timestamp};
 use crate::http::Page;
-use crate::store::{Range, Script, Shard, StoreError, Success};
+use crate::store::{Range, Script, Shard, StoreError, Success, arguments};
 
 static SELL: Script = Script::new("stock/sell").change().haltable().calls_per_run(128);
 static RESTOCK: Script = Script::new("stock/sell").change().calls_per_run(128);
@@ -99,12 +99,8 @@ impl Stock {
 
     /// Gives one entry for each of `skus`, all as of one instant.
     pub async fn read_each(&self, skus: &[&str]) -> Result<Vec<Entry>, StoreError> {
-        #[derive(Serialize)]
-        struct Arguments<'a> {
-            skus: &'a [&'a str],
-        }
         let script = if skus.len() == 1 { &READ_ONE } else { &READ_MANY };
-        self.store.run(script.call(Shard::GLOBAL, &Arguments { skus })).await?.value()
+        self.store.run(script.call(Shard::GLOBAL, &arguments! { skus })).await?.value()
     }
 
     /// Also gives the cursor of the next page.
@@ -113,13 +109,8 @@ impl Stock {
         page: &Page,
         search: Option<&str>,
     ) -> Result<(Vec<StockView>, Option<String>), StoreError> {
-        #[derive(Serialize)]
-        struct Arguments<'a> {
-            range: &'a Range,
-            search: &'a Option<String>,
-        }
         let search = &search.map(str::to_ascii_lowercase);
-        let call = |range: &Range| LIST.call(Shard::GLOBAL, &Arguments { range, search });
+        let call = |range: &Range| LIST.call(Shard::GLOBAL, &arguments! { range, search });
         let mut entries = self.fill::<Entry>(page.range(), call).await?;
         let next_cursor = page.cut(&mut entries, |(entry, _)| &entry.sku);
         Ok((entries.iter().filter_map(|(entry, _)| entry.view()).collect(), next_cursor))

@@ -3,32 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::time::sleep;
 
 use super::Stock;
 use super::calls::Write;
 use crate::metrics;
-use crate::store::{NoArguments, Script, Shard, StoreError};
+use crate::store::{Script, StoreError, arguments};
 
 static SWEEP: Script = Script::new("stock/sweep");
-static INDEX: Script = Script::new("stock/index");
 
 /// An expiry is to be in the ledger within 2 s.
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
-
-#[derive(Default, Deserialize, Serialize)]
-struct IndexCursor {
-    after: String,
-    from: u64,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Indexing {
-    Resume(IndexCursor),
-    Done,
-}
 
 /// What `lua/stock/lib/failures.lua` reports.
 #[derive(Default, Deserialize)]
@@ -50,7 +36,7 @@ impl Stock {
         let stock = self.clone();
         tokio::spawn(async move {
             loop {
-                let (checked, swept) = tokio::join!(stock.check_clock(), stock.keep_up());
+                let (checked, swept) = tokio::join!(stock.check_clock(), stock.sweep());
                 if let Err(error) = checked.and(swept) {
                     report_failure(&error.to_string());
                 }
@@ -59,24 +45,7 @@ impl Stock {
         });
     }
 
-    async fn keep_up(&self) -> Result<(), StoreError> {
-        // Data of format 1 can arrive at any time, by a restore.
-        if self.sweep().await? { Ok(()) } else { self.index().await }
-    }
-
-    /// Returns whether every reservation is in the lists.
-    pub async fn sweep(&self) -> Result<bool, StoreError> {
-        self.write(&SWEEP, &NoArguments {}, &Write::default()).await?.value()
-    }
-
-    /// Lists the reservations that a store of format 1 still holds.
-    async fn index(&self) -> Result<(), StoreError> {
-        let mut cursor = IndexCursor::default();
-        loop {
-            match self.store.run(INDEX.call(Shard::GLOBAL, &cursor)).await?.variant()? {
-                Indexing::Resume(next) => cursor = next,
-                Indexing::Done => return Ok(()),
-            }
-        }
+    pub async fn sweep(&self) -> Result<(), StoreError> {
+        self.write(&SWEEP, &arguments! {}, &Write::default()).await.map(drop)
     }
 }

@@ -23,10 +23,6 @@ impl Call {
     }
 }
 
-/// The arguments of a script that takes none.
-#[derive(Serialize)]
-pub struct NoArguments {}
-
 /// Lets a script recognise a copy of a request. Every script takes it as its argument `idempotency`.
 #[derive(Clone, Serialize)]
 pub struct Idempotency {

@@ -13,6 +13,8 @@ pub const CURRENT: u8 = 3;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {
     Version(u8),
+    /// Its records are being brought up to the current version: see `migration.rs`.
+    Migrating,
     /// `backup --retire` has ended the use of a store of this version.
     Retired(u8),
     /// A restore has begun, and the store has a part of its data.
@@ -26,6 +28,7 @@ impl Format {
     pub fn parse(text: &str) -> Self {
         let version = |text: &str| text.parse().ok().filter(|it| (1..=CURRENT).contains(it));
         let known = match text.split_once(' ').unwrap_or((text, "")) {
+            ("migrating", its) if version(its) == Some(CURRENT) => Some(Self::Migrating),
             ("restoring", "") => Some(Self::Restoring),
             ("restored", checksum) => Some(Self::Restored(checksum.into())),
             ("retired", its) => version(its).map(Self::Retired),
@@ -39,6 +42,10 @@ impl Format {
         match self {
             Self::Restoring | Self::Restored(_) => StoreError::Unavailable(
                 "it is half restored: wait for `lockstock restore`, or run that again".into(),
+            ),
+            Self::Migrating => StoreError::Unavailable(
+                "it is being migrated: wait until a running instance has logged the end of that"
+                    .into(),
             ),
             Self::Retired(_) => StoreError::Refused(
                 "it was retired by `lockstock backup --retire`: use the store that the backup was \
@@ -57,6 +64,7 @@ impl fmt::Display for Format {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Version(version) => write!(formatter, "{version}"),
+            Self::Migrating => write!(formatter, "migrating {CURRENT}"),
             Self::Retired(version) => write!(formatter, "retired {version}"),
             Self::Restoring => formatter.write_str("restoring"),
             Self::Restored(checksum) => write!(formatter, "restored {checksum}"),

@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use futures_util::future::{join_all, try_join_all};
 use serde::{Deserialize, Serialize};
 
-use super::{Script, Shard, Store, StoreError, read_before_change};
+use super::{Script, Shard, Store, StoreError, arguments, read_before_change};
 use crate::limits::STORE_CALL_TIME;
 
 static READ: Script = Script::new("runtime/halt").urgent();
@@ -80,11 +80,6 @@ fn instant(unix_ms: u64) -> impl fmt::Display {
     humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(unix_ms))
 }
 
-#[derive(Serialize)]
-struct Arguments {
-    resume_to: Option<u64>,
-}
-
 #[derive(Deserialize)]
 struct Status {
     halt: Option<Halt>,
@@ -99,7 +94,7 @@ impl Store {
     }
 
     async fn status(&self) -> Result<Status, StoreError> {
-        let arguments = Arguments { resume_to: None };
+        let arguments = arguments! {};
         let read = async |shard| self.run(READ.call(shard, &arguments)).await?.value::<Status>();
         // A shard that is down must not keep the others from being compared, or hide their halt.
         let shards = join_all(Shard::all().map(read)).await;
@@ -124,7 +119,7 @@ impl Store {
             status = read_before_change(self.status()).await??;
         }
         let Some(halt) = status.halt else { return Ok(None) };
-        let arguments = Arguments { resume_to: Some(halt.to) };
+        let arguments = arguments! { resume_to: halt.to };
         let resumed =
             try_join_all(Shard::all().map(|shard| self.run(RESUME.call(shard, &arguments))));
         // Other shards may have been resumed, whatever this one says.

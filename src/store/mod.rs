@@ -5,6 +5,7 @@
 //! - Once a call has been answered, even with [`StoreError::Unknown`], it can no longer start.
 //! - Calls that are queued together share one run of their script; a lone call waits for nobody.
 
+pub mod arguments;
 pub mod backup;
 mod call;
 pub mod clock_steps;
@@ -13,6 +14,7 @@ mod format;
 mod halt;
 mod hosted;
 mod losses;
+mod migration;
 mod notifications;
 mod options;
 mod postgres;
@@ -30,7 +32,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-pub use call::{Call, Idempotency, NoArguments, Range};
+pub(crate) use arguments::arguments;
+pub use call::{Call, Idempotency, Range};
 pub use format::CURRENT as FORMAT;
 pub use halt::Halt;
 pub use options::Options;
@@ -196,7 +199,7 @@ impl Store {
 
     /// A halted store counts as serving, since it is put right through the service.
     async fn ping(&self, shard: Shard) -> Result<(), StoreError> {
-        match self.run(PING.call(shard, &NoArguments {})).await {
+        match self.run(PING.call(shard, &arguments! {})).await {
             Ok(_) | Err(StoreError::Halted(_)) => Ok(()),
             Err(error) => Err(error),
         }

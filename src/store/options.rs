@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 
-use super::Stores;
 use super::losses::Policy;
 use super::redis::{self, Topology};
 use crate::written;
@@ -55,11 +54,6 @@ pub(super) enum Choice<'a> {
 impl Options {
     pub(super) fn policy(&self) -> Policy {
         Policy { may_halt: !self.accept_lost_writes, check_time: self.loss_check_time }
-    }
-
-    /// For a backup or a restore, which is also how data leaves a volatile store.
-    pub(super) fn open_redis_to_copy(&self, topology: Topology) -> anyhow::Result<Stores> {
-        self.redis.open(topology, &self.key_prefix, self.policy(), true)
     }
 
     pub(super) fn choice(&self) -> anyhow::Result<Choice<'_>> {

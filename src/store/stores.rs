@@ -22,6 +22,11 @@ pub struct Stores {
 }
 
 impl Stores {
+    /// The main store comes first.
+    pub(super) fn all(&self) -> impl Iterator<Item = &Store> {
+        [&self.main].into_iter().chain(&self.redlock)
+    }
+
     /// Free of credentials.
     pub fn description(&self) -> &str {
         &self.description
@@ -61,24 +66,27 @@ impl Stores {
     }
 }
 
-/// Fails for a store that can never serve as it is set up, but not for one that is only down.
-pub async fn open(options: &Options) -> anyhow::Result<Stores> {
+pub(super) fn connect(options: &Options, allow_volatile: bool) -> anyhow::Result<Stores> {
     let (prefix, policy) = (&options.key_prefix, options.policy());
-    let stores = match options.choice()? {
+    let (main, description) = match options.choice()? {
         Choice::Redis(topology) => {
-            options.redis.open(topology, prefix, policy, options.allow_volatile)?
+            return options.redis.open(topology, prefix, policy, allow_volatile);
         }
         Choice::Postgres(url) => {
-            let (main, description) =
-                postgres::open(url, Identity::with_policy(prefix, policy), options.allow_volatile)?;
-            Stores { main, redlock: Vec::new(), description }
+            postgres::open(url, Identity::with_policy(prefix, policy), allow_volatile)?
         }
         Choice::Embedded(folder) => {
             let main = embedded::open(&folder, prefix, options.accept_lost_writes)?;
-            let description = format!("embedded ({})", folder.display());
-            Stores { main, redlock: Vec::new(), description }
+            (main, format!("embedded ({})", folder.display()))
         }
     };
+    Ok(Stores { main, redlock: Vec::new(), description })
+}
+
+/// Fails for a store that can never serve as it is set up, but not for one that is only down.
+pub async fn open(options: &Options) -> anyhow::Result<Stores> {
+    let stores = connect(options, options.allow_volatile)?;
+    stores.all().for_each(Store::migrate_when_needed);
     compare_on_reconnect(&stores.main);
     let nodes = join_all(stores.redlock.iter().map(Store::check));
     let (main, nodes) = join(first_check(&stores.main), nodes).await;
@@ -87,7 +95,7 @@ pub async fn open(options: &Options) -> anyhow::Result<Stores> {
             bail!("cannot use the store: {why}");
         }
     }
-    for store in stores.redlock.iter().chain([&stores.main]) {
+    for store in stores.all() {
         tokio::spawn(store.clone().report_health(stores.description.clone()));
     }
     Ok(stores)

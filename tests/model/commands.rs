@@ -32,6 +32,7 @@ const FORMS: &[&str] = &[
     "MGET string string string",
     "SET string text",
     "SET string text PXAT instant",
+    "SET string text KEEPTTL",
     "UNLINK key",
     "UNLINK string scored",
     "HGET hash text",
@@ -167,6 +168,24 @@ async fn time_has_the_form_that_redis_gives() {
     assert_eq!(execute(&mut empty(), seconds * 1_000_000 + micros, &[b"TIME"]).unwrap(), expected);
 }
 
+/// Redis gives the keys in no order, so this is not compared with it.
+#[test]
+fn a_scan_finds_each_string_of_a_prefix_once() {
+    let mut data = empty();
+    for key in ["a", "a*", "a*1", "a*2", "a*3", "a*4", "ab"] {
+        data.tables.execute("INSERT INTO strings VALUES (?, x'', NULL)", [key.as_bytes()]).unwrap();
+    }
+    let (mut cursor, mut found) = (String::from("0"), Vec::new());
+    while found.is_empty() || cursor != "0" {
+        let words = ["SCAN", &cursor, "MATCH", r"\a\**", "COUNT", "2", "TYPE", "string"];
+        let reply = execute(&mut data, 0, &words.map(str::as_bytes)).unwrap();
+        let keys: Vec<String>;
+        (cursor, keys) = redis::from_redis_value(reply).unwrap();
+        found.extend(keys);
+    }
+    assert_eq!(found, ["a*", "a*1", "a*2", "a*3", "a*4"]);
+}
+
 #[test]
 fn no_command_is_left_out() {
     let source = include_str!("../../src/store/hosted/commands.rs");
@@ -174,6 +193,7 @@ fn no_command_is_left_out() {
     let is_command = |word: &&str| !["LIMIT", "WITHSCORES"].contains(word);
     let served: BTreeSet<_> =
         arms.filter_map(|arm| arm.split('"').next()).filter(is_command).collect();
-    let tested = FORMS.iter().filter_map(|form| form.split(' ').next()).chain(["TIME"]).collect();
+    let tested =
+        FORMS.iter().filter_map(|form| form.split(' ').next()).chain(["TIME", "SCAN"]).collect();
     assert_eq!(served, tested);
 }

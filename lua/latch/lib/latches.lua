@@ -1,22 +1,23 @@
 -- How a latch is stored. The strings expire by themselves, and `sweep.lua` empties the sets.
 --
--- latch:NAME      string  'remaining count deadline id'; the id tells apart latches of one name
+-- latch:NAME      string  a record, whose id tells apart latches of one name
 -- party:ID:PARTY  string  a party that has counted down
 -- opened:NAME     string  an open latch that was deleted, for waiters that have yet to see it
 -- latch-names     set     the shard's latches by name, for the list
 -- latch-due       set     the same by deadline
 
 local batch = require('runtime.batch')
+local codec = require('runtime.codec')
 local idempotency = require('runtime.idempotency')
 
+local RECORD = codec.define('the latch', { 'remaining', 'count', 'deadline', 'id' }, { 'name' })
 local latches = {}
 
-local function parse(name, record)
-  local remaining, count, deadline, id = string.match(record or '', '^(%d+) (%d+) (%d+) (%S+)$')
-  if record and tonumber(deadline) > batch.now_ms then
-    return {
-      name = name, id = id, remaining = tonumber(remaining), count = tonumber(count), deadline = tonumber(deadline),
-    }
+local function parse(name, text)
+  local latch = text and RECORD.decode(text)
+  if latch and latch.deadline > batch.now_ms then
+    latch.name = name
+    return latch
   end
 end
 
@@ -48,8 +49,8 @@ function latches.unlist(name)
 end
 
 function latches.save(kind, latch)
-  local record = string.format('%d %d %d %s', latch.remaining, latch.count, latch.deadline, latch.id)
-  batch.write('SET', batch.prefix .. kind .. ':' .. latch.name, record, 'PXAT', batch.digits(latch.deadline))
+  local key = batch.prefix .. kind .. ':' .. latch.name
+  batch.write('SET', key, RECORD.encode(latch), 'PXAT', batch.digits(latch.deadline))
 end
 
 function latches.view(latch)
@@ -66,11 +67,9 @@ function latches.succeed(key, latch, is_new)
   return { ok = view }
 end
 
--- A record of format 1 has no deadline, so its replay gives the time that was left at first.
 function latches.replay(result)
-  local flag, remaining, ttl_ms, id, deadline = string.match(result, '^(.-)(%d+) (%d+) ([^%s@]+)@?(%d*)$')
-  local deadline_ms = tonumber(deadline) or batch.now_ms + ttl_ms
-  return { replayed = { id = id, remaining = tonumber(remaining), deadline_ms = deadline_ms, is_new = flag == '1 ' } }
+  local flag, remaining, id, deadline = string.match(result, '^(.-)(%d+) %d+ (%x+)@(%d+)$')
+  return { replayed = { id = id, remaining = remaining + 0, deadline_ms = deadline + 0, is_new = flag == '1 ' } }
 end
 
 return latches

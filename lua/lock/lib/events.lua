@@ -3,6 +3,7 @@
 -- Every event goes into the shard's ring, where newer ones push it out. If its name keeps a history, it goes there too.
 
 local batch = require('runtime.batch')
+local history = require('lock.lib.history')
 local ring = require('lock.lib.ring')
 
 local events = {}
@@ -28,11 +29,10 @@ function events.raise_fence(fence)
 end
 
 -- `event` is { type, name, mode }, with any of the other fields of `Details` in `src/lock/events/event.rs`.
--- Returns its fence, which is new for a grant that has none. A fence that RedLock chose raises the counter.
+-- Returns its fence, which is new for a grant that has none. A fence that it brings raises the counter.
 -- A waiter's events are noted only if its name keeps a history, or with `is_wanted`.
 function events.record(event, is_wanted)
-  local history = ring.head().histories > 0 and require('lock.lib.history')
-  local settings = history and history.find(event.name)
+  local settings = ring.head().histories > 0 and history.find(event.name)
   if settings and settings.keep_ms == 0 and not settings.claims then
     -- Nobody wants this history any more, and the next sweep drops it.
     settings = nil

@@ -12,13 +12,15 @@ local loaded, changed = {}, {}
 
 batch.at_start(function() loaded, changed = {}, {} end)
 
-local function write(key, record)
-  local forget_at = 0
-  for _, entry in ipairs(record.entries) do
-    forget_at = math.max(forget_at, entry.forget_at)
+batch.at_end(function()
+  for key, record in pairs(changed) do
+    local forget_at = 0
+    for _, entry in ipairs(record.entries) do
+      forget_at = math.max(forget_at, entry.forget_at)
+    end
+    batch.write('SET', key, cmsgpack.pack(record), 'PXAT', batch.digits(forget_at))
   end
-  batch.write('SET', key, cmsgpack.pack(record), 'PXAT', batch.digits(forget_at))
-end
+end)
 
 function freezes.load()
   if not loaded[batch.shard] then
@@ -30,12 +32,9 @@ end
 
 -- Replaces the entries. The new version makes upkeep look again at every lock in `frozen`.
 function freezes.save(entries)
-  local record, key = freezes.load(), batch.prefix .. 'freezes'
+  local record = freezes.load()
   record.version, record.entries = freezes.next_version(), entries
-  if not changed[record] then
-    changed[record] = true
-    batch.at_end(function() write(key, record) end)
-  end
+  changed[batch.prefix .. 'freezes'] = record
 end
 
 function freezes.next_version()

@@ -10,7 +10,7 @@ local batch = require('runtime.batch')
 local claims = require('lock.lib.claims')
 local ring = require('lock.lib.ring')
 
-local digits, read, write = batch.digits, batch.read, batch.write
+local digits, write = batch.digits, batch.write
 local MOST_EVENTS = 10000
 local history = {}
 
@@ -41,7 +41,7 @@ local function remove(name, settings, stamps)
 end
 
 function history.find(name)
-  local record = read('HGET', key('names'), name)
+  local record = batch.read('HGET', key('names'), name)
   return record and cmsgpack.unpack(record)
 end
 
@@ -52,18 +52,18 @@ function history.append(name, settings, stamp, record)
   write('ZADD', stamps_key(), stamp, stamp)
   settings.count = settings.count + 1
   if settings.count > MOST_EVENTS then
-    remove(name, settings, read('ZRANGE', stamps_key(name), '0', '0'))
+    remove(name, settings, batch.read('ZRANGE', stamps_key(name), '0', '0'))
   end
   history.save(name, settings)
 end
 
 -- Reads up to `most` events between two stamps, newest first: those of `name`, or without it of the whole shard.
 function history.read(name, before, after, most)
-  local stamps = read('ZREVRANGEBYSCORE', stamps_key(name), '(' .. digits(before), '(' .. digits(after),
+  local stamps = batch.read('ZREVRANGEBYSCORE', stamps_key(name), '(' .. digits(before), '(' .. digits(after),
     'LIMIT', '0', digits(most))
-  local events = #stamps > 0 and read('HMGET', key('events'), unpack(stamps)) or {}
+  local events = #stamps > 0 and batch.read('HMGET', key('events'), unpack(stamps)) or {}
   for index, record in ipairs(events) do
-    events[index] = ring.decode(record)
+    events[index] = cmsgpack.unpack(record)
   end
   return events
 end
@@ -84,14 +84,14 @@ function history.expire(name, settings)
   local keep_ms = claims.highest(settings.claims or {}, settings.keep_ms)
   local newest_to_go = keep_ms > 0 and digits((batch.now_ms - keep_ms + 1) * 1000 - 1) or '+inf'
   local most = digits(math.max(batch.budget, 4))
-  local old = read('ZRANGEBYSCORE', stamps_key(name), '0', newest_to_go, 'LIMIT', '0', most)
+  local old = batch.read('ZRANGEBYSCORE', stamps_key(name), '0', newest_to_go, 'LIMIT', '0', most)
   batch.budget = batch.budget - #old - 4
   if #old > 0 then
     remove(name, settings, old)
   end
-  local oldest = read('ZRANGE', stamps_key(name), '0', '0')[1]
+  local oldest = batch.read('ZRANGE', stamps_key(name), '0', '0')[1]
   -- While the lock is held or awaited, more events are to come.
-  if oldest or keep_ms > 0 and read('ZSCORE', batch.prefix .. 'names', name) then
+  if oldest or keep_ms > 0 and batch.read('ZSCORE', batch.prefix .. 'names', name) then
     write('ZADD', key('due'), digits((oldest and math.floor(oldest / 1000) or batch.now_ms) + keep_ms), name)
     return history.save(name, settings)
   end
@@ -105,7 +105,7 @@ function history.sweep()
   if ring.head().histories == 0 then
     return
   end
-  for _, name in ipairs(read('ZRANGEBYSCORE', key('due'), '0', digits(batch.now_ms), 'LIMIT', '0', '100')) do
+  for _, name in ipairs(batch.read('ZRANGEBYSCORE', key('due'), '0', digits(batch.now_ms), 'LIMIT', '0', '100')) do
     if batch.budget > 0 then
       history.expire(name, history.find(name) or { keep_ms = 0, count = 0 })
     end

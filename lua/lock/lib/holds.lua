@@ -5,6 +5,7 @@
 
 local batch = require('runtime.batch')
 local events = require('lock.lib.events')
+local raises = require('lock.lib.raises')
 local sharing = require('lock.lib.sharing')
 local state = require('lock.lib.state')
 local undo = require('lock.lib.undo')
@@ -33,29 +34,39 @@ function holds.save(lock, hold)
 end
 
 -- Adds one count, in the mode of an acquire.
-function holds.add(lock, hold, call)
+local function add_count(lock, hold, call, members)
   if call.mode == 'exclusive' then
     hold.writes = hold.writes + 1
     return
   end
   if hold.reads == 0 then
-    sharing.start(lock, hold, call)
+    sharing.start(lock, hold, call, members)
   end
   hold.reads = hold.reads + 1
 end
 
-function holds.grant(lock, call)
-  local hold = {
-    id = call.id, owner = call.owner, writes = 0, reads = 0, since = batch.now_ms,
+-- A hold that has no count and no fence yet.
+function holds.new(call)
+  return {
+    id = call.id, owner = call.owner, writes = 0, reads = 0, fence = 0, since = batch.now_ms,
     deadline = batch.now_ms + call.ttl_ms, ttl_ms = call.ttl_ms, request = call.request, added = 'grant',
-    has_claims = undo.claim(call),
+    has_claims = raises.claim(call),
   }
-  holds.add(lock, hold, call)
+end
+
+-- Notes the event of a grant, which gives the hold its fence unless the call brings one.
+function holds.record_grant(hold, call, waited_ms)
   hold.fence = events.record({
-    type = 'granted', name = lock.name, mode = call.mode, fence = call.fence, actor = call.actor, owner = call.owner,
-    waited_ms = call.waited_ms or 0, priority = call.priority, sequence = call.sequence,
+    type = 'granted', name = call.name, mode = holds.mode(hold), fence = call.fence, actor = call.actor,
+    owner = call.owner, waited_ms = waited_ms, priority = call.priority, sequence = call.sequence,
     override_freeze = call.override_freeze, members = hold.members,
   })
+end
+
+function holds.grant(lock, call, members, waited_ms)
+  local hold = holds.new(call)
+  add_count(lock, hold, call, members)
+  holds.record_grant(hold, call, waited_ms or 0)
   lock.holders = lock.holders + 1
   holds.save(lock, hold)
   return hold
@@ -73,6 +84,21 @@ function holds.confirm(lock, hold, ttl_ms, request)
     hold.deadline = deadline
     holds.save(lock, hold)
   end
+end
+
+-- The token holds already. Its lease is renewed, and a re-entry adds a count. `added` is what an undo takes back.
+function holds.acquire_again(lock, hold, call, added)
+  local lease_before = { deadline = hold.deadline, ttl_ms = hold.ttl_ms }
+  holds.confirm(lock, hold, call.ttl_ms, call.request)
+  if not hold.request then
+    hold.request, hold.added, hold.lease_before = call.request, added, lease_before
+  end
+  if call.reenter then
+    add_count(lock, hold, call)
+    hold.added = call.mode
+  end
+  hold.ttl_ms, hold.has_claims = math.max(hold.ttl_ms, call.ttl_ms), raises.claim(call)
+  holds.save(lock, hold)
 end
 
 -- The one way in which a hold ends. `type` is 'released', 'expired' or 'evicted'.
@@ -115,7 +141,6 @@ function holds.subtract(lock, hold, writes, reads, actor)
   end
   hold.writes, hold.reads = hold.writes - writes, hold.reads - reads
   undo.close(lock, hold)
-  hold.revision = hold.revision and hold.revision + 1
   holds.save(lock, hold)
   return hold.writes + hold.reads
 end

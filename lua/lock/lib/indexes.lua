@@ -5,14 +5,28 @@
 -- awaited  zset  the same for locks with waiters, so that no backlog in `due` delays a hand-over
 
 local batch = require('runtime.batch')
+local codec = require('runtime.codec')
 local records = require('lock.lib.records')
 local state = require('lock.lib.state')
 
-local read, write = batch.read, batch.write
+local write = batch.write
 local indexes = {}
+
+-- The counts are kept by hand. A lock that breaks one of these rules counts as damaged, and so grants nothing.
+local function assert_invariants(lock)
+  local inside = lock.holders + lock.turns
+  codec.expect(lock.holders >= 0 and lock.turns >= 0 and lock.turns <= lock.waiters, 'the count of its turns')
+  codec.expect(lock.sharers >= 0 and lock.sharers <= lock.holders + lock.waiters, 'the count of its readers')
+  if lock.writer or lock.turns > 0 and lock.turn_mode == 'exclusive' then
+    codec.expect(inside == 1, 'its one exclusive holder')
+  elseif lock.sharers > 0 and lock.slots > 0 then
+    codec.expect(inside <= lock.slots, 'the count of its slots')
+  end
+end
 
 -- Writes the header and the indexes. A lock with no holder and no waiter leaves nothing behind.
 function indexes.save(lock)
+  assert_invariants(lock)
   local prefix, name, old_index = batch.prefix, lock.name, lock.index
   lock.index = lock.waiters > 0 and 'awaited' or lock.holders > 0 and 'due' or nil
   if old_index and old_index ~= lock.index then
@@ -34,7 +48,7 @@ function indexes.save(lock)
   if lock.has_changed_members then
     write('HSET', lock.key, 'members', cmsgpack.pack(lock.members))
   end
-  local header = records.header(lock)
+  local header = records.header.encode(lock)
   if header ~= lock.stored_header then
     write('HSET', lock.key, '', header)
   end
@@ -51,17 +65,17 @@ end
 
 -- It is false for a key that cannot be read.
 function indexes.is_absent(name)
-  local ok, header = pcall(read, 'HGET', batch.prefix .. 'lock:' .. name, '')
+  local ok, header = pcall(batch.read, 'HGET', batch.prefix .. 'lock:' .. name, '')
   return ok and not header
 end
 
 -- Writes a new lock with one exclusive holder, as `state.save_hold` and `save` would, in fewer steps.
 function indexes.create(name, hold)
-  local prefix, deadline = batch.prefix, batch.digits(hold.deadline)
-  local header = records.sole_holder_header(hold.id, deadline)
-  write('HSET', prefix .. 'lock:' .. name, '', header, hold.id, records.hold(hold))
+  local prefix, lock = batch.prefix, records.free_lock()
+  lock.holders, lock.writer, lock.due, lock.index = 1, hold.id, hold.deadline, 'due'
+  write('HSET', prefix .. 'lock:' .. name, '', records.header.encode(lock), hold.id, records.hold.encode(hold))
   write('ZADD', prefix .. 'names', '0', name)
-  write('ZADD', prefix .. 'due', deadline, name)
+  write('ZADD', prefix .. 'due', batch.digits(hold.deadline), name)
 end
 
 return indexes

@@ -9,7 +9,7 @@
 local batch = require('runtime.batch')
 local state = require('lock.lib.state')
 
-local digits, read, write = batch.digits, batch.read, batch.write
+local digits, write = batch.digits, batch.write
 local STEP = 2 ^ 40
 -- A waiter whose turn is taken back goes above every priority, and one that overrides freezes goes above that.
 local HAD_TURN, OVERRIDE = 101, 400
@@ -25,7 +25,7 @@ end
 -- Returns the id and the position of the first in one of the sets, from position `lowest` on.
 function order.first(lock, kind, lowest)
   lowest = digits(lowest or -TURN / 2)
-  local found = read('ZRANGEBYSCORE', state.set(lock, kind), lowest, '+inf', 'WITHSCORES', 'LIMIT', '0', '1')
+  local found = batch.read('ZRANGEBYSCORE', state.set(lock, kind), lowest, '+inf', 'WITHSCORES', 'LIMIT', '0', '1')
   return found[1], tonumber(found[2] or math.huge)
 end
 
@@ -48,7 +48,7 @@ local function change_wanted(lock, member, position, is_added)
   else
     write('ZREM', set, entry)
   end
-  local first = read('ZRANGEBYLEX', set, '[' .. member .. '\n', '(' .. member .. '\n:', 'LIMIT', '0', '1')[1]
+  local first = batch.read('ZRANGEBYLEX', set, '[' .. member .. '\n', '(' .. member .. '\n:', 'LIMIT', '0', '1')[1]
   state.change_members(lock).wanted[member] = first and string.sub(first, -16) - TURN or nil
 end
 
@@ -65,7 +65,7 @@ end
 
 function order.remove(lock, place)
   if place.member and not place.has_turn then
-    change_wanted(lock, place.member, read('ZSCORE', set_of(lock, place), place.id) + 0, false)
+    change_wanted(lock, place.member, batch.read('ZSCORE', set_of(lock, place), place.id) + 0, false)
   end
   write('ZREM', set_of(lock, place), place.id)
 end
@@ -79,14 +79,14 @@ function order.give_turn(lock, place, position)
 end
 
 function order.revoke_turn(lock, place)
-  local arrival = read('ZSCORE', set_of(lock, place), place.id) % STEP
+  local arrival = batch.read('ZSCORE', set_of(lock, place), place.id) % STEP
   order.remove(lock, place)
   place.has_turn = false
   order.insert(lock, place, order.position(place, arrival, true))
 end
 
 local function range(lock, kind, most, after)
-  return read('ZRANGEBYSCORE', state.set(lock, kind), after and '(' .. digits(after) or '-inf', '+inf',
+  return batch.read('ZRANGEBYSCORE', state.set(lock, kind), after and '(' .. digits(after) or '-inf', '+inf',
     'WITHSCORES', 'LIMIT', '0', digits(most))
 end
 

@@ -6,7 +6,7 @@
 -- Who has and who wants each member is stored with the lock: see `state.members`.
 
 local batch = require('runtime.batch')
-local records = require('lock.lib.records')
+local codec = require('runtime.codec')
 local state = require('lock.lib.state')
 
 -- All who share a lock agree on `slots`. A pool's users ask with this number, which no other request can.
@@ -20,7 +20,7 @@ end
 function pools.members(lock)
   if not lock.pool then
     local record = batch.read('GET', pools.key(lock.name))
-    lock.pool = record and records.unpack(record, 'its pool') or nil
+    lock.pool = record and codec.unpack(record, 'its pool') or nil
   end
   return lock.pool
 end

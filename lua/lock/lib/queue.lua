@@ -8,6 +8,7 @@ local evictions = require('lock.lib.evictions')
 local instances = require('lock.lib.instances')
 local order = require('lock.lib.order')
 local pools = require('lock.lib.pools')
+local retention = require('lock.lib.retention')
 local sequences = require('lock.lib.sequences')
 local state = require('lock.lib.state')
 
@@ -16,7 +17,22 @@ local REASONS = {
   gave_up = 'gave_up', superseded = 'gave_up', dropped = 'dropped', no_such_member = 'dropped',
   evicted = 'evicted', outdated = 'outdated',
 }
+-- What a place remembers of its acquire. A request that differs in any of these cannot take the place over.
+local ASKED = { 'mode', 'sequence', 'override_freeze', 'permits', 'member' }
 local queue = {}
+
+function queue.asks_the_same(call, lock, place)
+  for _, field in ipairs(ASKED) do
+    if call[field] ~= place[field] then
+      return false
+    end
+  end
+  return (call.mode == 'exclusive' or call.slots == lock.slots) and (call.priority == place.priority or place.has_turn)
+end
+
+function queue.wants_place(call)
+  return call.may_wait or call.keep_place_ms > 0
+end
 
 function queue.record(type, lock, place, actor, reason)
   events.record({
@@ -25,34 +41,36 @@ function queue.record(type, lock, place, actor, reason)
   }, place.wants_history)
 end
 
--- Makes a place, which the caller must then `attach` or `leave`. One that starts with its turn has not queued.
-function queue.join(lock, call, has_turn)
+-- Makes a place, which the caller must then `attach` or `leave`. One that starts with a `turn` has not queued.
+function queue.join(lock, call, turn)
   if lock.arrivals == 0 then
     state.clear(lock, 'queue', 'kept', 'named', 'wanted', 'sequences')
   end
   local place = {
-    id = call.id, owner = call.owner, mode = call.mode, since = batch.now_ms, keep_ms = 0, has_turn = has_turn,
-    priority = call.priority, sequence = call.sequence, override_freeze = call.override_freeze,
-    permits = call.permits, member = call.member, wants_history = call.history_ms and true,
+    id = call.id, owner = call.owner, since = batch.now_ms, keep_ms = 0, has_turn = turn and true,
+    priority = call.priority, wants_history = call.history_ms and true,
   }
+  for _, field in ipairs(ASKED) do
+    place[field] = call[field]
+  end
   lock.waiters, lock.arrivals = lock.waiters + 1, lock.arrivals + 1
   if call.mode == 'shared' then
     lock.sharers, lock.slots = lock.sharers + 1, call.slots
   end
-  if has_turn then
+  if turn then
     lock.turns, lock.turn_mode = lock.turns + 1, call.mode
-    place.never_queued, place.members = true, pools.assign(lock, call.members, call.id)
+    place.never_queued, place.members = true, pools.assign(lock, turn.members, call.id)
   else
     if place.wants_history then
-      require('lock.lib.retention').claim_for_place(call)
+      retention.claim_for_place(call)
     end
     queue.record('queued', lock, place, call.actor)
   end
   -- The turn of a request that only tries outdates nobody.
-  if place.sequence and (call.may_wait or call.keep_place_ms > 0) then
+  if place.sequence and queue.wants_place(call) then
     sequences.add(lock, place)
   end
-  order.insert(lock, place, order.position(place, lock.arrivals, has_turn))
+  order.insert(lock, place, order.position(place, lock.arrivals, place.has_turn))
   return place
 end
 
@@ -96,7 +114,7 @@ function queue.remove(lock, place, why, actor)
     queue.record('left', lock, place, actor, REASONS[why])
   end
   if place.wants_history then
-    require('lock.lib.retention').withdraw_for_place(lock.name, place.id)
+    retention.withdraw_for_place(lock.name, place.id)
   end
 end
 
@@ -112,15 +130,15 @@ function queue.leave(lock, place, keep_ms, why, actor)
   state.save_place(lock, place)
 end
 
--- Removes the waiters whose sequence is lower than the call's. Returns 'again' if the budget runs out first.
-function queue.remove_outdated(lock, call)
-  local id = call.sequence and sequences.find_lower(lock, call.sequence)
+-- Removes the waiters whose sequence is lower than `sequence`. Returns 'again' if the budget runs out first.
+function queue.remove_outdated(lock, call, sequence)
+  local id = sequence and sequences.find_lower(lock, sequence)
   if id then
-    sequences.note_outdating(call)
+    sequences.note_outdating(lock, sequence)
   end
   while id and batch.budget > 0 do
     queue.remove(lock, select(2, state.get(lock, id)), 'outdated', call.actor)
-    batch.budget, id = batch.budget - 4, sequences.find_lower(lock, call.sequence)
+    batch.budget, id = batch.budget - 4, sequences.find_lower(lock, sequence)
   end
   return id and 'again'
 end

@@ -11,7 +11,8 @@ local raises = {}
 -- Call this just before the grant, so that the history has its event. Returns true if it made a claim.
 function raises.claim(call)
   local has_sequence = call.sequence and sequences.claim(call)
-  return call.history_ms and retention.claim(call) or has_sequence
+  local has_history = call.history_ms and retention.claim(call)
+  return has_sequence or has_history or nil
 end
 
 function raises.settle(name, request)

@@ -1,8 +1,6 @@
 -- A shard's latest events, in a ring, and the counter that stamps them. A run writes each shard's ring once.
 --
 -- history  hash  'head' -> 'stamp count'; 'histories' -> how many names keep a history; count % SIZE -> an event
---
--- An event is stored as MessagePack. Format 1 stored 'stamp type mode fence\nname\nactor\nowner'.
 
 local batch = require('runtime.batch')
 
@@ -11,6 +9,14 @@ local ring = { SIZE = SIZE }
 local heads = {}
 
 batch.at_start(function() heads = {} end)
+
+batch.at_end(function()
+  for _, head in pairs(heads) do
+    if head.fields then
+      batch.write('HSET', head.key, 'head', string.format('%d %d', head.stamp, head.count), unpack(head.fields))
+    end
+  end
+end)
 
 -- Returns { stamp, count, histories }: the last stamp, the count of all events, and that of names with a history.
 function ring.head()
@@ -28,12 +34,7 @@ end
 -- Has the head written at the end of the run, with this field if one is given.
 function ring.save(field, value)
   local head = ring.head()
-  if not head.fields then
-    head.fields = {}
-    batch.at_end(function()
-      batch.write('HSET', head.key, 'head', string.format('%d %d', head.stamp, head.count), unpack(head.fields))
-    end)
-  end
+  head.fields = head.fields or {}
   local fields, last = head.fields, #head.fields
   fields[last + 1], fields[last + 2] = field, value
 end
@@ -44,18 +45,6 @@ function ring.append(stamp, record)
   head.stamp, head.count = stamp, head.count + 1
 end
 
-function ring.decode(record)
-  local stamp, type, mode, fence, name, actor, owner =
-    string.match(record, '^(%d+) (%S+) (%S+) (%d+)\n(.-)\n(.-)\n(.*)$')
-  if not stamp then
-    return cmsgpack.unpack(record)
-  end
-  return {
-    stamp = stamp + 0, type = type, mode = mode, fence = fence + 0, name = name,
-    actor = actor ~= '' and actor or nil, owner = owner ~= '' and owner or nil,
-  }
-end
-
 -- Reads the events numbered `first` to `last`, which must still be in the ring, oldest first.
 function ring.read(first, last)
   local positions = {}
@@ -64,7 +53,7 @@ function ring.read(first, last)
   end
   local events = #positions > 0 and batch.read('HMGET', ring.head().key, unpack(positions)) or {}
   for index, record in ipairs(events) do
-    events[index] = ring.decode(record)
+    events[index] = cmsgpack.unpack(record)
   end
   return events
 end

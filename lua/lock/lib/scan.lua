@@ -11,13 +11,6 @@ local WORK, MOST_SEARCHED = 500, 1000
 local scan = {}
 local work = 0
 
-function scan.lock(name)
-  local key = batch.prefix .. 'lock:' .. name
-  local lock = records.read_header(batch.read('HGET', key, ''))
-  lock.name, lock.key = name, key
-  return lock
-end
-
 -- Returns the holds or places of these ids.
 function scan.records(lock, ids)
   work = work + #ids
@@ -53,7 +46,7 @@ function scan.matches(name, search)
   if contains(name, search) then
     return true
   end
-  local lock = scan.lock(name)
+  local lock = state.load(name)
   return has_owner(scan.holds(lock, MOST_SEARCHED), search)
     or lock.waiters > 0 and has_owner(scan.records(lock, (order.list(lock, MOST_SEARCHED))), search)
 end

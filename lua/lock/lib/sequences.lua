@@ -73,8 +73,8 @@ function sequences.latest(lock)
   return math.max(tonumber(waiting or 0), sequences.granted(lock.name) or 0)
 end
 
-function sequences.note_outdating(call)
-  batch.write('SET', key('outdated', call.name), digits(call.sequence), 'PXAT', digits(batch.now_ms + OUTDATED_MS))
+function sequences.note_outdating(lock, sequence)
+  batch.write('SET', key('outdated', lock.name), digits(sequence), 'PXAT', digits(batch.now_ms + OUTDATED_MS))
 end
 
 -- What a removed waiter is told. The request that removed it may have left again since.

@@ -19,7 +19,7 @@ local function take_slot(lock)
   return lock.next_slot - 1
 end
 
-function sharing.start(lock, hold, call)
+function sharing.start(lock, hold, call, members)
   if lock.holders == 0 or hold.writes > 0 then
     lock.next_slot = 0
     state.clear(lock, 'leases', 'fences', 'slots')
@@ -27,7 +27,7 @@ function sharing.start(lock, hold, call)
   lock.sharers, lock.slots = lock.sharers + 1, call.slots
   if call.slots == pools.SLOTS then
     -- No members were chosen for a writer that enters as a reader too. It has the whole pool to choose from.
-    hold.members = pools.assign(lock, call.members or pools.choose(lock, call, -math.huge), hold.id)
+    hold.members = pools.assign(lock, members or pools.choose(lock, call, -math.huge), hold.id)
   elseif call.slots > 0 then
     hold.slot = take_slot(lock)
   end

@@ -3,17 +3,18 @@
 -- lock:NAME  hash  '' -> the header; the id of each token -> its hold or place; 'members' -> see `state.members`
 
 local batch = require('runtime.batch')
-local damage = require('lock.lib.damage')
+local codec = require('runtime.codec')
 local records = require('lock.lib.records')
 
-local read, write = batch.read, batch.write
+local write = batch.write
 local state = {}
 
 -- Returns the lock, then the hold and the place of `id`, which is optional.
 function state.load(name, id)
   local key = batch.prefix .. 'lock:' .. name
-  local stored = read('HMGET', key, '', id or '-')
-  local lock = records.read_header(stored[1])
+  local stored = batch.read('HMGET', key, '', id or '-')
+  local lock = stored[1] and records.header.decode(stored[1]) or records.free_lock()
+  codec.expect(lock.due, 'its header')
   lock.name, lock.key, lock.stored_header, lock.stored_due = name, key, stored[1], lock.due
   if stored[2] then
     return lock, records.read(id, stored[2])
@@ -23,7 +24,7 @@ end
 
 -- Returns the hold of `id`, or nil and its place, or nothing.
 function state.find(lock, id)
-  local record = read('HGET', lock.key, id)
+  local record = batch.read('HGET', lock.key, id)
   if record then
     return records.read(id, record)
   end
@@ -31,7 +32,7 @@ end
 
 -- The same for an id that the header or one of the lock's sets has given, whose record must be there.
 function state.get(lock, id)
-  return records.read(id, read('HGET', lock.key, damage.unless(id, 'its queue')))
+  return records.read(id, batch.read('HGET', lock.key, codec.expect(id, 'its queue')))
 end
 
 -- The key of one of the lock's sorted sets.
@@ -55,8 +56,8 @@ end
 -- A pool's { taken, wanted }: for each member, the id that has it, and the position of the first that waits for it.
 function state.members(lock)
   if not lock.members then
-    local record = read('HGET', lock.key, 'members')
-    lock.members = record and records.unpack(record, 'its members') or { taken = {}, wanted = {} }
+    local record = batch.read('HGET', lock.key, 'members')
+    lock.members = record and codec.unpack(record, 'its members') or { taken = {}, wanted = {} }
   end
   return lock.members
 end
@@ -67,11 +68,11 @@ function state.change_members(lock)
 end
 
 function state.save_hold(lock, hold)
-  write('HSET', lock.key, hold.id, records.hold(hold))
+  write('HSET', lock.key, hold.id, records.hold.encode(hold))
 end
 
 function state.save_place(lock, place)
-  write('HSET', lock.key, place.id, records.place(place))
+  write('HSET', lock.key, place.id, records.place.encode(place))
 end
 
 return state

@@ -1,6 +1,6 @@
 -- The frame of every change to a lock: end what has run out, take one step, hand over, save.
 -- So no release can skip the hand-over. Only two changes are made outside it: `acquire.lua` creates a lock that
--- does not exist, and `damage.lua` erases one that cannot be read.
+-- does not exist, and an eviction erases one that cannot be read.
 
 local batch = require('runtime.batch')
 local damage = require('lock.lib.damage')

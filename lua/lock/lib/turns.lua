@@ -21,15 +21,15 @@ local function has_room(lock, mode, slots)
   return slots == 0 or inside < slots
 end
 
--- Whether a place or a call can enter now. For a pool, this also sets its `members`.
-local function fits(lock, waiter, slots, position)
+-- Returns the turn that a place or a call can have now, if any. In a pool it has the `members` for it.
+local function find_turn(lock, waiter, slots, position)
   if not has_room(lock, waiter.mode, slots) then
-    return false
+    return nil
   elseif waiter.permits or waiter.member then
-    waiter.members = pools.choose(lock, waiter, position)
-    return waiter.members ~= nil
+    local members = pools.choose(lock, waiter, position)
+    return members and { members = members }
   end
-  return true
+  return {}
 end
 
 -- The id and position of the waiter to serve next. One that waits for a named member is passed while that is taken.
@@ -42,14 +42,14 @@ local function next_waiter(lock)
   return id, position
 end
 
--- A newcomer enters only if it would be served next from the place that it would get.
-function turns.admits_newcomer(lock, call)
+-- A newcomer gets a turn only if it would be served next from the place that it would get.
+function turns.admit_newcomer(lock, call)
   local position = order.position(call, lock.arrivals + 1)
   if lock.waiters > lock.turns and (not has_room(lock, call.mode, call.slots)
     or select(2, next_waiter(lock)) < position) then
-    return false
+    return nil
   end
-  return fits(lock, call, call.slots, position)
+  return find_turn(lock, call, call.slots, position)
 end
 
 -- Makes a waiter wait again, ahead of all who have had no turn.
@@ -98,18 +98,15 @@ function turns.hand_over(lock)
     end
     local _, place = state.get(lock, id)
     batch.budget = batch.budget - 2
-    if place.has_turn then
-      -- Format 1 left a waiter at its position when it got its turn.
-      order.give_turn(lock, place, position)
-    elseif (freeze and not place.override_freeze) or not fits(lock, place, lock.slots, position) then
+    local turn = (not freeze or place.override_freeze) and find_turn(lock, place, lock.slots, position)
+    if not turn then
       return
-    else
-      order.give_turn(lock, place, position)
-      pools.assign(lock, place.members, id)
-      lock.turns, lock.turn_mode = lock.turns + 1, place.mode
-      state.save_place(lock, place)
-      instances.wake(lock, place, 'turn')
     end
+    order.give_turn(lock, place, position)
+    place.members = pools.assign(lock, turn.members, id)
+    lock.turns, lock.turn_mode = lock.turns + 1, place.mode
+    state.save_place(lock, place)
+    instances.wake(lock, place, 'turn')
   end
 end
 

@@ -1,7 +1,7 @@
 -- Holds and locks as answers show them. The other side is `src/api/`.
 
 local batch = require('runtime.batch')
-local damage = require('lock.lib.damage')
+local codec = require('runtime.codec')
 local freezes = require('lock.lib.freezes')
 local order = require('lock.lib.order')
 local pools = require('lock.lib.pools')
@@ -17,8 +17,9 @@ function view.hold(hold)
     owner = hold.owner, mode = hold.writes > 0 and 'exclusive' or 'shared', count = hold.writes + hold.reads,
     slot = hold.slot, fence = hold.fence, ttl_ms = math.max(0, hold.deadline - batch.now_ms),
     asked_ttl_ms = hold.ttl_ms, acquired_at = hold.since, expires_at = hold.deadline, members = hold.members,
-    counts = hold.revision and {
-      fence = hold.fence, writes = hold.writes, reads = hold.reads, revision = hold.revision, records = hold.records,
+    counts = hold.generation and {
+      fence = hold.fence, writes = hold.writes, reads = hold.reads, generation = hold.generation,
+      included = hold.included,
     },
   }
 end
@@ -31,7 +32,7 @@ local function view_place(place)
 end
 
 local function add(shown, lock, ids, own_id)
-  damage.unless(ids[1], 'one of its sets')
+  codec.expect(ids[1], 'one of its sets')
   for index, record in ipairs(batch.read('HMGET', lock.key, unpack(ids))) do
     local hold, place = records.read(ids[index], record)
     local item = hold and view.hold(hold) or view_place(place)

@@ -43,7 +43,10 @@ local function trim()
   end
 end
 
-local function finish()
+batch.at_end(function()
+  if written == 0 then
+    return
+  end
   ledger.flush()
   if ledger.size and head.kept - ledger.size > math.min(ledger.size / 100, MOST_SLACK) then
     trim()
@@ -51,7 +54,7 @@ local function finish()
   if head.watched_until > batch.now_ms then
     batch.announce('ledger', '')
   end
-end
+end)
 
 -- Changes a SKU and notes the movement, whose id becomes the SKU's version. The movement takes
 -- `reference`, `reason` and `actor` from `call`, and its buyer from `reservation` or else from `call`.
@@ -66,9 +69,7 @@ function ledger.move(sku, kind, quantity_change, reserved_change, call, reservat
   end
   skus.save(sku)
   written = written + 1
-  if written == 1 then
-    batch.at_end(finish)
-  elseif #pending == chunks.ROWS then
+  if #pending == chunks.ROWS then
     ledger.flush()
   end
 end

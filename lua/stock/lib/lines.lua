@@ -22,7 +22,7 @@ local function encode(reservation, amount)
 end
 
 -- Returns what a line knows of its reservation, and its amount.
-function lines.decode(line)
+local function decode(line)
   local id, amount, stamp, buyer = string.match(line, '^([^ ]+) (%d+) (%d+) (.*)$')
   return { id = (string.gsub(id, '\1', ' ')), stamp = stamp + 0, buyer = buyer ~= '' and buyer or nil }, amount + 0
 end
@@ -61,7 +61,7 @@ local function expire_some(sku)
   local ended = batch.read('ZRANGEBYSCORE', key, '0', digits(batch.now_ms), 'LIMIT', '0', digits(batch.budget))
   batch.budget = batch.budget - math.max(1, #ended)
   for _, line in ipairs(ended) do
-    local reservation, amount = lines.decode(line)
+    local reservation, amount = decode(line)
     lines.remove(sku, reservation, amount)
     ledger.move(sku, 'expire', 0, -amount, {}, reservation)
   end

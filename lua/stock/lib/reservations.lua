@@ -1,17 +1,24 @@
 -- How a reservation is stored. Expiry writes nothing to its record: a held one past its deadline is expired.
 --
--- reservation:ID  string  'state deadline ttl stamp count version kept_until is_cart\n', count times
---                         'amount/refunded/cap sku\n', then the buyer. Format 1 ends its first line at `count`
+-- reservation:ID  string  its record
 -- held            zset    the ids of the held ones, in order, for the list
 -- deadlines       zset    the same ids -> deadline, for the sweep
---
--- `stamp` is the version at which its lines were written. `cap` is there if a line was sold under a cap, and is
--- the SKU's `lifted_at` of that time. An empty cart has one line of 0 units, whose name says which API keys may use it.
 
 local batch = require('runtime.batch')
+local codec = require('runtime.codec')
 local head = require('stock.lib.head')
 local lines = require('stock.lib.lines')
 local skus = require('stock.lib.skus')
+
+local RECORD = codec.define('the reservation', {
+  'state', 'deadline', 'ttl', 'version', 'kept_until', 'is_cart', 'buyer', 'lines',
+  -- The version at which its lines were written.
+  'stamp',
+  -- The name that says which API keys may use it while it has no line.
+  'first_name',
+}, { 'id', 'items', 'is_new' })
+-- `cap` is there if the line was sold under a cap, and is the SKU's `lifted_at` of that time.
+local LINE = codec.define('a line', { 'sku', 'amount', 'refunded', 'cap' })
 
 -- Payment webhooks retry for three days.
 local reservations = { KEPT_MS = 7 * 24 * 3600 * 1000 }
@@ -22,21 +29,17 @@ function reservations.read(id)
   if not record then
     return nil
   end
-  local state, deadline, ttl, stamp, count, version, kept_until, is_cart, at =
-    string.match(record, '^(%a+) (%d+) (%d+) (%d+) (%d+) ?(%d*) ?(%d*) ?(%d?)\n()')
-  local items = {}
-  for index = 1, count + 0 do
-    local amount, refunded, cap, name, after = string.match(record, '^(%d+)/?(%d*)/?(%d*) ([^\n]*)\n()', at)
-    items[index] = { sku = name, amount = amount + 0, refunded = tonumber(refunded) or 0, cap = tonumber(cap) }
-    at = after
+  local reservation, items = RECORD.decode(record), {}
+  for index, line in ipairs(reservation.lines) do
+    items[index] = LINE.from_list(line)
+    items[index].refunded = items[index].refunded or 0
   end
-  return {
-    id = id, state = state == 'held' and deadline + 0 <= batch.now_ms and 'expired' or state,
-    items = items[1].amount > 0 and items or {}, first_name = items[1].sku,
-    deadline = deadline + 0, ttl = ttl + 0, stamp = stamp + 0, version = tonumber(version) or stamp + 0,
-    kept_until = tonumber(kept_until) or math.min(deadline + 0, batch.now_ms) + reservations.KEPT_MS,
-    is_cart = is_cart == '1', buyer = string.match(record, '.+', at),
-  }
+  reservation.id, reservation.items, reservation.lines = id, items, nil
+  reservation.first_name = reservation.first_name or items[1].sku
+  if reservation.state == 'held' and reservation.deadline <= batch.now_ms then
+    reservation.state = 'expired'
+  end
+  return reservation
 end
 
 local function has_line(reservation, item)
@@ -74,11 +77,6 @@ function reservations.is_allowed(reservation, prefixes)
   return skus.is_allowed(reservation.first_name, prefixes)
 end
 
-function reservations.list(id, deadline)
-  batch.write('ZADD', batch.prefix .. 'held', '0', id)
-  batch.write('ZADD', batch.prefix .. 'deadlines', batch.digits(deadline), id)
-end
-
 function reservations.unlist(id)
   batch.write('ZREM', batch.prefix .. 'held', id)
   batch.write('ZREM', batch.prefix .. 'deadlines', id)
@@ -89,21 +87,18 @@ function reservations.save(reservation)
   reservation.version = head.next_version()
   if reservation.state == 'held' then
     reservation.kept_until = reservation.deadline + reservations.KEPT_MS
-    reservations.list(reservation.id, reservation.deadline)
+    batch.write('ZADD', batch.prefix .. 'held', '0', reservation.id)
+    batch.write('ZADD', batch.prefix .. 'deadlines', batch.digits(reservation.deadline), reservation.id)
   else
     reservations.unlist(reservation.id)
   end
-  local items = reservation.items[1] and reservation.items or { { sku = reservation.first_name, amount = 0 } }
-  local parts = {
-    string.format('%s %d %d %d %d %d %d %d', reservation.state, reservation.deadline, reservation.ttl,
-      reservation.stamp, #items, reservation.version, reservation.kept_until, reservation.is_cart and 1 or 0),
-  }
-  for index, item in ipairs(items) do
-    parts[index + 1] = string.format(item.cap and '%d/%d/%d ' or '%d/%d ', item.amount, item.refunded or 0, item.cap)
-      .. item.sku
+  reservation.lines = {}
+  for index, item in ipairs(reservation.items) do
+    reservation.lines[index], reservation.first_name = LINE.to_list(item), nil
   end
-  batch.write('SET', batch.prefix .. 'reservation:' .. reservation.id,
-    table.concat(parts, '\n') .. '\n' .. (reservation.buyer or ''), 'PXAT', batch.digits(reservation.kept_until))
+  local key = batch.prefix .. 'reservation:' .. reservation.id
+  batch.write('SET', key, RECORD.encode(reservation), 'PXAT', batch.digits(reservation.kept_until))
+  reservation.lines = nil
 end
 
 -- Returns the reservation that `call` names, or nil and the answer.

@@ -32,7 +32,7 @@ return function(check, change, replay)
   return batch.serve(function(call)
     local key, lock = call.idempotency, call.lock
     -- This comes first: a repeat must hear that the write was applied, even if its lease has ended since.
-    local repeated = key and idempotency.check(key, function(text) return replay(text, call) end)
+    local repeated = idempotency.check(key, replay, call)
     if repeated then
       return repeated
     elseif lock and not is_held(lock) then

@@ -15,9 +15,9 @@ use super::scripts::{Answer, LockStore};
 use super::token::Target;
 use super::view::{Hold, LockView};
 use super::wait::Wait;
-use crate::store::{StoreError, Success};
+use crate::store::{Store, StoreError, Stores, Success};
 use majority::Poll;
-pub use redlock::Counting;
+pub use redlock::Prepared;
 use redlock::RedLock;
 pub use votes::{Votes, median};
 
@@ -28,10 +28,10 @@ pub enum Backend {
 }
 
 impl Backend {
-    pub fn new(stores: Vec<Arc<LockStore>>) -> Self {
-        match &stores[..] {
-            [store] => Self::Single(store.clone()),
-            _ => Self::RedLock(RedLock { nodes: stores.into() }),
+    pub fn new(stores: &Stores, open: impl Fn(&Store) -> LockStore) -> Self {
+        match &stores.redlock[..] {
+            [] => Self::Single(open(&stores.main).into()),
+            nodes => Self::RedLock(RedLock::new(nodes.iter().map(open))),
         }
     }
 
@@ -95,26 +95,22 @@ impl Backend {
         }
     }
 
-    /// Reads what RedLock must know before it releases. One store needs nothing. The result must be
-    /// kept until the release is done.
-    pub async fn prepare_release(
-        &self,
-        release: &mut Release,
-    ) -> Result<Option<Counting>, StoreError> {
+    /// Reads what a majority must agree on before it releases. One store needs nothing.
+    pub async fn prepare_release(&self, release: &Release) -> Result<Prepared, StoreError> {
         match self {
-            Self::Single(_) => Ok(None),
+            Self::Single(_) => Ok(Prepared::default()),
             Self::RedLock(redlock) => Box::pin(redlock.prepare_release(release)).await,
         }
     }
 
-    pub async fn release(&self, release: &Release) -> Answer<Success<u64>> {
+    pub async fn release(&self, release: &Release, prepared: &Prepared) -> Answer<Success<u64>> {
         match self {
             Self::Single(store) => {
                 // This only saves time. The script's hand-over decides who is next.
                 store.waiters.wake_first(&release.target.name);
                 store.release(release).await
             }
-            Self::RedLock(redlock) => Box::pin(redlock.release(release)).await,
+            Self::RedLock(redlock) => Box::pin(redlock.release(release, prepared)).await,
         }
     }
 

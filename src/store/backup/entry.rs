@@ -1,6 +1,8 @@
 //! What a backup holds, in terms that every store has.
 
-use anyhow::{bail, ensure};
+use std::collections::BTreeSet;
+
+use anyhow::{anyhow, bail, ensure};
 
 use crate::store::Shard;
 use crate::store::format::{CURRENT, Format};
@@ -60,16 +62,16 @@ pub fn key_range(key_prefix: &str, shard: Shard) -> (Vec<u8>, Vec<u8>) {
 pub fn version_to_back_up(
     formats: impl IntoIterator<Item = Option<Format>>,
 ) -> anyhow::Result<Option<u8>> {
-    let mut newest = None;
-    for format in formats.into_iter().flatten() {
-        match format {
-            Format::Version(version) | Format::Retired(version) => {
-                newest = newest.max(Some(version))
-            }
-            other => bail!("cannot back up the store: {}", other.refusal()),
-        }
+    let refuse = |format: Format| anyhow!("cannot back up the store: {}", format.refusal());
+    let versions = formats.into_iter().flatten().map(|format| match format {
+        Format::Version(version) | Format::Retired(version) => Ok(version),
+        other => Err(refuse(other)),
+    });
+    let versions: BTreeSet<_> = versions.collect::<Result<_, _>>()?;
+    if versions.len() > 1 && versions.contains(&CURRENT) {
+        return Err(refuse(Format::Migrating));
     }
-    Ok(newest)
+    Ok(versions.last().copied())
 }
 
 /// Fails unless a store with this format key, and with or without data, may be restored into.

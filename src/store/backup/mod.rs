@@ -11,7 +11,7 @@ mod sqlite;
 use anyhow::ensure;
 
 use super::options::Choice;
-use super::{Options, postgres};
+use super::{Options, Stores, embedded, postgres, stores};
 pub use entry::{Entry, Sink, Summary, Value, is_data};
 
 /// Writes the store to `sink`. With `retire`, the store then refuses all work for good.
@@ -24,9 +24,7 @@ pub async fn dump(
     match options.choice()? {
         Choice::Embedded(folder) => sqlite::dump(&folder, prefix, retire, sink),
         Choice::Postgres(url) => postgres::backup::dump(url, prefix, retire, sink).await,
-        Choice::Redis(topology) => {
-            super::redis::dump(&options.open_redis_to_copy(topology)?, retire, sink).await
-        }
+        Choice::Redis(_) => super::redis::dump(&connect(options)?, retire, sink).await,
     }
 }
 
@@ -47,8 +45,25 @@ pub async fn load(
     match choice {
         Choice::Embedded(folder) => sqlite::load(&folder, prefix, summary, entries),
         Choice::Postgres(url) => postgres::backup::load(url, prefix, summary, entries).await,
-        Choice::Redis(topology) => {
-            super::redis::load(&options.open_redis_to_copy(topology)?, summary, entries).await
-        }
+        Choice::Redis(_) => super::redis::load(&connect(options)?, summary, entries).await,
     }
+}
+
+/// Migrates what `load` has put into the store. `report` hears how many entries were looked at.
+pub async fn migrate(options: &Options, report: impl Fn(u64)) -> anyhow::Result<()> {
+    // Only one process runs scripts on a data folder. A service that has it migrates it.
+    if matches!(options.choice()?, Choice::Embedded(folder) if embedded::is_in_use(&folder)) {
+        return Ok(());
+    }
+    let stores = connect(options)?;
+    for store in stores.all() {
+        store.migrate(|_, entries| report(entries)).await?;
+    }
+    stores.close().await;
+    Ok(())
+}
+
+/// A volatile store is not refused, since a backup is how data leaves it.
+fn connect(options: &Options) -> anyhow::Result<Stores> {
+    stores::connect(options, true)
 }

@@ -68,6 +68,10 @@ pub fn open(folder: &Path, key_prefix: &str, accept_lost_writes: bool) -> anyhow
     start(tables, Some((lock, count_file)), key_prefix, clock, saved_steps)
 }
 
+pub fn is_in_use(folder: &Path) -> bool {
+    folder::lock(folder).is_err()
+}
+
 /// A connection for backup and restore, which may run beside the service.
 pub fn connect(folder: &Path) -> anyhow::Result<Connection> {
     Ok(folder::open_tables(folder, false)?.0)

@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, Transact
 
 use super::changes::Changes;
 use crate::store::StoreError;
-use crate::store::hosted::{Bytes, Scored, Span};
+use crate::store::hosted::{ALL_STRINGS, Bytes, Scored, Span};
 
 /// Of the tables. What the scripts keep in them has its own version, as on Redis.
 pub const SCHEMA_VERSION: i64 = 2;
@@ -139,7 +139,9 @@ impl Tables {
         span: &Span,
         mut is_wanted: impl FnMut(&[u8]) -> bool,
     ) -> Result<Vec<Scored>> {
-        let mut statement = self.0.prepare_cached(if span.is_reversed {
+        let mut statement = self.0.prepare_cached(if key == ALL_STRINGS {
+            "SELECT 0, key FROM strings WHERE key >= ?3 AND key < ?5 ORDER BY key"
+        } else if span.is_reversed {
             "SELECT score, member FROM sorted_sets
              WHERE key = ? AND (score, member) >= (?, ?) AND (score, member) < (?, ?)
              ORDER BY score DESC, member DESC"

@@ -1,13 +1,14 @@
 //! The Redis commands that the scripts may use. Any other form is an error.
 //!
-//! They answer as Redis does, which `tests/model/commands.rs` checks, with three limits:
+//! They answer as Redis does, which `tests/model/commands.rs` checks, with these limits:
 //! - A write answers only `OK`. Counting what it changed would cost PostgreSQL a read.
 //! - Scores are whole numbers, and are all 0 in a set that is read by name.
 //! - Ranks are not negative.
+//! - `SCAN` finds the strings that have a prefix, some of which may have expired.
 
 use redis::Value;
 
-use super::{Bytes, Change, Data, Scored, Span};
+use super::{ALL_STRINGS, Bytes, Change, Data, Scored, Span};
 use crate::store::StoreError;
 
 #[derive(Debug)]
@@ -57,16 +58,23 @@ pub fn execute(data: &mut impl Data, now_us: u64, command: &[&[u8]]) -> Result<V
         [b"ZREVRANGEBYLEX", key, max, min, ref options @ ..] => {
             range(data, key, by_name(min, max)?, true, options)?
         }
-        _ => write(data, command).map(|()| Value::Okay)?,
+        [b"SCAN", cursor, b"MATCH", pattern, b"COUNT", count, b"TYPE", b"string"] => {
+            scan(data, cursor, pattern, number(count)?)?
+        }
+        _ => write(data, now_ms, command).map(|()| Value::Okay)?,
     })
 }
 
-fn write(data: &mut impl Data, command: &[&[u8]]) -> Result<()> {
+fn write(data: &mut impl Data, now_ms: i64, command: &[&[u8]]) -> Result<()> {
     let are_pairs = |words: &[&[u8]]| !words.is_empty() && words.len().is_multiple_of(2);
     match *command {
         [b"SET", key, value] => data.write(key, Change::SetString { value, expires_ms: None })?,
         [b"SET", key, value, b"PXAT", at] => {
             data.write(key, Change::SetString { value, expires_ms: Some(number(at)?) })?;
+        }
+        [b"SET", key, value, b"KEEPTTL"] => {
+            let expires_ms = data.string(key)?.and_then(|(_, at)| at).filter(|at| *at >= now_ms);
+            data.write(key, Change::SetString { value, expires_ms })?;
         }
         [b"UNLINK", ref keys @ ..] if !keys.is_empty() => {
             keys.iter().try_for_each(|key| data.write(key, Change::RemoveKey))?;
@@ -96,6 +104,22 @@ fn string(data: &mut impl Data, key: &[u8], now_ms: i64) -> Result<Value> {
     let alive =
         data.string(key)?.filter(|(_, expires_ms)| expires_ms.is_none_or(|at| at >= now_ms));
     Ok(text(alive.map(|(value, _)| value)))
+}
+
+/// The pattern has a backslash before each byte of the prefix, and then `*`. The cursor is the last key.
+fn scan(data: &mut impl Data, cursor: &[u8], pattern: &[u8], limit: usize) -> Result<Value> {
+    let prefix: Bytes = pattern.iter().skip(1).step_by(2).copied().collect();
+    let start = if cursor == b"0" { prefix.clone() } else { [cursor, b"\0"].concat() };
+    let span = Span {
+        start: (0, start),
+        end: (0, [&prefix[..], b"\xff"].concat()),
+        is_reversed: false,
+        limit,
+    };
+    let keys = data.members(ALL_STRINGS, &span)?;
+    let cursor =
+        keys.last().filter(|_| keys.len() == limit).map_or(b"0".into(), |(_, key)| key.clone());
+    Ok(Value::Array(vec![Value::BulkString(cursor), list(keys, &[])?]))
 }
 
 fn range(

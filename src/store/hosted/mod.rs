@@ -19,6 +19,9 @@ use super::StoreError;
 
 pub type Bytes = Vec<u8>;
 
+/// Stands for a sorted set of the keys of all strings. It may lack those that this process has written.
+pub const ALL_STRINGS: &[u8] = b"";
+
 /// A member of a sorted set, with its score first: a set is in the order of these pairs.
 pub type Scored = (i64, Bytes);
 

@@ -6,7 +6,7 @@ use tokio_postgres::types::Type;
 use super::transaction::{Statement, Transaction};
 use super::working_set::{Miss, Row, Write};
 use crate::store::StoreError;
-use crate::store::hosted::{Bytes, Entry, Span};
+use crate::store::hosted::{ALL_STRINGS, Bytes, Entry, Span};
 
 /// Expired strings that one statement deletes.
 const PURGED_AT_ONCE: i64 = 2000;
@@ -17,6 +17,11 @@ const FETCH_ENTRIES: &str = "
     LATERAL (SELECT member, value, score, expires_ms, kind = 'string' FROM lockstock_entries
              WHERE key = asked.key AND member >= first ORDER BY member LIMIT most) AS found
     WHERE most > 1 OR member = first";
+
+const FETCH_STRING_KEYS: &str = "
+    SELECT miss, found.* FROM unnest($1, $2, $3, $4, $5, $6, $7) AS asked (miss, a, b, first, c, last, most),
+    LATERAL (SELECT key, NULL::bytea, 0::bigint, NULL::bigint, false FROM lockstock_entries
+             WHERE key >= first AND key < last AND kind = 'string' ORDER BY key LIMIT most) AS found";
 
 macro_rules! fetch_members {
     ($direction:literal) => {
@@ -55,7 +60,12 @@ pub async fn fetch(
     transaction: &Transaction,
     misses: &[&(Bytes, Miss)],
 ) -> Result<Vec<Vec<Row>>, StoreError> {
-    let statements = [entries(misses), members(misses, false), members(misses, true)];
+    let statements = [
+        entries(misses),
+        members(misses, fetch_members!("ASC"), |key, span| key != ALL_STRINGS && !span.is_reversed),
+        members(misses, fetch_members!("DESC"), |_, span| span.is_reversed),
+        members(misses, FETCH_STRING_KEYS, |key, _| key == ALL_STRINGS),
+    ];
     let client = transaction.client();
     let queries = statements
         .iter()
@@ -89,9 +99,13 @@ fn entries<'a>(misses: &[&'a (Bytes, Miss)]) -> Option<Statement<'a>> {
     })
 }
 
-fn members<'a>(misses: &[&'a (Bytes, Miss)], reversed: bool) -> Option<Statement<'a>> {
+fn members<'a>(
+    misses: &[&'a (Bytes, Miss)],
+    sql: &'static str,
+    is_for: fn(&[u8], &Span) -> bool,
+) -> Option<Statement<'a>> {
     let asked = misses.iter().zip(0i32..).filter_map(|((key, miss), index)| match miss {
-        Miss::Members(Span { start, end, is_reversed, limit }) if *is_reversed == reversed => {
+        Miss::Members(span @ Span { start, end, limit, .. }) if is_for(key, span) => {
             let limit = i64::try_from(*limit).unwrap_or(i64::MAX);
             Some((index, key, (start.0, &start.1), (end.0, &end.1), limit))
         }
@@ -101,7 +115,7 @@ fn members<'a>(misses: &[&'a (Bytes, Miss)], reversed: bool) -> Option<Statement
     let (indexes, keys, starts, ends, limits): (Vec<_>, Vec<_>, Bounds, Bounds, Vec<_>) =
         asked.collect();
     (!keys.is_empty()).then(|| {
-        Statement::new(if reversed { fetch_members!("DESC") } else { fetch_members!("ASC") })
+        Statement::new(sql)
             .with(indexes, Type::INT4_ARRAY)
             .with(keys, Type::BYTEA_ARRAY)
             .with(starts.0, Type::INT8_ARRAY)

@@ -148,7 +148,7 @@ async fn the_fixture_restores_into_every_kind_while_a_service_waits() {
 }
 
 #[tokio::test]
-async fn stores_of_format_1_are_read_and_stay_in_format_1() {
+async fn a_backup_leaves_format_1_as_it_is_and_its_restore_migrates() {
     let (redis, folder) = (format::restored_redis(1).await, format::restored_folder(1));
     let site = Site::start(Kind::Redis).await;
     for (flag, answers) in [
@@ -157,7 +157,7 @@ async fn stores_of_format_1_are_read_and_stay_in_format_1() {
     ] {
         Store(vec![flag]).run("backup", &site.file(answers)).await;
         site.store(answers).run("restore", &site.file(answers)).await;
-        assert_eq!(site.redis().query::<String>(&["GET", &format!("{answers}:format")]).await, "1");
+        assert_eq!(site.redis().query::<String>(&["GET", &format!("{answers}:format")]).await, "3");
         format::check(&*site.store(answers).serve().await, 1, answers).await;
     }
     assert_eq!(redis.query::<String>(&["GET", "lockstock:format"]).await, "1");

@@ -3,6 +3,7 @@
 //! Each format's folder has a store of each kind, and the answers to the requests that filled it.
 //! Never record them again once released.
 
+mod migration;
 mod record;
 mod requests;
 
@@ -12,6 +13,7 @@ use percent_encoding::percent_decode_str;
 use tempfile::TempDir;
 
 use crate::support::*;
+use migration::until_migrated;
 use requests::{history, send};
 
 const FORMATS: [u8; 2] = [1, 2];
@@ -46,6 +48,13 @@ pub fn restored_folder(format: u8) -> TempDir {
     let folder = TempDir::new().unwrap();
     std::fs::copy(fixture(format, "lockstock.db"), folder.path().join("lockstock.db")).unwrap();
     folder
+}
+
+async fn restored_postgres(format: u8) -> Database {
+    let database = Database::new().await;
+    let dump = std::fs::read_to_string(fixture(format, "postgres.sql")).unwrap();
+    database.query(&format!("SET ROLE lockstock; {dump}")).await;
+    database
 }
 
 fn on_folder(folder: &TempDir) -> Launch {
@@ -111,7 +120,9 @@ async fn go_on_with_the_gate_and_the_books(service: &Client) {
 async fn the_embedded_files_open() {
     for format in FORMATS {
         let folder = restored_folder(format);
-        check(&*on_folder(&folder).start().await, format, "embedded-answers.jsonl").await;
+        let service = on_folder(&folder).start().await;
+        until_migrated(&service).await;
+        check(&service, format, "embedded-answers.jsonl").await;
     }
 }
 
@@ -119,7 +130,9 @@ async fn the_embedded_files_open() {
 async fn the_redis_keys_open() {
     for format in FORMATS {
         let redis = restored_redis(format).await;
-        check(&*Service::on(&redis).await, format, "redis-answers.jsonl").await;
+        let service = Service::on(&redis).await;
+        until_migrated(&service).await;
+        check(&service, format, "redis-answers.jsonl").await;
         // Earlier releases refuse this value.
         assert_eq!(redis.query::<String>(&["GET", "lockstock:format"]).await, "3");
     }
@@ -127,10 +140,9 @@ async fn the_redis_keys_open() {
 
 #[tokio::test]
 async fn the_postgres_tables_open() {
-    let database = Database::new().await;
-    let dump = std::fs::read_to_string(fixture(2, "postgres.sql")).unwrap();
-    database.query(&format!("SET ROLE lockstock; {dump}")).await;
+    let database = restored_postgres(2).await;
     let service = Service::launch().postgres(&database.url()).start().await;
+    until_migrated(&service).await;
     check(&service, 2, "postgres-answers.jsonl").await;
 }
 

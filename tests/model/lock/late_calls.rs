@@ -7,21 +7,21 @@ use serde_json::{Value, json};
 
 use crate::store::{Script, Shard, Store};
 
-static ACQUIRE: Script = Script::new("lock/acquire");
-static RELEASE: Script = Script::new("lock/release");
-static EVICT: Script = Script::new("lock/evict");
+static ACQUIRE: Script = Script::new("redlock/acquire");
+static TAKE_TURN: Script = Script::new("redlock/take_turn");
+static RELEASE: Script = Script::new("redlock/release");
+static EVICT: Script = Script::new("redlock/evict");
 
 const NOW_US: u64 = 1_800_000_000_000_000;
 
 /// Takes a turn for the token `id`, and says whether it then gets a hold under `fence`.
 async fn is_granted(store: &Store, id: &str, fence: u64) -> bool {
-    let attempt = async |field: &str, value: Value| -> Value {
-        let mut call = json!({"name": "a", "id": id, "request": id, "ttl_ms": 1000, "max_waiters": 9, "mode": "shared"});
-        call[field] = value;
-        store.run(ACQUIRE.call(Shard::GLOBAL, &call)).await.unwrap().variant().unwrap()
+    let call = json!({"name": "a", "id": id, "request": id, "ttl_ms": 1000, "max_waiters": 9, "mode": "shared", "fence": fence});
+    let attempt = async |script: &'static Script| -> Value {
+        store.run(script.call(Shard::GLOBAL, &call)).await.unwrap().variant().unwrap()
     };
-    assert!(attempt("goal", json!("turn")).await["ready"].is_object());
-    attempt("fence", json!(fence)).await["ok"]["fence"] == fence
+    assert!(attempt(&TAKE_TURN).await["ready"].is_object());
+    attempt(&ACQUIRE).await["ok"]["fence"] == fence
 }
 
 #[tokio::test]

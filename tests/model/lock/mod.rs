@@ -230,7 +230,7 @@ impl World {
         let expected = self.model.acquire(open.token, open.id, &open.options, goal, may_wait);
         let is_refused = !matches!(expected, Outcome::Granted | Outcome::Ready | Outcome::Queued);
         let before = is_refused.then(|| self.stored.entries());
-        let attempt = Attempt { goal, may_wait, had_place: is_resumed, ..Attempt::default() };
+        let attempt = Attempt { goal, may_wait, had_place: is_resumed };
         let attempt = self.store.acquire(&open.acquire(), attempt).await.unwrap();
         let outcome = match &attempt {
             Progress::Granted(_) => Outcome::Granted,

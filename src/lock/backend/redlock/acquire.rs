@@ -10,14 +10,14 @@ use futures_util::future::{join_all, try_join_all};
 use tokio::time::timeout;
 
 use super::counting::Counting;
-use super::nodes::{RedLock, new_guard};
+use super::nodes::{Chosen, RedLock, new_guard};
 use super::round::{
     Round, choose_fence, held_fence, is_counted, is_success, kept_fence, may_be_a_repeat,
 };
 use crate::lock::backend::majority::UNSETTLED_GRACE;
 use crate::lock::error::{LockError, Refusal};
 use crate::lock::guard::{Grants, Guard, undo_all};
-use crate::lock::request::{Acquire, Attempt, Goal, Options};
+use crate::lock::request::{Acquire, Goal, Options};
 use crate::lock::scripts::{Progress, may_be_applied};
 use crate::lock::view::Mode;
 use crate::lock::wait::Wait;
@@ -69,7 +69,7 @@ impl RedLock {
         let countings = try_join_all(countings).await?;
         let take_turns = |acquire: &Acquire| {
             let guards = self.nodes.iter().map(|it| new_guard(it, acquire));
-            self.round(guards.collect(), Attempt { goal: Goal::Turn, ..Attempt::default() })
+            self.round(guards.collect(), Goal::Turn, None)
         };
         let mut rounds = join_all(acquires.iter().map(take_turns)).await;
         // This comes first, so that another node's leftover cannot tell a holder that the lock is busy.
@@ -82,8 +82,8 @@ impl RedLock {
         let were_held: Vec<_> = rounds.iter().map(|turns| kept_fence(turns).is_some()).collect();
 
         let start_leases = |(index, turns)| {
-            let (guards, attempt) = second_attempt(turns, countings.get(index));
-            self.round(guards, attempt)
+            let (guards, goal, chosen) = second_attempt(turns, countings.get(index));
+            self.round(guards, goal, Some(chosen))
         };
         rounds = join_all(rounds.into_iter().enumerate().map(start_leases)).await;
         let mut holds = Vec::new();
@@ -109,18 +109,17 @@ impl RedLock {
 }
 
 /// Says which nodes start the lease, and how. A request that re-enters has a `counting`.
-fn second_attempt(turns: Round, counting: Option<&Counting>) -> (Vec<Guard>, Attempt) {
+fn second_attempt(turns: Round, counting: Option<&Counting>) -> (Vec<Guard>, Goal, Chosen) {
     let (fence, is_held) = (choose_fence(&turns), kept_fence(&turns).is_some());
-    let mut attempt = Attempt { fence: Some(fence), ..Attempt::default() };
-    if let Some(counting) = counting.filter(|_| is_held) {
-        attempt.counts = counting.counts(fence);
-        attempt.goal = if counting.is_repeat(fence) { Goal::Hold } else { Goal::Reenter };
-    }
+    let reentry = counting.filter(|_| is_held);
+    let goal =
+        if reentry.is_some_and(|it| !it.is_repeat(fence)) { Goal::Reenter } else { Goal::Hold };
+    let chosen = Chosen { fence, counts: reentry.and_then(|it| it.counts(fence)) };
     // A node that lacks a counted hold would start it at 1. The next renewal copies it there whole.
     let is_counted = is_held && (counting.is_some() || turns.answers.iter().any(is_counted));
     let takes_part =
         |answer: &_| is_success(answer) && (!is_counted || held_fence(answer) == Some(fence));
-    (turns.answers.into_iter().filter(takes_part).map(|(guard, _)| guard).collect(), attempt)
+    (turns.answers.into_iter().filter(takes_part).map(|(guard, _)| guard).collect(), goal, chosen)
 }
 
 fn check_supported(options: &Options) -> Result<(), LockError> {

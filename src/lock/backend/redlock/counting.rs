@@ -1,7 +1,7 @@
 //! Keeps the count of a re-entered hold right, although a node may miss any call.
 //!
 //! A change never just adds one to what a node has. It reads the counts from a majority, and writes
-//! them whole under a new revision. One request at a time may do that for a hold.
+//! them whole under a new generation. One request at a time may do that for a hold.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,10 +13,10 @@ use super::nodes::RedLock;
 use crate::ids::random_id;
 use crate::lock::backend::majority::{Poll, UNSETTLED_GRACE};
 use crate::lock::token::Target;
-use crate::lock::view::{Counts, Hold, Mode};
+use crate::lock::view::{Hold, Mode, Reentries};
 use crate::store::{Idempotency, Script, StoreError};
 
-static COUNTING: Script = Script::new("lock/counting").urgent();
+static COUNTING: Script = Script::new("redlock/counting").urgent();
 
 /// How long a request tries while others with the same token are changing the counts.
 const CONTENTION_TIME: Duration = Duration::from_secs(1);
@@ -46,7 +46,7 @@ struct Reading {
     hold: Option<Hold>,
     /// An earlier copy of the request granted this hold, or came before it.
     is_repeat: bool,
-    /// The revision at which an earlier copy changed the counts here. It may have been overwritten.
+    /// The generation at which an earlier copy changed the counts here. It may have been overwritten.
     counted_at: Option<u64>,
 }
 
@@ -99,19 +99,19 @@ impl Counting {
     }
 
     fn latest(&self, fence: u64) -> Option<&Hold> {
-        self.holds().filter(|hold| hold.fence == fence).max_by_key(|hold| hold.revision())
+        self.holds().filter(|hold| hold.fence == fence).max_by_key(|hold| hold.generation())
     }
 
-    /// The latest counts of the hold with this fence, under the revision for the next change.
-    pub fn counts(&self, fence: u64) -> Option<Box<Counts>> {
+    /// The latest counts of the hold with this fence, under the generation for the next change.
+    pub fn counts(&self, fence: u64) -> Option<Box<Reentries>> {
         let hold = self.latest(fence)?;
         let writes = u64::from(hold.mode == Mode::Exclusive);
-        let entered_once = Counts { fence, writes, reads: 1 - writes, ..Counts::default() };
+        let entered_once = Reentries { fence, writes, reads: 1 - writes, ..Reentries::default() };
         let mut counts = hold.counts.clone().unwrap_or(entered_once.into());
         // The clock puts this above a failed change that reached only nodes which are silent now.
         let now_us = self.readings.iter().map(|reading| reading.now_us).max()?;
-        counts.revision = now_us.max(counts.revision + 1);
-        counts.records.drain(..counts.records.len().saturating_sub(RECORDS_KEPT));
+        counts.generation = now_us.max(counts.generation + 1);
+        counts.included.drain(..counts.included.len().saturating_sub(RECORDS_KEPT));
         Some(counts)
     }
 
@@ -119,7 +119,7 @@ impl Counting {
     pub fn is_repeat(&self, fence: u64) -> bool {
         let Some(idempotency) = &self.arguments.idempotency else { return false };
         let counts = self.latest(fence).and_then(|hold| hold.counts.as_ref());
-        let records = counts.map_or(&[][..], |counts| &counts.records);
+        let records = counts.map_or(&[][..], |counts| &counts.included);
         let known_since = if records.len() < RECORDS_KEPT { 0 } else { records[0].0 };
         let is_recorded = |reading: &Reading| {
             reading.hold.as_ref().is_some_and(|hold| hold.fence == fence)

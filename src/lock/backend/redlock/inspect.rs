@@ -19,7 +19,7 @@ impl RedLock {
         let mut holders: Vec<_> = poll.answers.iter().flat_map(|view| &view.holders).collect();
         // A node that got the hold from a repeated acquire may lack its owner.
         holders.sort_by_key(|Holder { id, hold, .. }| {
-            (hold.fence, id, Reverse(hold.revision()), hold.owner.is_none(), hold.ttl_ms)
+            (hold.fence, id, Reverse(hold.generation()), hold.owner.is_none(), hold.ttl_ms)
         });
         holders.dedup_by_key(|holder| (holder.hold.fence, &holder.id));
         holders.retain(|holder| {

@@ -1,4 +1,4 @@
-//! RedLock: the same scripts run on independent nodes, and a majority decides.
+//! RedLock: the scripts of `lua/redlock` run on independent nodes, and a majority decides.
 //!
 //! A hold is what a majority has under one fence. Leftovers of different grants on different nodes
 //! never add up to one.
@@ -11,5 +11,5 @@ mod release;
 mod renew;
 mod round;
 
-pub use counting::Counting;
 pub use nodes::RedLock;
+pub use release::Prepared;

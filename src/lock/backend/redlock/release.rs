@@ -9,14 +9,21 @@ use crate::lock::error::Refusal;
 use crate::lock::request::{Eviction, Release};
 use crate::lock::scripts::Answer;
 use crate::lock::token::Target;
-use crate::store::{Script, StoreError, Success, read_before_change};
+use crate::store::{Script, StoreError, Success, arguments, read_before_change};
 
-static NEXT_FENCE: Script = Script::new("lock/next_fence").urgent();
+static NEXT_FENCE: Script = Script::new("redlock/next_fence").urgent();
 
 #[derive(Deserialize)]
 struct Reading {
     next_fence: u64,
     is_counted: bool,
+}
+
+/// What every node is told with a release. Keep it until the release is done.
+#[derive(Default)]
+pub struct Prepared {
+    up_to_fence: u64,
+    counting: Option<Box<Counting>>,
 }
 
 impl RedLock {
@@ -34,27 +41,26 @@ impl RedLock {
         Ok(Reading { next_fence, is_counted: readings.iter().any(|it| it.is_counted) })
     }
 
-    pub async fn prepare_release(
-        &self,
-        release: &mut Release,
-    ) -> Result<Option<Counting>, StoreError> {
+    pub async fn prepare_release(&self, release: &Release) -> Result<Prepared, StoreError> {
         let Reading { next_fence, is_counted } = self.read(&release.target).await?;
-        release.up_to_fence = Some(next_fence);
-        if !is_counted {
-            return Ok(None);
+        let mut prepared = Prepared { up_to_fence: next_fence, counting: None };
+        if is_counted {
+            prepared.counting =
+                Some(self.start_counting(&release.target, &release.idempotency).await?.into());
         }
-        let counting = self.start_counting(&release.target, &release.idempotency).await?;
-        if let Some(fence) = counting.counted_fence() {
-            (release.counts, release.is_repeat) =
-                (counting.counts(fence), counting.is_repeat(fence));
-        }
-        Ok(Some(counting))
+        Ok(prepared)
     }
 
-    pub async fn release(&self, release: &Release) -> Answer<Success<u64>> {
+    pub async fn release(&self, release: &Release, prepared: &Prepared) -> Answer<Success<u64>> {
+        let counted = prepared.counting.as_ref().and_then(|it| Some((it, it.counted_fence()?)));
         let calls = self.nodes.iter().cloned().map(|node| {
+            let more = arguments! {
+                up_to_fence: prepared.up_to_fence,
+                counts: counted.and_then(|(counting, fence)| counting.counts(fence)),
+                is_repeat: counted.is_some_and(|(counting, fence)| counting.is_repeat(fence)),
+            };
             let release = release.clone();
-            async move { node.release(&release).await }
+            async move { node.release_with(&release, more).await }
         });
         let is_settled = |poll: &Poll<_>| match poll.may_have_majority(still_holds) {
             true => poll.has_majority(still_holds),

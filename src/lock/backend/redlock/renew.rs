@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use super::nodes::{RedLock, new_guard};
+use super::nodes::{Chosen, RedLock, new_guard};
 use crate::lock::backend::majority::{Poll, UNSETTLED_GRACE};
 use crate::lock::error::Refusal;
 use crate::lock::guard::Guard;
@@ -67,8 +67,8 @@ impl RedLock {
                     && let Ok(Ok((hold, _))) = redlock.renew_on_nodes(&check).await
                     && hold.fence == fence
                 {
-                    let (fence, counts) = (Some(fence), hold.counts);
-                    let _ = guard.attempt(Attempt { fence, counts, ..Attempt::default() }).await;
+                    let chosen = Chosen { fence, counts: hold.counts };
+                    let _ = guard.attempt_with(Attempt::default(), chosen).await;
                 }
                 guard
             })

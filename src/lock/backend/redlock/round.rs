@@ -1,20 +1,28 @@
 //! One attempt at one lock on each node, and what the answers add up to.
 
-use super::nodes::RedLock;
+use super::nodes::{Chosen, RedLock};
 use crate::lock::backend::majority::{Poll, UNSETTLED_GRACE};
 use crate::lock::guard::Guard;
-use crate::lock::request::Attempt;
+use crate::lock::request::{Attempt, Goal};
 use crate::lock::scripts::Progress;
 
 pub type Round = Poll<(Guard, Progress)>;
 
 impl RedLock {
     /// The guard of a node that fails or answers too late is dropped, and so undoes its attempt.
-    pub(super) async fn round(&self, guards: Vec<Guard>, attempt: Attempt) -> Round {
-        let calls = guards.into_iter().map(|mut guard| {
-            let attempt = attempt.clone();
-            async move { guard.attempt(attempt).await.map(|progress| (guard, progress)) }
-        });
+    pub(super) async fn round(
+        &self,
+        guards: Vec<Guard>,
+        goal: Goal,
+        chosen: Option<Chosen>,
+    ) -> Round {
+        let calls =
+            guards.into_iter().map(|mut guard| {
+                let (attempt, chosen) = (Attempt { goal, ..Attempt::default() }, chosen.clone());
+                async move {
+                    guard.attempt_with(attempt, chosen).await.map(|progress| (guard, progress))
+                }
+            });
         let is_settled = |poll: &Round| {
             poll.has_majority(is_success) && !may_be_a_repeat(poll)
                 || !poll.may_have_majority(is_success)

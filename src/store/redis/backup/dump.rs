@@ -16,7 +16,7 @@ pub async fn dump(stores: &Stores, retire: bool, sink: &mut impl Sink) -> anyhow
     let (partitions, redlock_nodes) = (Partition::all(stores).await?, stores.redlock.len());
     if retire {
         return while_paused(&partitions, None, async |pauses: &[Pause]| {
-            let version = version(pauses)?;
+            let version = entry::version_to_back_up(pauses.iter().map(|it| it.format.clone()))?;
             for shard in Shard::all() {
                 copy_shard(pauses, shard, sink).await?;
             }
@@ -27,19 +27,16 @@ pub async fn dump(stores: &Stores, retire: bool, sink: &mut impl Sink) -> anyhow
         })
         .await;
     }
-    let mut newest = None;
+    let (mut formats, mut newest) = (Vec::new(), None);
     for shard in Shard::all() {
         while_paused(&partitions, Some(shard), async |pauses: &[Pause]| {
-            newest = newest.max(version(pauses)?);
+            formats.extend(pauses.iter().map(|pause| pause.format.clone()));
+            newest = entry::version_to_back_up(formats.clone())?;
             copy_shard(pauses, shard, sink).await
         })
         .await?;
     }
     sink.finish(newest, redlock_nodes)
-}
-
-fn version(pauses: &[Pause]) -> anyhow::Result<Option<u8>> {
-    entry::version_to_back_up(pauses.iter().map(|pause| pause.format.clone()))
 }
 
 async fn copy_shard(pauses: &[Pause], shard: Shard, sink: &mut impl Sink) -> anyhow::Result<()> {

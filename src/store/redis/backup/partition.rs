@@ -39,7 +39,7 @@ impl Partition {
     /// may be on only one node of that majority.
     pub async fn all(stores: &Stores) -> anyhow::Result<Vec<Arc<Self>>> {
         let mut partitions = Vec::new();
-        for (index, store) in [&stores.main].into_iter().chain(&stores.redlock).enumerate() {
+        for (index, store) in stores.all().enumerate() {
             let Engine::Redis(redis) = &store.engine else { unreachable!("the flags chose Redis") };
             let shards = match redis.routes.context.is_cluster {
                 true => Shard::all().map(Some).collect(),

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Lets one request at a time change the counts of a hold under RedLock. It must get this from a majority.
+-- Lets one request at a time change the counts of a hold. It must get this from a majority.
 --
 -- counting:ID  string  that request, for 5 s at most
 --
@@ -7,18 +7,20 @@
 -- Answers: ok = { now_us, hold, is_repeat, counted_at }, taken
 
 local batch = require('runtime.batch')
-local counts = require('lock.lib.counts')
+local idempotency = require('runtime.idempotency')
+local reentries = require('redlock.lib.reentries')
 local transition = require('lock.lib.transition')
 local view = require('lock.lib.view')
 
 local LIFE_MS = 5000
 
 local function read_hold(call, _, hold)
-  local answer, recorded = counts.check_record(call.idempotency, hold, function() return true end)
-  return { ok = {
-    now_us = batch.now_us, hold = hold and view.hold(hold), is_repeat = answer == true,
-    counted_at = recorded and recorded.revision,
-  } }
+  local reading = { now_us = batch.now_us, hold = hold and view.hold(hold), is_repeat = false }
+  idempotency.check(call.idempotency, function(record)
+    local recorded = reentries.read_record(record, hold)
+    reading.is_repeat, reading.counted_at = not recorded, recorded and recorded.generation or nil
+  end)
+  return { ok = reading }
 end
 
 return batch.serve(function(call)

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- The first round of a release or an eviction under RedLock.
+-- The first round of a release or an eviction.
 --
 -- Arguments: name, id (optional)
 -- Answers: ok = { next_fence, is_counted }: a number above every fence that this shard has seen, and whether the
@@ -12,5 +12,5 @@ local state = require('lock.lib.state')
 return batch.serve(function(call)
   -- A damaged lock must not fail here, or it could never be evicted.
   local ok, _, hold = pcall(state.load, call.name, call.id)
-  return { ok = { next_fence = events.next_fence(), is_counted = ok and hold and hold.revision and true or false } }
+  return { ok = { next_fence = events.next_fence(), is_counted = ok and hold and hold.generation and true or false } }
 end)
