@@ -43,6 +43,12 @@ pub const MAX_KEEP_PLACE_MS: u64 = MINUTE_MS;
 /// Lock tokens are reused by later jobs, so their replay records must not linger.
 pub const LOCK_REPLAY_WINDOW: Duration = Duration::from_secs(5 * 60);
 
+/// Every acquire checks each freeze, and every acquire from a pool reads all its members.
+pub const MAX_FREEZES: usize = 100;
+pub const POOL_MEMBERS: usize = 1000;
+/// How long a name's events can be kept: the most is a year, with a margin for an audit.
+pub const MIN_HISTORY_MS: u64 = 60 * MINUTE_MS;
+pub const MAX_HISTORY_MS: u64 = 400 * DAY_MS;
 pub const MAX_SLOTS: u64 = 10_000;
 pub const MAX_LATCH_COUNT: u64 = 10_000;
 pub const MULTI_LOCK_NAMES: usize = 64;

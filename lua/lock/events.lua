@@ -7,20 +7,18 @@
 --   complete_after  no event after this stamp has been dropped
 
 local batch = require('runtime.batch')
+local has_prefix = require('runtime.has_prefix')
 local history = require('lock.lib.history')
 local ring = require('lock.lib.ring')
 
 local CHUNK, MOST_FROM_HISTORY = 128, 1000
 
 local function is_wanted(call, event)
-  local has_prefix, has_type = false, #call.types == 0
-  for _, prefix in ipairs(call.prefixes) do
-    has_prefix = has_prefix or string.sub(event.name, 1, #prefix) == prefix
-  end
+  local has_type = #call.types == 0
   for _, type in ipairs(call.types) do
     has_type = has_type or type == event.type
   end
-  return has_prefix and has_type and (not call.name or call.name == event.name)
+  return has_type and has_prefix(event.name, call.prefixes) and (not call.name or call.name == event.name)
 end
 
 -- Adds the event to the page if it is wanted. Returns true when the page is full.

@@ -5,17 +5,14 @@
 -- Answers: ok = { found = list of { name, waiters }, stopped_at }; that is the `after` of the next call, if needed
 
 local batch = require('runtime.batch')
+local has_prefix = require('runtime.has_prefix')
 local scan = require('lock.lib.scan')
 local state = require('lock.lib.state')
 
 local MOST = 500
 
 local function is_wanted(call, name)
-  for _, prefix in ipairs(call.prefixes) do
-    if string.sub(name, 1, #prefix) == prefix then
-      return not call.search or scan.matches(name, call.search)
-    end
-  end
+  return has_prefix(name, call.prefixes) and (not call.search or scan.matches(name, call.search))
 end
 
 return batch.serve(function(call)

@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
 -- Reads the halt of one shard, after accepting the losses up to the revision `resume_to` if that is given.
+-- It also serves to show that the store runs scripts, and holds a format that this release reads.
 --
 -- Arguments: resume_to
 -- Answers: ok = { halt, checking_ms }

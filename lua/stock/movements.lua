@@ -9,6 +9,7 @@
 
 local batch = require('runtime.batch')
 local chunks = require('stock.lib.chunks')
+local has_prefix = require('runtime.has_prefix')
 local head = require('stock.lib.head')
 local ledger = require('stock.lib.ledger')
 local skus = require('stock.lib.skus')
@@ -34,7 +35,7 @@ local function collect(found, record, call)
   for at = 1, #rows do
     local row = rows[call.is_newest_first and #rows + 1 - at or at]
     local id, name = chunks.id_and_sku(row)
-    local is_wanted = name == call.sku or not call.sku and skus.is_allowed(name, call.prefixes)
+    local is_wanted = name == call.sku or not call.sku and has_prefix(name, call.prefixes)
     if is_wanted and id > call.after and #found < call.limit then
       local movement = chunks.movement(row)
       movement.previous, movement.total_before = nil, nil

@@ -55,7 +55,7 @@ impl<W: Write> Writer<W> {
         Ok(writer)
     }
 
-    pub fn write(&mut self, Entry { node, shard, key, value }: &Entry) -> io::Result<()> {
+    pub fn write(&mut self, Entry { node, shard, key, member, value }: &Entry) -> io::Result<()> {
         if self.section.replace((*node, *shard)) != Some((*node, *shard)) {
             self.record(SHARD, &[shard.tag().as_bytes()], &[*node as i64])?;
         }
@@ -64,8 +64,8 @@ impl<W: Write> Writer<W> {
             Value::String { value, expires_ms } => {
                 self.record(STRING, &[key, value], &[expires_ms.unwrap_or(0)])
             }
-            Value::Field { field, value } => self.record(FIELD, &[key, field, value], &[]),
-            Value::Member { member, score } => self.record(MEMBER, &[key, member], &[*score]),
+            Value::Field(value) => self.record(FIELD, &[key, member, value], &[]),
+            Value::Score(score) => self.record(MEMBER, &[key, member], &[*score]),
         }
     }
 
@@ -146,13 +146,13 @@ impl<R: BufRead> Reader<R> {
             }
         };
         let (key, text) = (self.text()?, self.text()?);
-        let value = match kind {
-            STRING => Value::String {
-                value: text,
-                expires_ms: Some(self.number()?).filter(|at| *at != 0),
-            },
-            FIELD => Value::Field { field: text, value: self.text()? },
-            MEMBER => Value::Member { member: text, score: self.number()? },
+        let (member, value) = match kind {
+            STRING => {
+                let expires_ms = Some(self.number()?).filter(|at| *at != 0);
+                (Vec::new(), Value::String { value: text, expires_ms })
+            }
+            FIELD => (text, Value::Field(self.text()?)),
+            MEMBER => (text, Value::Score(self.number()?)),
             _ => return Err(ReadError::Damaged("a record is of no known kind")),
         };
         let (node, shard) = self.section.ok_or(ReadError::Damaged("an entry has no shard"))?;
@@ -160,7 +160,7 @@ impl<R: BufRead> Reader<R> {
             return Err(ReadError::Damaged("an entry has the name of one of the store's own keys"));
         }
         self.entries += 1;
-        Ok(Record::Entry(Entry { node, shard, key, value }))
+        Ok(Record::Entry(Entry { node, shard, key, member, value }))
     }
 
     fn start_section(&mut self) -> Result<(), ReadError> {

@@ -1,10 +1,11 @@
 //! `lockstock backup` and `lockstock restore`, which work on a store directly, with or without its service.
 
 mod file;
+#[cfg(test)]
+#[path = "../../tests/model/backup.rs"]
+mod model;
 mod restore;
 mod save;
-#[cfg(test)]
-mod tests;
 
 use std::io::Write;
 use std::path::PathBuf;

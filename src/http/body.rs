@@ -6,7 +6,7 @@ use axum::http::header::CONTENT_ENCODING;
 use http_body_util::BodyExt;
 use tokio::sync::Semaphore;
 
-use super::{Code, Problem};
+use super::{Code, Problem, problem};
 use crate::limits::{BODY_BYTES, BODY_BYTES_IN_FLIGHT, BODY_TIME, SMALL_BODY_BYTES};
 
 /// One permit for each byte of the large bodies that are being read.
@@ -17,8 +17,7 @@ pub async fn read(body: Body) -> Result<Vec<u8>, Problem> {
         return Ok(Vec::new());
     }
     tokio::time::timeout(BODY_TIME, collect(body)).await.unwrap_or_else(|_| {
-        let detail = format!("The body did not arrive within {} s.", BODY_TIME.as_secs());
-        Err(Problem::new(Code::RequestTimeout, detail))
+        Err(problem!(RequestTimeout, "The body did not arrive within {} s.", BODY_TIME.as_secs()))
     })
 }
 
@@ -38,7 +37,7 @@ pub fn text<'a>(body: &'a [u8], headers: &HeaderMap) -> Result<&'a str, Problem>
 }
 
 async fn collect(mut body: Body) -> Result<Vec<u8>, Problem> {
-    let too_large = || Problem::new(Code::TooLarge, "The body is over 1 MiB: send less at once.");
+    let too_large = || problem!(TooLarge, "The body is over 1 MiB: send less at once.");
     let announced = body.size_hint().lower();
     if announced > BODY_BYTES as u64 {
         return Err(too_large());

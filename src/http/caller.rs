@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Code, Problem, Timestamp, Ttl};
+use super::{Problem, Timestamp, Ttl, problem};
 
 /// Each role includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize)]
@@ -71,8 +71,7 @@ impl Caller {
 
     pub fn forbid(&self, what: &str) -> Problem {
         let allowed = self.prefixes.as_deref().unwrap_or_default();
-        let detail = format!("This API key may not use {what}: its prefixes are {allowed:?}.");
-        Problem::new(Code::Forbidden, detail)
+        problem!(Forbidden, "This API key may not use {what}: its prefixes are {allowed:?}.")
     }
 
     pub fn admit_role(&self, needed: Role) -> Result<(), Problem> {
@@ -80,9 +79,10 @@ impl Caller {
             return Ok(());
         }
         let (key, has, needs) = (self.actor(), self.role.as_str(), needed.as_str());
-        let detail =
-            format!("This needs the role {needs}, and the key {key:?} has the role {has}.");
-        Err(Problem::new(Code::Forbidden, detail))
+        Err(problem!(
+            Forbidden,
+            "This needs the role {needs}, and the key {key:?} has the role {has}."
+        ))
     }
 
     /// Refuses a lease that is longer than the key's `max_ttl`.
@@ -127,9 +127,8 @@ impl Caller {
 }
 
 fn over_cap(field: &str, max: impl std::fmt::Display) -> Problem {
-    let detail =
-        format!("This API key's max_{field} is {max}: ask for a `{field}` of at most that.");
-    Problem::new(Code::Forbidden, detail).with("field", field)
+    problem!(Forbidden, "This API key's max_{field} is {max}: ask for a `{field}` of at most that.")
+        .with("field", field)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::Serialize;
 
-use super::{Code, Input, Problem, invalid_field, refuse_missing_value};
+use super::{Code, Input, Problem, header_name, invalid_field, refuse_missing_value};
 use crate::ids::digest;
 use crate::limits::SECRET_CHARS;
 use crate::store::{Idempotency, Success};
@@ -53,14 +53,9 @@ impl<T> Input<T> {
     }
 }
 
-/// Documents the header on the routes that take it.
-#[derive(utoipa::IntoParams)]
-#[into_params(parameter_in = Header)]
-#[allow(dead_code, reason = "only its description is used")]
-pub struct KeyHeader {
-    /// Makes a retry safe: copies of the request have one effect, and get the first answer.
-    #[param(rename = "Idempotency-Key", nullable = false, min_length = 1, max_length = 255)]
-    key: Option<String>,
+header_name! {
+    KeyHeader, "Makes a retry safe: copies of the request have one effect, and get the first answer.",
+    rename = "Idempotency-Key", min_length = 1, max_length = 255
 }
 
 impl<T: IntoResponse> IntoResponse for Success<T> {

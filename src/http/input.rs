@@ -41,6 +41,21 @@ macro_rules! path_name {
 }
 pub(crate) use path_name;
 
+/// Declares a type that describes a request header to the OpenAPI document.
+macro_rules! header_name {
+    ($type:ident, $description:tt, $($attribute:tt)*) => {
+        #[derive(utoipa::IntoParams)]
+        #[into_params(parameter_in = Header)]
+        #[allow(dead_code, reason = "only its description is used")]
+        pub struct $type {
+            #[doc = $description]
+            #[param(nullable = false, $($attribute)*)]
+            value: Option<String>,
+        }
+    };
+}
+pub(crate) use header_name;
+
 impl<T> Input<T> {
     /// A single-valued header. Like a field, it may not be empty or given twice.
     pub fn header(&self, name: &'static str) -> Result<Option<&str>, Problem> {

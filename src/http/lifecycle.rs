@@ -6,7 +6,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Code, Problem};
+use super::{Code, Problem, problem};
 
 #[derive(Clone)]
 pub struct Lifecycle(Arc<Shared>);
@@ -34,12 +34,12 @@ impl Lifecycle {
             return Err(Self::shutting_down());
         }
         self.0.waits.clone().try_acquire_owned().map_err(|_| {
-            let detail = format!(
+            problem!(
+                Overloaded,
                 "This instance is at its limit of {} open waits and streams (--max-waits). \
                  Try again shortly.",
                 self.0.max_waits
-            );
-            Problem::new(Code::Overloaded, detail)
+            )
         })
     }
 

@@ -32,6 +32,14 @@ impl Problem {
     }
 }
 
+/// Makes a problem from the name of its code, and the arguments of `format!` for its detail.
+macro_rules! problem {
+    ($code:ident, $($detail:tt)*) => {
+        $crate::http::Problem::new($crate::http::Code::$code, format!($($detail)*))
+    };
+}
+pub(crate) use problem;
+
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         match error {

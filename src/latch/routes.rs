@@ -15,8 +15,8 @@ use super::Latches;
 use super::service::{Latch, LatchError};
 use crate::api::{LatchList, LatchView};
 use crate::http::{
-    Code, Fields, Input, Integer, KeyHeader, Named, NoFields, Page, PageFields, Problem, Text, Ttl,
-    Wait, Warned, idempotency_mismatch, path_name,
+    Fields, Input, Integer, KeyHeader, Named, NoFields, Page, PageFields, Problem, Text, Ttl, Wait,
+    Warned, idempotency_mismatch, path_name, problem,
 };
 use crate::limits::{DEFAULT_TIMEOUT_MS, MAX_LATCH_COUNT};
 use crate::store::Success;
@@ -37,22 +37,21 @@ fn view(name: &str, latch: Latch) -> Json<LatchView> {
 }
 
 /// The one place where a latch's errors become problems.
-fn problem(name: &str) -> impl Fn(LatchError) -> Problem {
+fn problem_of(name: &str) -> impl Fn(LatchError) -> Problem {
     move |error| match error {
-        LatchError::UnknownLatch => Problem::new(
-            Code::UnknownLatch,
-            format!(
-                "There is no latch {name:?}: it was never made, was deleted, or ran out. Create \
+        LatchError::UnknownLatch => problem!(
+            UnknownLatch,
+            "There is no latch {name:?}: it was never made, was deleted, or ran out. Create \
                  it with PUT /latches/{{name}}."
-            ),
         ),
-        LatchError::Exists => Problem::new(
-            Code::LatchExists,
-            format!("{name:?} exists, open or with another count: delete it, or use a new name."),
+        LatchError::Exists => problem!(
+            LatchExists,
+            "{name:?} exists, open or with another count: delete it, or use a new name."
         ),
-        LatchError::Closed(latch) => Problem::new(
-            Code::LatchClosed,
-            format!("{name:?} is still closed, with {} to go. Wait again.", latch.remaining),
+        LatchError::Closed(latch) => problem!(
+            LatchClosed,
+            "{name:?} is still closed, with {} to go. Wait again.",
+            latch.remaining
         )
         .with("latch", view(name, latch).0),
         LatchError::IdempotencyMismatch => idempotency_mismatch(),
@@ -91,7 +90,7 @@ async fn create_latch(
 ) -> Result<Warned<Success<(StatusCode, Json<LatchView>)>>, Problem> {
     let (count, ttl_ms) = (input.fields.count.0, Ttl::ms_or(input.fields.ttl, DEFAULT_TTL_MS));
     let key = input.idempotency([&name, ""], (count, ttl_ms), latches.idempotency_window)?;
-    let created = latches.create(&name, count, ttl_ms, key).await.map_err(problem(&name))?;
+    let created = latches.create(&name, count, ttl_ms, key).await.map_err(problem_of(&name))?;
     Ok(input.warnings().name("name", &name).attach(created.map(|latch| {
         (if latch.is_new { StatusCode::CREATED } else { StatusCode::OK }, view(&name, latch))
     })))
@@ -123,7 +122,7 @@ async fn count_down_latch(
 ) -> Result<Warned<Success<Json<LatchView>>>, Problem> {
     let party = input.fields.party.as_ref().map(|party| party.0.as_str());
     let key = input.idempotency([&name, ""], party.unwrap_or(""), latches.idempotency_window)?;
-    let counted = latches.count_down(&name, party, key).await.map_err(problem(&name))?;
+    let counted = latches.count_down(&name, party, key).await.map_err(problem_of(&name))?;
     let warnings = input.warnings().label("party", &input.fields.party);
     Ok(warnings.attach(counted.map(|latch| view(&name, latch))))
 }
@@ -140,7 +139,7 @@ async fn get_latch(
     State(latches): State<Arc<Latches>>,
     Named(name, _): Named<NoFields>,
 ) -> Result<Json<LatchView>, Problem> {
-    Ok(view(&name, latches.get(&name).await.map_err(problem(&name))?))
+    Ok(view(&name, latches.get(&name).await.map_err(problem_of(&name))?))
 }
 
 /// List latches
@@ -186,7 +185,7 @@ async fn wait_for_latch(
     let wait = Duration::from_millis(Wait::ms_or(input.fields.timeout, DEFAULT_TIMEOUT_MS));
     drop(input);
     let opened = latches.lifecycle.as_wait(latches.clone().wait(&name, wait)).await?;
-    Ok(view(&name, opened.map_err(problem(&name))?))
+    Ok(view(&name, opened.map_err(problem_of(&name))?))
 }
 
 /// Delete a latch
@@ -199,5 +198,9 @@ async fn delete_latch(
     Named(name, input): Named<NoFields>,
 ) -> Result<Success<StatusCode>, Problem> {
     let key = input.idempotency([&name, ""], (), latches.idempotency_window)?;
-    Ok(latches.remove(&name, key).await.map_err(problem(&name))?.map(|()| StatusCode::NO_CONTENT))
+    Ok(latches
+        .remove(&name, key)
+        .await
+        .map_err(problem_of(&name))?
+        .map(|()| StatusCode::NO_CONTENT))
 }

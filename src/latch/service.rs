@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -112,9 +111,8 @@ impl Latches {
 
     /// The first names of `range` from every shard, sorted.
     pub async fn list(&self, range: &Range) -> Result<Vec<Listed>, StoreError> {
-        let calls = Shard::hashed().map(|shard| self.store.run(LIST.call(shard, range)));
         let mut all = Vec::new();
-        for reply in try_join_all(calls).await? {
+        for reply in self.store.run_on_shards(&LIST, range).await? {
             for Listed { name, latch } in reply.value::<Vec<Listed>>()? {
                 all.push(Listed { name, latch: latch.map(|latch| latch.seen_at(reply.time)) });
             }

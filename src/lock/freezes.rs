@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use super::error::LockError;
 use super::scripts::{Answer, LockStore, partly_applied};
 use super::service::Locks;
 use super::view::Freeze;
-use crate::lock::limits::MAX_FREEZES;
+use crate::limits::MAX_FREEZES;
 use crate::store::{Idempotency, Script, Shard, StoreError, Success, arguments};
 
 static SET: Script = Script::new("lock/freeze/set").change().urgent();
@@ -63,9 +62,8 @@ impl LockStore {
 
     /// Those that any shard has, so that one whose deletion failed halfway is still shown.
     async fn freezes(&self) -> Result<BTreeMap<String, Freeze>, StoreError> {
-        let reads = Shard::hashed().map(|shard| self.store.run(LIST.call(shard, &arguments! {})));
         let mut freezes = BTreeMap::new();
-        for reply in try_join_all(reads.collect::<Vec<_>>()).await? {
+        for reply in self.store.run_on_shards(&LIST, arguments! {}).await? {
             for freeze in reply.value::<Vec<Freeze>>()? {
                 freezes.entry(freeze.prefix.clone()).or_insert(freeze);
             }
@@ -75,20 +73,6 @@ impl LockStore {
 }
 
 impl Locks {
-    /// A majority is enough, since every grant needs one of those nodes.
-    pub(super) async fn change_freeze(
-        &self,
-        change: FreezeChange,
-    ) -> Result<Success<Decided>, LockError> {
-        let answers = self.backend.change_majority(|store| {
-            let change = change.clone();
-            async move { store.change_freeze(&change).await }
-        });
-        let answers: Result<Vec<_>, _> = answers.await?.into_iter().collect();
-        let answers = answers.map_err(|refusal| refusal.of(&change.prefix))?;
-        Ok(answers.into_iter().min_by_key(|it| it.value.expires_at).expect("a majority"))
-    }
-
     /// Sorted by prefix. A freeze is in force unless a majority of the stores is without it.
     pub(super) async fn freezes(&self) -> Result<Vec<Freeze>, StoreError> {
         let found = self.backend.ask_majority(|store| async move { store.freezes().await }).await?;

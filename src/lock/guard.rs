@@ -102,6 +102,17 @@ impl Guard {
         self.needs_undo = false;
     }
 
+    /// The grant's answer does not wait for this. None of those waiters can be granted meanwhile.
+    pub fn outdate_waiters(&self) {
+        let (store, acquire) = (self.store.clone(), self.acquire.clone());
+        self.store.lifecycle.clean_up(async move {
+            if let Err(error) = store.outdate_waiters(&acquire).await {
+                let lock = &acquire.target.name;
+                tracing::warn!(%error, lock, "outdated waiters will be told only when they next ask");
+            }
+        });
+    }
+
     fn set_queued(&mut self, is_queued: bool) {
         if std::mem::replace(&mut self.is_queued, is_queued) != is_queued {
             metrics::WAITERS.inc_by(if is_queued { 1 } else { -1 });

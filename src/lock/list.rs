@@ -11,9 +11,8 @@ use super::service::Locks;
 use super::token::{Target, Token};
 use super::view::{LockView, Waiter};
 use crate::http::Page;
-use crate::store::{Range, Script, Shard, StoreError, arguments};
+use crate::store::{Range, Script, StoreError, arguments};
 
-static LIST: Script = Script::new("lock/list").calls_per_run(8);
 static SEARCH: Script = Script::new("lock/search").calls_per_run(2);
 static QUEUES: Script = Script::new("lock/queues").calls_per_run(2);
 static WAITERS: Script = Script::new("lock/waiters").calls_per_run(2);
@@ -107,13 +106,9 @@ impl Locks {
     async fn names(&self, range: Range) -> Result<BTreeSet<String>, StoreError> {
         let found = self.backend.ask_majority(|locks| {
             let range = range.clone();
-            async move {
-                let reads = Shard::hashed().map(|shard| locks.store.run(LIST.call(shard, &range)));
-                let replies = try_join_all(reads).await?;
-                replies.iter().map(|reply| reply.value()).collect::<Result<Vec<Vec<String>>, _>>()
-            }
+            async move { locks.store.names("names", &range).await }
         });
-        Ok(found.await?.into_iter().flatten().flatten().collect())
+        Ok(found.await?.into_iter().flatten().collect())
     }
 
     async fn search(&self, range: Range, search: &str) -> Result<BTreeSet<String>, StoreError> {

@@ -22,12 +22,10 @@ mod freezes;
 mod guard;
 mod holders;
 mod keepalive;
-mod limits;
 mod list;
 #[cfg(test)]
 #[path = "../../tests/model/lock/mod.rs"]
 mod model;
-mod outdating;
 mod pools;
 mod request;
 mod routes;

@@ -16,7 +16,6 @@ use crate::store::{Idempotency, Script, Shard, StoreError, Success, arguments};
 static SET: Script = Script::new("lock/pool/set").change().calls_per_run(4);
 static PRUNE: Script = Script::new("lock/pool/prune").calls_per_run(4);
 static READ: Script = Script::new("lock/pool/read").calls_per_run(4);
-static LIST: Script = Script::new("lock/pool/list").calls_per_run(8);
 static REMOVE: Script = Script::new("lock/pool/remove").change();
 
 const POOL: &str = "a pool";
@@ -87,14 +86,8 @@ impl Locks {
 
     /// Also gives the cursor of the next page.
     pub(super) async fn pools(&self, page: Page) -> Result<(Vec<Pool>, Option<String>), LockError> {
-        let (locks, range) = (self.backend.with_queue(POOL)?, page.range());
-        let reads: Vec<_> =
-            Shard::hashed().map(|at| locks.store.run(LIST.call(at, &range))).collect();
-        let mut names = Vec::new();
-        for reply in try_join_all(reads).await? {
-            names.extend(reply.value::<Vec<String>>()?);
-        }
-        names.sort();
+        let locks = self.backend.with_queue(POOL)?;
+        let mut names = locks.store.names("pools", &page.range()).await?;
         let next_cursor = page.cut(&mut names, |name| name);
         let reads: Vec<_> = names.iter().map(|name| locks.pool(name)).collect();
         // One that was deleted meanwhile is left out.

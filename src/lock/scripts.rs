@@ -14,6 +14,7 @@ static CHECK: Script = Script::new("lock/check").haltable();
 static RENEW: Script = Script::new("lock/renew").change().urgent();
 static CHECK_HOLD: Script = Script::new("lock/renew");
 static FORGET_SEQUENCE: Script = Script::new("lock/forget_sequence").change();
+static OUTDATE: Script = Script::new("lock/outdate").urgent();
 static INSPECT: Script = Script::new("lock/inspect");
 
 /// The scripts that differ with the backend.
@@ -113,6 +114,11 @@ impl LockStore {
         let arguments = arguments! { ..acquire, undo, is_refused };
         let call = self.scripts.leave.call(acquire.target.shard(), &arguments);
         self.store.run(call).await.map(drop)
+    }
+
+    /// Removes the waiters with a lower sequence. Call it once the grant can no longer be taken back.
+    pub async fn outdate_waiters(&self, acquire: &Acquire) -> Result<(), StoreError> {
+        self.store.run(OUTDATE.call(acquire.target.shard(), acquire)).await.map(drop)
     }
 
     pub async fn renew(&self, renewal: &Renewal) -> Answer<Hold> {

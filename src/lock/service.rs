@@ -67,8 +67,10 @@ impl Locks {
             timeout(length + REQUEST_OVERTIME, work).await.map_err(too_slow)??;
         holds.iter_mut().try_for_each(|hold| hold.value.update_ttl())?;
         // Nothing may fail or wait from here to the answer, since nobody would take the grant back.
-        for (guard, _) in guards.iter().zip(&holds).filter(|(_, it)| it.value.outdates_waiters) {
-            self.outdate_waiters(guard.acquire.clone());
+        for (guard, hold) in guards.iter().zip(&holds) {
+            if hold.value.outdates_waiters {
+                guard.outdate_waiters();
+            }
         }
         guards.into_iter().for_each(Guard::disarm);
         // A kept place may have waited through earlier requests.

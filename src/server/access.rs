@@ -10,7 +10,7 @@ use axum::http::{HeaderMap, HeaderValue, Method};
 
 use super::keys::{Key, Keys};
 use super::options::Options;
-use crate::http::{Caller, Code, Problem, Role};
+use crate::http::{Caller, Problem, Role, problem};
 
 /// The least role that a route needs, or `None` where it is open to all.
 ///
@@ -74,10 +74,10 @@ impl Access {
     pub fn check_origin_and_host(&self, headers: &HeaderMap) -> Result<(), Problem> {
         let host = headers.get(HOST).map(|host| host.to_str().unwrap_or_default());
         if self.local_hosts_only && host.is_some_and(|host| !is_local(host)) {
-            return Err(Problem::new(
-                Code::Forbidden,
+            return Err(problem!(
+                Forbidden,
                 "Without an API key this service answers only to localhost. To reach it by another Host, start it \
-                 with --api-key, --keys-file or --allow-anonymous.",
+                 with --api-key, --keys-file or --allow-anonymous."
             ));
         }
         let Some(origin) = headers.get(ORIGIN) else { return Ok(()) };
@@ -86,10 +86,10 @@ impl Access {
         if is_own || self.cors_origins.contains(origin) {
             return Ok(());
         }
-        Err(Problem::new(
-            Code::Forbidden,
+        Err(problem!(
+            Forbidden,
             "Pages of this Origin may not call the service. Allow it with --cors-origin, or, behind a proxy, pass the \
-             Host header on unchanged.",
+             Host header on unchanged."
         ))
     }
 
@@ -100,20 +100,20 @@ impl Access {
     ) -> Result<(Arc<Caller>, Option<Arc<Key>>), Problem> {
         let Some(keys) = &self.keys else { return Ok((self.anonymous.clone(), None)) };
         let secret = bearer(headers).ok_or_else(|| {
-            Problem::new(
-                Code::Unauthenticated,
-                "Send an API key, as the header `Authorization: Bearer <key>`. In Swagger UI, press Authorize.",
-            )
+            problem!(Unauthenticated, "Send an API key, as the header `Authorization: Bearer <key>`. In Swagger UI, press Authorize.")
         })?;
         let key = keys.find(secret).ok_or_else(|| {
-            Problem::new(
-                Code::Unauthenticated,
-                "This API key is not known. It may be mistyped, or have been removed.",
+            problem!(
+                Unauthenticated,
+                "This API key is not known. It may be mistyped, or have been removed."
             )
         })?;
         if let Some(expired) = key.caller().expires_at.filter(|at| at.time_left().is_none()) {
-            let detail = format!("The API key {:?} expired at {expired}.", key.caller().actor());
-            return Err(Problem::new(Code::Unauthenticated, detail));
+            return Err(problem!(
+                Unauthenticated,
+                "The API key {:?} expired at {expired}.",
+                key.caller().actor()
+            ));
         }
         Ok((key.caller().clone(), Some(key)))
     }

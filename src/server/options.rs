@@ -24,8 +24,9 @@ pub struct Options {
     #[arg(long, env = "LOCKSTOCK_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:5625", value_parser = address)]
     pub listen: SocketAddr,
 
+    // A record must not outlast the reservation that it names, or a replayed sale would read as expired.
     /// How long a change to stock or a latch can be repeated with its Idempotency-Key
-    #[arg(long, env = "LOCKSTOCK_IDEMPOTENCY_WINDOW", value_name = "DURATION", default_value = "24h", value_parser = window)]
+    #[arg(long, env = "LOCKSTOCK_IDEMPOTENCY_WINDOW", value_name = "DURATION", default_value = "24h", value_parser = up_to_hours::<{ 7 * 24 }>)]
     pub idempotency_window: Duration,
 
     /// How many stock movements are kept [default: 100000 on Redis, else 10000000]
@@ -34,17 +35,12 @@ pub struct Options {
     ledger_size: Option<u64>,
 
     /// How long a committed cart is kept, so that it can be refunded
-    #[arg(long, env = "LOCKSTOCK_KEEP_ORDERS", value_name = "DURATION", default_value = "90d", value_parser = keep_orders)]
+    #[arg(long, env = "LOCKSTOCK_KEEP_ORDERS", value_name = "DURATION", default_value = "90d", value_parser = up_to_hours::<{ 3650 * 24 }>)]
     keep_orders: Duration,
 
     /// One API key with the admin role
-    #[arg(
-        long,
-        env = "LOCKSTOCK_API_KEY",
-        hide_env_values = true,
-        value_name = "KEY",
-        help_heading = "Access"
-    )]
+    #[arg(long, env = "LOCKSTOCK_API_KEY", value_name = "KEY", help_heading = "Access")]
+    #[arg(hide_env_values = true)]
     pub api_key: Option<String>,
 
     /// A TOML file of API keys, as `lockstock keys new` prints them. SIGHUP reloads it
@@ -60,23 +56,13 @@ pub struct Options {
     pub cors_origin: Vec<HeaderValue>,
 
     /// Serve HTTPS with this PEM certificate chain. SIGHUP reloads it
-    #[arg(
-        long,
-        env = "LOCKSTOCK_TLS_CERT",
-        value_name = "FILE",
-        requires = "tls_key",
-        help_heading = "Access"
-    )]
+    #[arg(long, env = "LOCKSTOCK_TLS_CERT", value_name = "FILE", help_heading = "Access")]
+    #[arg(requires = "tls_key")]
     tls_cert: Option<PathBuf>,
 
     /// The PEM private key of --tls-cert
-    #[arg(
-        long,
-        env = "LOCKSTOCK_TLS_KEY",
-        value_name = "FILE",
-        requires = "tls_cert",
-        help_heading = "Access"
-    )]
+    #[arg(long, env = "LOCKSTOCK_TLS_KEY", value_name = "FILE", help_heading = "Access")]
+    #[arg(requires = "tls_cert")]
     tls_key: Option<PathBuf>,
 
     /// Open connections [default: 60000, or what the file and memory limits allow]
@@ -88,17 +74,12 @@ pub struct Options {
     pub max_waits: Option<NonZeroUsize>,
 
     /// Close a connection after so long without a request. Keep it above your load balancer's own
-    #[arg(long, env = "LOCKSTOCK_IDLE_TIMEOUT", value_name = "DURATION", default_value = "620s", value_parser = idle_timeout, help_heading = "Limits")]
+    #[arg(long, env = "LOCKSTOCK_IDLE_TIMEOUT", value_name = "DURATION", default_value = "620s", value_parser = up_to_hours::<24>, help_heading = "Limits")]
     pub idle_timeout: Duration,
 
     /// Waiters in the queue of one lock, over all instances
-    #[arg(
-        long,
-        env = "LOCKSTOCK_MAX_WAITERS_PER_LOCK",
-        value_name = "N",
-        default_value = "20000",
-        help_heading = "Limits"
-    )]
+    #[arg(long, env = "LOCKSTOCK_MAX_WAITERS_PER_LOCK", value_name = "N", help_heading = "Limits")]
+    #[arg(default_value = "20000")]
     pub max_waiters_per_lock: NonZeroU32,
 
     /// Threads that serve requests [default: one for each core, less one for the store]
@@ -107,26 +88,13 @@ pub struct Options {
     pub threads: Option<u16>,
 
     /// The form of the log on standard error
-    #[arg(
-        long,
-        env = "LOCKSTOCK_LOG_FORMAT",
-        value_name = "FORMAT",
-        default_value = "text",
-        ignore_case = true,
-        help_heading = "Logs"
-    )]
+    #[arg(long, env = "LOCKSTOCK_LOG_FORMAT", value_name = "FORMAT", help_heading = "Logs")]
+    #[arg(default_value = "text", ignore_case = true)]
     pub log_format: logs::Format,
 
     /// How much is logged; debug logs every request
-    #[arg(
-        long,
-        env = "LOCKSTOCK_LOG_LEVEL",
-        value_name = "LEVEL",
-        default_value = "info",
-        value_parser = logs::levels(),
-        ignore_case = true,
-        help_heading = "Logs"
-    )]
+    #[arg(long, env = "LOCKSTOCK_LOG_LEVEL", value_name = "LEVEL", help_heading = "Logs")]
+    #[arg(default_value = "info", value_parser = logs::levels(), ignore_case = true)]
     pub log_level: tracing::level_filters::LevelFilter,
 
     #[command(flatten)]
@@ -156,17 +124,9 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "that host has no address".to_owned())
 }
 
-/// A record must not outlast the reservation that it names, or a replayed sale would read as expired.
-fn window(text: &str) -> Result<Duration, String> {
-    written::duration(text, Duration::from_millis(100)..=Duration::from_hours(7 * 24))
-}
-
-fn keep_orders(text: &str) -> Result<Duration, String> {
-    written::duration(text, Duration::from_millis(100)..=Duration::from_hours(3650 * 24))
-}
-
-fn idle_timeout(text: &str) -> Result<Duration, String> {
-    written::duration(text, Duration::from_millis(100)..=Duration::from_hours(24))
+/// Reads a duration from 100 ms to so many hours.
+fn up_to_hours<const HOURS: u64>(text: &str) -> Result<Duration, String> {
+    written::duration(text, Duration::from_millis(100)..=Duration::from_hours(HOURS))
 }
 
 /// Spells an origin as browsers send it: in lower case, without a default port or a final slash.

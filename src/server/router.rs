@@ -22,7 +22,7 @@ use super::gate::Gate;
 use super::options::Options;
 use super::request_log::Peer;
 use super::{halt, openapi, pages, status};
-use crate::http::{Code, Lifecycle, Problem};
+use crate::http::{Lifecycle, Problem, problem};
 use crate::store::Stores;
 use crate::{latch, lock, stock};
 
@@ -102,14 +102,13 @@ async fn no_route(uri: Uri) -> Problem {
         Some(_) => "Check its last part, and if a name contains `/`, write that as `%2F`. ",
         None => "",
     };
-    let detail = format!("No route has the path {path}. {advice}The routes are listed at /docs.");
-    Problem::new(Code::NotFound, detail)
+    problem!(NotFound, "No route has the path {path}. {advice}The routes are listed at /docs.")
 }
 
 async fn wrong_method(method: Method, uri: Uri) -> Problem {
-    let detail = format!(
+    problem!(
+        MethodNotAllowed,
         "{} does not take {method}. The Allow header lists the methods that it takes.",
         uri.path()
-    );
-    Problem::new(Code::MethodNotAllowed, detail)
+    )
 }

@@ -6,12 +6,11 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
 use super::Stock;
 use crate::store::clock_steps::Reading;
-use crate::store::{Script, Shard, StoreError, StoreTime};
+use crate::store::{Script, Shard, StoreError, StoreTime, arguments};
 
 static CLOCK: Script = Script::new("stock/clock");
 
@@ -20,12 +19,6 @@ static LAST: Mutex<Option<Reading>> = Mutex::new(None);
 
 /// Two readings this far apart show whether the clock stands still.
 const TICK: Duration = Duration::from_millis(4);
-
-#[derive(Serialize)]
-struct Arguments {
-    has_jumped: bool,
-    last_step_us: u64,
-}
 
 impl Stock {
     /// Compares the store's clock with the time that has elapsed since the last comparison.
@@ -52,7 +45,7 @@ impl Stock {
     }
 
     async fn read_clock(&self, has_jumped: bool) -> Result<Reading, StoreError> {
-        let arguments = Arguments { has_jumped, last_step_us: StoreTime::last_step_us() };
+        let arguments = arguments! { has_jumped, last_step_us: StoreTime::last_step_us() };
         let time = self.store.run(CLOCK.call(Shard::GLOBAL, &arguments)).await?.time;
         Ok(Reading { unix_ms: time.now_ms, asked_at: time.read_at, answered_at: Instant::now() })
     }

@@ -2,7 +2,6 @@
 
 use serde::Deserialize;
 
-use super::types::State;
 use crate::store::StoreError;
 
 #[derive(Debug, Deserialize)]
@@ -14,11 +13,12 @@ pub enum StockError {
     /// The reservation has a SKU that the caller's key does not allow.
     Forbidden,
     ReservationExpired,
-    AlreadySettled(State),
+    /// With its state, as `NotCommitted` has.
+    AlreadySettled(String),
     /// It was committed with other items than these.
     CommittedOtherwise,
     CartChanged,
-    NotCommitted(State),
+    NotCommitted(String),
     AllRefunded,
     RefundMismatch,
     CountedInFuture,

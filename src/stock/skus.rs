@@ -39,12 +39,6 @@ pub struct Sale<'a> {
     pub if_match: Option<Versions>,
 }
 
-#[derive(Serialize)]
-pub struct Removal<'a> {
-    pub sku: &'a str,
-    pub if_match: Option<Versions>,
-}
-
 #[derive(Default, Serialize)]
 pub struct Settings<'a> {
     pub items: Vec<Setting<'a>>,
@@ -156,7 +150,12 @@ impl Stock {
         self.write(script, all, write).await?.outcome()?
     }
 
-    pub async fn remove(&self, removal: &Removal<'_>, write: &Write<'_>) -> Outcome<()> {
-        self.write(&REMOVE, removal, write).await?.outcome()?
+    pub async fn remove(
+        &self,
+        sku: &str,
+        if_match: Option<Versions>,
+        write: &Write<'_>,
+    ) -> Outcome<()> {
+        self.write(&REMOVE, &arguments! { sku, if_match }, write).await?.outcome()?
     }
 }

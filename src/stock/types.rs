@@ -55,26 +55,6 @@ impl Line<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    Held,
-    Committed,
-    Cancelled,
-    Expired,
-}
-
-impl State {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Held => "held",
-            Self::Committed => "committed",
-            Self::Cancelled => "cancelled",
-            Self::Expired => "expired",
-        }
-    }
-}
-
 impl Reservation {
     /// Sets `ttl_ms`, less the time that the store needed to confirm and deliver the answer.
     pub fn answer(self, time: StoreTime) -> Self {
@@ -83,7 +63,7 @@ impl Reservation {
         let left_now = (time.instant_of(deadline) - Instant::now()).as_millis() as u64;
         let is_prompt = left_now > 0 && left_then - left_now <= PROMPT_MS;
         let left = if is_prompt { left_then } else { left_now };
-        Self { ttl_ms: if self.state == State::Held.as_str() { left } else { 0 }, ..self }
+        Self { ttl_ms: if self.state == "held" { left } else { 0 }, ..self }
     }
 }
 

@@ -30,6 +30,8 @@ mod watchers;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
+use serde::Serialize;
 use tokio::time::Instant;
 
 pub(crate) use arguments::arguments;
@@ -147,7 +149,9 @@ const HEALTH_CHECK_EVERY: Duration = Duration::from_secs(1);
 /// into a 504.
 const TIME_AFTER_CHECK: Duration = Duration::from_millis(1200);
 
-static PING: Script = Script::new("runtime/ping").urgent().haltable();
+static PING: Script = Script::new("runtime/halt").urgent().haltable();
+
+static NAMES: Script = Script::new("runtime/names").calls_per_run(8);
 
 impl Store {
     /// Runs `call`, again for as long as its script answers `again`.
@@ -193,6 +197,27 @@ impl Store {
         }
     }
 
+    /// Makes the same call on each shard that names are spread over.
+    pub async fn run_on_shards(
+        &self,
+        script: &'static Script,
+        arguments: impl Serialize,
+    ) -> Result<Vec<Reply>, StoreError> {
+        let calls: Vec<_> =
+            Shard::hashed().map(|shard| self.run(script.call(shard, &arguments))).collect();
+        try_join_all(calls).await
+    }
+
+    /// The first names of `range` in each shard's sorted set `index`, sorted.
+    pub async fn names(&self, index: &str, range: &Range) -> Result<Vec<String>, StoreError> {
+        let mut names = Vec::new();
+        for reply in self.run_on_shards(&NAMES, arguments! { index, ..range }).await? {
+            names.extend(reply.value::<Vec<String>>()?);
+        }
+        names.sort();
+        Ok(names)
+    }
+
     pub fn listeners(&self) -> &Listeners {
         &self.identity.listeners
     }
@@ -214,7 +239,7 @@ impl Store {
             Engine::Redis(redis) => redis,
         };
         let pings = redis.shards_of_other_nodes().into_iter().map(|shard| self.ping(shard));
-        futures_util::future::try_join_all(pings).await?;
+        try_join_all(pings).await?;
         redis.check_replicas()
     }
 

@@ -238,7 +238,7 @@ mod tests {
 
     #[tokio::test]
     async fn the_work_that_waits_for_a_hung_store_is_bounded() {
-        static SCRIPT: Script = Script::new("runtime/ping");
+        static SCRIPT: Script = Script::new("runtime/halt");
         let call = |bytes| Arc::new(SCRIPT.call(Shard::GLOBAL, &"x".repeat(bytes)));
         let (large, small) = (call(QUEUED_BYTES / 4), call(1));
         let (sender, _hung) = channel::<StoreError>();

@@ -1,5 +1,5 @@
 -- A list of claims, oldest first. A claim is { request, value, at }: a number that a grant has raised, and that counts
--- at once, but that its request can still withdraw. `raises.lua` says when a claim is made, settled and withdrawn.
+-- at once, but that its request can still withdraw. `undo.lua` says when a claim is made, settled and withdrawn.
 
 local batch = require('runtime.batch')
 

@@ -5,7 +5,6 @@
 
 local batch = require('runtime.batch')
 local events = require('lock.lib.events')
-local raises = require('lock.lib.raises')
 local sharing = require('lock.lib.sharing')
 local state = require('lock.lib.state')
 local undo = require('lock.lib.undo')
@@ -50,7 +49,7 @@ function holds.new(call)
   return {
     id = call.id, owner = call.owner, writes = 0, reads = 0, fence = 0, since = batch.now_ms,
     deadline = batch.now_ms + call.ttl_ms, ttl_ms = call.ttl_ms, request = call.request, added = 'grant',
-    has_claims = raises.claim(call),
+    has_claims = undo.claim(call),
   }
 end
 
@@ -97,7 +96,7 @@ function holds.acquire_again(lock, hold, call, added)
     add_count(lock, hold, call)
     hold.added = call.mode
   end
-  hold.ttl_ms, hold.has_claims = math.max(hold.ttl_ms, call.ttl_ms), raises.claim(call)
+  hold.ttl_ms, hold.has_claims = math.max(hold.ttl_ms, call.ttl_ms), undo.claim(call)
   holds.save(lock, hold)
 end
 

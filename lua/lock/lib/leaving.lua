@@ -4,7 +4,6 @@ local holds = require('lock.lib.holds')
 local idempotency = require('runtime.idempotency')
 local instances = require('lock.lib.instances')
 local queue = require('lock.lib.queue')
-local raises = require('lock.lib.raises')
 local sequences = require('lock.lib.sequences')
 local transition = require('lock.lib.transition')
 local undo = require('lock.lib.undo')
@@ -17,7 +16,7 @@ local function undo_grant(call, lock, hold)
   local turn = { members = hold.members }
   hold.has_claims = nil
   holds.finish(lock, hold, 'released', call.actor)
-  raises.withdraw(call)
+  undo.withdraw_claims(call)
   if call.keep_place_ms > 0 and not (call.sequence and call.sequence < sequences.latest(lock)) then
     queue.leave(lock, queue.join(lock, call, turn), call.keep_place_ms)
   end
@@ -29,7 +28,7 @@ local function undo_repeat(call, lock, hold)
   if before then
     hold.deadline, hold.ttl_ms = before.deadline, before.ttl_ms
   end
-  raises.withdraw(call)
+  undo.withdraw_claims(call)
   if added == 'lease' then
     undo.close(lock, hold)
     return holds.save(lock, hold)
@@ -43,7 +42,7 @@ function leaving.step(call, lock, hold, place)
   local own = hold or place
   if not hold or hold.request ~= call.request then
     -- It may have had a grant that ran out, or was evicted, before anybody heard of it.
-    raises.withdraw(call)
+    undo.withdraw_claims(call)
   end
   if not own or own.request ~= call.request then
     instances.take_refusal(call)

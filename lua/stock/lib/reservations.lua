@@ -6,6 +6,7 @@
 
 local batch = require('runtime.batch')
 local codec = require('runtime.codec')
+local has_prefix = require('runtime.has_prefix')
 local head = require('stock.lib.head')
 local lines = require('stock.lib.lines')
 local skus = require('stock.lib.skus')
@@ -70,11 +71,11 @@ end
 
 function reservations.is_allowed(reservation, prefixes)
   for _, item in ipairs(prefixes and reservation.items or {}) do
-    if not skus.is_allowed(item.sku, prefixes) then
+    if not has_prefix(item.sku, prefixes) then
       return false
     end
   end
-  return skus.is_allowed(reservation.first_name, prefixes)
+  return has_prefix(reservation.first_name, prefixes)
 end
 
 function reservations.unlist(id)

@@ -104,14 +104,4 @@ function skus.matches(sku, condition)
   return false
 end
 
--- Whether an API key with these prefixes may use the SKU. Nil allows every name.
-function skus.is_allowed(name, prefixes)
-  for _, prefix in ipairs(prefixes or {}) do
-    if string.sub(name, 1, #prefix) == prefix then
-      return true
-    end
-  end
-  return not prefixes
-end
-
 return skus

@@ -9,6 +9,7 @@ mod votes;
 use std::sync::Arc;
 
 use super::error::LockError;
+use super::freezes::{Decided, FreezeChange};
 use super::guard::Grants;
 use super::request::{Acquire, Eviction, Release, Renewal};
 use super::scripts::{Answer, LockStore};
@@ -50,15 +51,15 @@ impl Backend {
         }
     }
 
-    /// Makes a change on every store, and gives the answers of the first majority.
-    pub async fn change_majority<T: Send + 'static, F>(
-        &self,
-        change: impl Fn(Arc<LockStore>) -> F,
-    ) -> Result<Vec<T>, StoreError>
-    where
-        F: Future<Output = Result<T, StoreError>> + Send + 'static,
-    {
-        Ok(Poll::of_any_majority(self.stores(), change).await.answered(true)?.answers)
+    /// Under RedLock a majority is enough, since every grant needs one of those nodes.
+    pub async fn change_freeze(&self, change: &FreezeChange) -> Answer<Success<Decided>> {
+        let poll = Poll::of_any_majority(self.stores(), |store| {
+            let change = change.clone();
+            async move { store.change_freeze(&change).await }
+        });
+        let answers: Result<Vec<_>, _> = poll.await.answered(true)?.answers.into_iter().collect();
+        Ok(answers
+            .map(|all| all.into_iter().min_by_key(|it| it.value.expires_at).expect("a majority")))
     }
 
     /// Asks every store, and gives the answers of the first majority.

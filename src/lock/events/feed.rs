@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
 use crate::api::{EventDetails, EventId, LockEvent};
 use crate::lock::backend::{Backend, Votes};
-use crate::store::{SHARDS, Script, Shard, Store, StoreError};
+use crate::store::{SHARDS, Script, Shard, Store, StoreError, arguments};
 
 static FEED: Script = Script::new("lock/feed").calls_per_run(4);
 
@@ -98,24 +98,17 @@ struct Ring {
     has_gap: bool,
 }
 
-/// How far one shard of one node has been read. It is the script's argument.
-#[derive(Serialize)]
+/// How far one shard of one node has been read.
 struct Cursor<'a> {
-    #[serde(skip)]
     store: &'a Store,
-    #[serde(skip)]
     shard: Shard,
     seen: Option<u64>,
 }
 
 impl Cursor<'_> {
     async fn read(&self) -> Option<Ring> {
-        timeout(READ_TIME, self.store.run(FEED.call(self.shard, self)))
-            .await
-            .ok()?
-            .ok()?
-            .value()
-            .ok()
+        let read = self.store.run(FEED.call(self.shard, &arguments! { seen: self.seen }));
+        timeout(READ_TIME, read).await.ok()?.ok()?.value().ok()
     }
 }
 

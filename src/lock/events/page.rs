@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::event::Filter;
 use crate::api::{EventDetails, EventId, LockEvent};
 use crate::limits::{MAX_PAGE, MAX_VERSION};
 use crate::lock::backend::Backend;
-use crate::store::{Script, Shard, Store, StoreError};
+use crate::store::{Script, Shard, Store, StoreError, arguments};
 
 static EVENTS: Script = Script::new("lock/events").calls_per_run(2);
 
@@ -113,17 +113,8 @@ async fn read_shard(
     window: Window,
     limit: usize,
 ) -> Result<(Shard, ShardPage), StoreError> {
-    #[derive(Serialize)]
-    struct Arguments<'a> {
-        #[serde(flatten)]
-        filter: &'a Filter,
-        before: u64,
-        after: u64,
-        max_age_ms: Option<u64>,
-        limit: usize,
-    }
-    let arguments = Arguments {
-        filter,
+    let arguments = arguments! {
+        ..filter,
         before: window.before.map_or(MAX_VERSION, |id| id.upper_stamp(shard)),
         after: window.after.map_or(0, |id| id.lower_stamp(shard)),
         max_age_ms: window.max_age_ms,

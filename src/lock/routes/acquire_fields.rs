@@ -8,8 +8,7 @@ use crate::http::{
     Count, Flag, Input, Millis, Name, Problem, Role, Signed, Text, Ttl, Wait, Warnings,
     invalid_field, refuse_missing_value,
 };
-use crate::limits::{MAX_KEEP_PLACE_MS, MAX_VERSION};
-use crate::lock::limits::{MAX_HISTORY_MS, MIN_HISTORY_MS};
+use crate::limits::{MAX_HISTORY_MS, MAX_KEEP_PLACE_MS, MAX_VERSION, MIN_HISTORY_MS};
 use crate::lock::request::{Acquire, Options, is_default};
 use crate::lock::service::Locks;
 use crate::lock::token::{Target, Token};

@@ -4,28 +4,17 @@ use axum::Json;
 use axum::http::{HeaderName, HeaderValue};
 use axum::response::{IntoResponse, Response};
 use serde::{Serialize, Serializer};
-use utoipa::IntoParams;
 
 use crate::api::{Grant, Hold, Mode};
-use crate::http::{Input, Integer, Problem, invalid_field, path_name};
+use crate::http::{Input, Integer, Problem, header_name, invalid_field, path_name};
 use crate::limits::MAX_VERSION;
 use crate::lock::token::Token;
 
 path_name!(NamePath, name = "deploy");
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Header)]
-#[allow(dead_code, reason = "only its description is used")]
-pub struct TokenHeader {
-    /// Identifies the holder; also taken as the field `token`. Make it unique to one job: a second
-    /// acquire with the same token counts as the same job.
-    #[param(
-        rename = "Lock-Token",
-        nullable = false,
-        example = "my-job-1",
-        pattern = "^[!-~]{1,255}$"
-    )]
-    token: Option<String>,
+header_name! {
+    TokenHeader, "Identifies the holder; also taken as the field `token`. Make it unique to one job: a second acquire with the same token counts as the same job.",
+    rename = "Lock-Token", example = "my-job-1", pattern = "^[!-~]{1,255}$"
 }
 
 pub type Fence = Integer<0, MAX_VERSION>;
@@ -70,8 +59,8 @@ impl<T> Input<T> {
     }
 }
 
-/// The fields that an idempotency record fingerprints: those of format 1, and later ones if any is
-/// given. A request without the later ones still matches the record that format 1 made of it.
+/// The fields that an idempotency record fingerprints: a route's first fields, and those added since only if
+/// any is given. So a new field changes the fingerprint of no request that was possible before.
 pub struct Meaning<Old, New>(pub Old, pub Option<New>);
 
 impl<Old: Serialize, New: Serialize> Serialize for Meaning<Old, New> {

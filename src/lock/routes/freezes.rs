@@ -67,7 +67,8 @@ pub async fn set_freeze(
         warnings =
             warnings.say("`prefix` is no pattern: only names with that very `*` are frozen.");
     }
-    Ok(warnings.attach(locks.change_freeze(change).await?.map(|decided| {
+    let decided = locks.backend.change_freeze(&change).await?.map_err(|it| it.of(&prefix))?;
+    Ok(warnings.attach(decided.map(|decided| {
         let expires_at = Timestamp(decided.expires_at);
         let freeze = Freeze { prefix: prefix.to_string(), reason, expires_at, actor };
         (if decided.is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(freeze))
@@ -88,7 +89,8 @@ pub async fn delete_freeze(
     let idempotency = input.idempotency([&prefix, ""], (), locks.idempotency_window)?;
     let change =
         FreezeChange { prefix: prefix.to_string(), idempotency, ..FreezeChange::default() };
-    Ok(locks.change_freeze(change).await?.map(|_| StatusCode::NO_CONTENT))
+    let decided = locks.backend.change_freeze(&change).await?.map_err(|it| it.of(&prefix))?;
+    Ok(decided.map(|_| StatusCode::NO_CONTENT))
 }
 
 /// List the freezes in force

@@ -16,7 +16,7 @@ use crate::http::{
     Count, Fields, Input, Integer, KeyHeader, Name, NameList, Named, NoFields, Page, PageFields,
     Problem, Warned, invalid_field, path_name,
 };
-use crate::lock::limits::POOL_MEMBERS;
+use crate::limits::POOL_MEMBERS;
 use crate::lock::request::Options;
 use crate::lock::service::Locks;
 use crate::store::{Success, read_in_time};

@@ -1,26 +1,20 @@
 //! The one place where a lock's errors become problems.
 
 use crate::api::LockView;
-use crate::http::{Code, Problem, idempotency_mismatch, invalid_field};
+use crate::http::{Problem, idempotency_mismatch, invalid_field, problem};
+use crate::limits::MAX_FREEZES;
 use crate::lock::error::{LockError, Refusal};
-use crate::lock::limits::MAX_FREEZES;
 
 impl From<LockError> for Problem {
     fn from(error: LockError) -> Self {
         match error {
             LockError::Refused { name, refusal } => refused(&name, refusal),
             LockError::Lost(names) => {
-                let detail = format!(
-                    "This token does not hold {names:?}; any others were renewed or released, as \
-                     asked. Stop the work that the locks guarded. POST /multi-locks acquires them again."
-                );
-                Self::new(Code::NotHeld, detail).with("lost", names)
+                problem!(NotHeld, "This token does not hold {names:?}; any others were renewed or released, as \
+                     asked. Stop the work that the locks guarded. POST /multi-locks acquires them again.").with("lost", names)
             }
             LockError::StillHeld(view) => busy(&view, "Ask again, or with a longer `timeout`."),
-            LockError::Unsupported(what) => Self::new(
-                Code::Unsupported,
-                format!("This service uses RedLock, which has no queue, and {what} needs one."),
-            ),
+            LockError::Unsupported(what) => problem!(Unsupported, "This service uses RedLock, which has no queue, and {what} needs one."),
             LockError::CannotWait(problem) => problem,
             LockError::Store(error) => error.into(),
         }
@@ -32,86 +26,38 @@ fn refused(name: &str, refusal: Refusal) -> Problem {
         Refusal::Busy(view) => {
             busy(&view, "To queue for it, ask with `wait`, such as wait=5m, or with a longer one.")
         }
-        Refusal::Frozen(freeze) => Problem::new(
-            Code::Frozen,
-            format!(
-                "{name:?} is frozen: {:?}. Ask with a `wait` that lasts until `expires_at`, or try \
+        Refusal::Frozen(freeze) => problem!(Frozen, "{name:?} is frozen: {:?}. Ask with a `wait` that lasts until `expires_at`, or try \
                  again then.",
-                freeze.reason
-            ),
-        )
+                freeze.reason)
         .with("reason", freeze.reason)
         .with("expires_at", freeze.expires_at)
         .with("prefix", freeze.prefix),
-        Refusal::Outdated(latest) => Problem::new(
-            Code::Outdated,
-            format!(
-                "Sequence {latest} waits for {name:?} or was granted it, so this older request is not \
-                 let in. If the numbering has changed, an admin can DELETE /locks/{{name}}/sequence."
-            ),
-        )
+        Refusal::Outdated(latest) => problem!(Outdated, "Sequence {latest} waits for {name:?} or was granted it, so this older request is not \
+                 let in. If the numbering has changed, an admin can DELETE /locks/{{name}}/sequence.")
         .with("latest", latest),
-        Refusal::SharedAsPool => Problem::new(
-            Code::SlotsMismatch,
-            format!("Those who share {name:?} took it as a pool: use POST /pools/{{name}}/acquire."),
-        ),
-        Refusal::UnknownPool => Problem::new(
-            Code::UnknownPool,
-            format!("There is no pool {name:?}. Create it with PUT /pools/{{name}}."),
-        ),
-        Refusal::NoSuchMember => Problem::new(
-            Code::NoSuchMember,
-            format!(
-                "The pool {name:?} has no such `member`, or fewer members than `permits`. \
-                 GET /pools/{{name}} lists them."
-            ),
-        ),
-        Refusal::OtherMembers => Problem::new(
-            Code::UpgradeRefused,
-            format!(
-                "This token holds {name:?} already, but not with those members. Release it, and \
-                 then ask for all that you need together."
-            ),
-        ),
+        Refusal::SharedAsPool => problem!(SlotsMismatch, "Those who share {name:?} took it as a pool: use POST /pools/{{name}}/acquire."),
+        Refusal::UnknownPool => problem!(UnknownPool, "There is no pool {name:?}. Create it with PUT /pools/{{name}}."),
+        Refusal::NoSuchMember => problem!(NoSuchMember, "The pool {name:?} has no such `member`, or fewer members than `permits`. \
+                 GET /pools/{{name}} lists them."),
+        Refusal::OtherMembers => problem!(UpgradeRefused, "This token holds {name:?} already, but not with those members. Release it, and \
+                 then ask for all that you need together."),
         Refusal::PoolInUse(view) => busy(&view, "A pool can be deleted once nobody uses it."),
         Refusal::TooManyFreezes => Problem::invalid(format!(
             "{MAX_FREEZES} freezes are in force, which is the limit. End one, or use a shorter prefix."
         )),
-        Refusal::UpgradeRefused => Problem::new(
-            Code::UpgradeRefused,
-            format!(
-                "This token holds {name:?} shared, and two that upgraded would deadlock. \
-                 Release it, then acquire it exclusive; or ask with mode=shared."
-            ),
-        ),
+        Refusal::UpgradeRefused => problem!(UpgradeRefused, "This token holds {name:?} shared, and two that upgraded would deadlock. \
+                 Release it, then acquire it exclusive; or ask with mode=shared."),
         Refusal::SlotsMismatch(slots) => {
             let theirs = if slots == 0 { "no slots".into() } else { format!("slots={slots}") };
-            let detail = format!("Those who share {name:?} asked with {theirs}: ask the same.");
-            Problem::new(Code::SlotsMismatch, detail)
+            problem!(SlotsMismatch, "Those who share {name:?} asked with {theirs}: ask the same.")
         }
-        Refusal::Superseded => Problem::new(
-            Code::Superseded,
-            format!(
-                "A later request with the same token took over or gave up this place at \
-                 {name:?}. Give each job a token of its own."
-            ),
-        ),
-        Refusal::Evicted => Problem::new(
-            Code::Evicted,
-            format!("An admin removed this request from the queue of {name:?}."),
-        ),
-        Refusal::QueueFull => Problem::new(
-            Code::Overloaded,
-            format!("The queue of {name:?} is full (--max-waiters-per-lock). Try again later."),
-        ),
-        Refusal::NotHeld => Problem::new(
-            Code::NotHeld,
-            format!(
-                "This token does not hold {name:?}: it was released or evicted, its lease ran out, \
+        Refusal::Superseded => problem!(Superseded, "A later request with the same token took over or gave up this place at \
+                 {name:?}. Give each job a token of its own."),
+        Refusal::Evicted => problem!(Evicted, "An admin removed this request from the queue of {name:?}."),
+        Refusal::QueueFull => problem!(Overloaded, "The queue of {name:?} is full (--max-waiters-per-lock). Try again later."),
+        Refusal::NotHeld => problem!(NotHeld, "This token does not hold {name:?}: it was released or evicted, its lease ran out, \
                  it never had it, or its hold has another `fence`. Stop the work that the lock \
-                 guarded. POST /locks/{{name}} acquires it again."
-            ),
-        ),
+                 guarded. POST /locks/{{name}} acquires it again."),
         Refusal::ModeNeeded => invalid_field(
             "mode",
             format!("or all=true is required, since this token holds {name:?} in both modes"),
@@ -128,6 +74,5 @@ fn busy(view: &LockView, advice: &str) -> Problem {
         None => "kept for another request".to_owned(),
     };
     let (name, waiting) = (&view.name, view.waiter_count);
-    let detail = format!("{name:?} is {by}, with {waiting} waiting. {advice}");
-    Problem::new(Code::LockBusy, detail).with("lock", view)
+    problem!(LockBusy, "{name:?} is {by}, with {waiting} waiting. {advice}").with("lock", view)
 }

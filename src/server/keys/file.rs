@@ -13,11 +13,10 @@ use clap::ValueEnum;
 use toml::de::{DeTable, DeValue};
 
 use crate::http::{Caller, LockPolicy, Role, Timestamp};
-use crate::limits::{MAX_TTL_MS, MIN_TTL_MS};
+use crate::limits::{MAX_HISTORY_MS, MAX_TTL_MS, MIN_HISTORY_MS, MIN_TTL_MS};
 use crate::written;
 
 const MAX_NAME_BYTES: usize = 64;
-const HOUR_MS: u64 = 3_600_000;
 const FIELDS: [&str; 8] =
     ["name", "sha256", "role", "prefixes", "expires", "max_ttl", "max_priority", "history"];
 
@@ -112,7 +111,8 @@ fn read_entry(table: &DeTable) -> anyhow::Result<Entry> {
             },
         )?,
         history_ms: optional.read("history", "0, or from \"1h\" to \"400d\"", |value| {
-            duration_ms(value).filter(|&ms| ms == 0 || (HOUR_MS..=400 * 24 * HOUR_MS).contains(&ms))
+            duration_ms(value)
+                .filter(|&ms| ms == 0 || (MIN_HISTORY_MS..=MAX_HISTORY_MS).contains(&ms))
         })?,
     };
     let caller = Caller { name: Some(name.to_owned()), role, prefixes, policy, expires_at };

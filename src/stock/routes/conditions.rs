@@ -1,27 +1,11 @@
 //! `If-Match` and `If-None-Match`.
 
-use utoipa::IntoParams;
-
-use crate::http::{Input, Problem, invalid_field};
+use crate::http::{Input, Problem, header_name, invalid_field};
 use crate::stock::types::Versions;
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Header)]
-#[allow(dead_code, reason = "only its description is used")]
-pub struct IfMatchHeader {
-    /// Write only if it still has this `ETag`.
-    #[param(rename = "If-Match", nullable = false)]
-    if_match: Option<String>,
-}
+header_name!(IfMatchHeader, "Write only if it still has this `ETag`.", rename = "If-Match");
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Header)]
-#[allow(dead_code, reason = "only its description is used")]
-pub struct IfNoneMatchHeader {
-    /// `*`: only create.
-    #[param(rename = "If-None-Match", nullable = false)]
-    if_none_match: Option<String>,
-}
+header_name!(IfNoneMatchHeader, "`*`: only create.", rename = "If-None-Match");
 
 impl<T> Input<T> {
     /// Takes tags bare, as people type them, and weak, as compressing proxies rewrite them.

@@ -2,10 +2,9 @@
 
 use serde_json::json;
 
-use crate::http::{Code, Problem, idempotency_mismatch, invalid_field};
+use crate::http::{Code, Problem, idempotency_mismatch, invalid_field, problem};
 use crate::limits::MAX_QUANTITY;
 use crate::stock::error::{Reason, Refusal, StockError};
-use crate::stock::types::State;
 
 impl From<StockError> for Problem {
     fn from(error: StockError) -> Self {
@@ -17,9 +16,9 @@ impl From<StockError> for Problem {
                  /reservations. One is kept for 7 days after it ends, and a committed cart for \
                  --keep-orders.",
             ),
-            StockError::Forbidden => Self::new(
-                Code::Forbidden,
-                "This API key may not use this reservation: it has a SKU outside the key's prefixes.",
+            StockError::Forbidden => problem!(
+                Forbidden,
+                "This API key may not use this reservation: it has a SKU outside the key's prefixes."
             ),
             StockError::ReservationExpired => Self::new(
                 Code::ReservationExpired,
@@ -27,57 +26,53 @@ impl From<StockError> for Problem {
                  with PUT /reservations/{id}, or, if it is paid for, commit it with late=true.",
             ),
             StockError::AlreadySettled(state) => {
-                let detail =
-                    format!("The reservation is already {}, and that is final.", state.as_str());
-                Self::new(Code::AlreadySettled, detail).with("state", state)
+                problem!(AlreadySettled, "The reservation is already {state}, and that is final.")
+                    .with("state", state)
             }
-            StockError::CommittedOtherwise => Self::new(
-                Code::AlreadySettled,
-                "The reservation is already committed with other items, and that is final.",
+            StockError::CommittedOtherwise => problem!(
+                AlreadySettled,
+                "The reservation is already committed with other items, and that is final."
             )
-            .with("state", State::Committed),
-            StockError::CartChanged => Self::new(
-                Code::VersionMismatch,
-                "The cart is not in the state that this write expected: read it again.",
+            .with("state", "committed"),
+            StockError::CartChanged => problem!(
+                VersionMismatch,
+                "The cart is not in the state that this write expected: read it again."
             ),
-            StockError::NotCommitted(state) => {
-                let detail = format!(
-                    "The reservation is {}, so it has sold nothing to refund.",
-                    state.as_str()
-                );
-                Self::new(Code::OverRefund, detail).with("state", state)
-            }
+            StockError::NotCommitted(state) => problem!(
+                OverRefund,
+                "The reservation is {state}, so it has sold nothing to refund."
+            )
+            .with("state", state),
             StockError::AllRefunded => {
-                Self::new(Code::OverRefund, "All that the reservation sold is refunded already.")
+                problem!(OverRefund, "All that the reservation sold is refunded already.")
             }
-            StockError::RefundMismatch => Self::new(
-                Code::IdempotencyMismatch,
+            StockError::RefundMismatch => problem!(
+                IdempotencyMismatch,
                 "This `refund` was used with other items. Repeat the first request exactly, or \
-                 use a new id for a new refund.",
+                 use a new id for a new refund."
             ),
             StockError::CountedInFuture => invalid_field(
                 "counted_at",
                 "is over a minute ahead of the store's clock: check its time zone",
             ),
-            StockError::CountedBeforeStep => Self::new(
-                Code::HistoryGone,
+            StockError::CountedBeforeStep => problem!(
+                HistoryGone,
                 "The store's clock has jumped since `counted_at`, so the ledger cannot tell which \
                  changes came after the count. Nothing was changed. Count again once that clock is \
-                 right (`now` in GET /stock-totals), or send the present quantity with If-Match.",
+                 right (`now` in GET /stock-totals), or send the present quantity with If-Match."
             ),
-            StockError::MovementsGone => Self::new(
-                Code::HistoryGone,
+            StockError::MovementsGone => problem!(
+                HistoryGone,
                 "Movements after that id have left the ledger (--ledger-size). Start again: take \
                  next_after from GET /movements?newest_first=true, read GET /stock, and go on \
-                 from there.",
+                 from there."
             ),
-            StockError::NotHeld(lock) => {
-                let detail = format!(
-                    "This token does not hold {lock:?}, or a later holder has written under it. \
+            StockError::NotHeld(lock) => problem!(
+                NotHeld,
+                "This token does not hold {lock:?}, or a later holder has written under it. \
                      Nothing was changed. Acquire it again with POST /locks/{{name}}."
-                );
-                Self::new(Code::NotHeld, detail).with("lost", [lock])
-            }
+            )
+            .with("lost", [lock]),
             StockError::IdempotencyMismatch => idempotency_mismatch(),
             StockError::Store(error) => error.into(),
         }
@@ -124,60 +119,53 @@ fn of_refusals(refusals: &[Refusal]) -> Problem {
 fn of_reason(sku: &str, reason: Reason) -> Problem {
     match reason {
         Reason::UnknownSku => {
-            let detail = format!("There is no SKU {sku:?}: create it with PUT /stock/{{sku}}.");
-            Problem::new(Code::UnknownSku, detail)
+            problem!(UnknownSku, "There is no SKU {sku:?}: create it with PUT /stock/{{sku}}.")
         }
-        Reason::Insufficient { available, requested } => {
-            let detail =
-                format!("{sku:?} has {available} available, and {requested} were asked for.");
-            let problem = Problem::new(Code::InsufficientStock, detail);
-            problem.with("available", available).with("requested", requested)
-        }
-        Reason::NotReserved { reserved, requested } => {
-            let detail = format!(
-                "The reservation has {reserved} of {sku:?}, and a commit cannot sell {requested}."
-            );
-            let problem = Problem::new(Code::InsufficientStock, detail);
-            problem.with("available", reserved).with("requested", requested)
-        }
-        Reason::BuyerLimit { per_buyer, allowance, requested } => {
-            let detail = format!(
-                "{sku:?} is limited to {per_buyer} for each buyer; this one may take {allowance} more."
-            );
-            let problem = Problem::new(Code::BuyerLimit, detail).with("per_buyer", per_buyer);
-            problem.with("allowance", allowance).with("requested", requested)
-        }
-        Reason::OverRefund { refundable, requested } => {
-            let detail = format!(
-                "The order has {refundable} of {sku:?} left to refund, and {requested} were asked for."
-            );
-            let problem = Problem::new(Code::OverRefund, detail);
-            problem.with("refundable", refundable).with("requested", requested)
-        }
-        Reason::BelowReserved(reserved) => {
-            let detail = format!(
-                "{sku:?} has {reserved} units reserved. Wait for those reservations to end, or, \
+        Reason::Insufficient { available, requested } => problem!(
+            InsufficientStock,
+            "{sku:?} has {available} available, and {requested} were asked for."
+        )
+        .with("available", available)
+        .with("requested", requested),
+        Reason::NotReserved { reserved, requested } => problem!(
+            InsufficientStock,
+            "The reservation has {reserved} of {sku:?}, and a commit cannot sell {requested}."
+        )
+        .with("available", reserved)
+        .with("requested", requested),
+        Reason::BuyerLimit { per_buyer, allowance, requested } => problem!(
+            BuyerLimit,
+            "{sku:?} is limited to {per_buyer} for each buyer; this one may take {allowance} more."
+        )
+        .with("per_buyer", per_buyer)
+        .with("allowance", allowance)
+        .with("requested", requested),
+        Reason::OverRefund { refundable, requested } => problem!(
+            OverRefund,
+            "The order has {refundable} of {sku:?} left to refund, and {requested} were asked for."
+        )
+        .with("refundable", refundable)
+        .with("requested", requested),
+        Reason::BelowReserved(reserved) => problem!(
+            BelowReserved,
+            "{sku:?} has {reserved} units reserved. Wait for those reservations to end, or, \
                  to record a lower count, set allow_shortfall=true."
-            );
-            Problem::new(Code::BelowReserved, detail).with("reserved", reserved)
-        }
-        Reason::StillReserved(reserved) => {
-            let detail = format!(
-                "{sku:?} has {reserved} units reserved. Wait for those reservations to end, or \
+        )
+        .with("reserved", reserved),
+        Reason::StillReserved(reserved) => problem!(
+            BelowReserved,
+            "{sku:?} has {reserved} units reserved. Wait for those reservations to end, or \
                  cancel them: GET /reservations?sku= lists them."
-            );
-            Problem::new(Code::BelowReserved, detail).with("reserved", reserved)
-        }
-        Reason::HistoryGone => Problem::new(
-            Code::HistoryGone,
-            format!(
-                "{sku:?} has changed since `counted_at`, and the ledger no longer says how \
+        )
+        .with("reserved", reserved),
+        Reason::HistoryGone => problem!(
+            HistoryGone,
+            "{sku:?} has changed since `counted_at`, and the ledger no longer says how \
                  (--ledger-size). Count it again, and send that with PUT /stock/{{sku}}."
-            ),
         ),
-        Reason::VersionMismatch => Problem::new(
-            Code::VersionMismatch,
-            format!("{sku:?} is not in the state that this write expected: read it again."),
+        Reason::VersionMismatch => problem!(
+            VersionMismatch,
+            "{sku:?} is not in the state that this write expected: read it again."
         ),
         Reason::BuyerNeeded => {
             invalid_field("buyer", format!("is required, since {sku:?} has per_buyer"))

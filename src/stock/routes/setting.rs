@@ -21,7 +21,7 @@ use crate::http::{
 };
 use crate::limits::{BULK_ITEMS, MAX_QUANTITY, MAX_VERSION};
 use crate::stock::Stock;
-use crate::stock::skus::{Removal, Setting, Settings};
+use crate::stock::skus::{Setting, Settings};
 use crate::stock::types::{Counts, Versions};
 use crate::store::Success;
 use crate::written;
@@ -140,9 +140,9 @@ pub async fn delete_stock(
     State(stock): State<Arc<Stock>>,
     Named(sku, input): Named<LabelFields>,
 ) -> Result<Success<StatusCode>, Problem> {
-    let removal = Removal { sku: &sku, if_match: input.if_match_alone()? };
-    let write = stock.prepare(&input, &sku, || spelled(&removal.if_match)).await?;
-    Ok(stock.remove(&removal, &write).await?.map(|()| StatusCode::NO_CONTENT))
+    let if_match = input.if_match_alone()?;
+    let write = stock.prepare(&input, &sku, || spelled(&if_match)).await?;
+    Ok(stock.remove(&sku, if_match, &write).await?.map(|()| StatusCode::NO_CONTENT))
 }
 
 #[derive(Deserialize, ToSchema)]

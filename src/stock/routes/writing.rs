@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::IntoParams;
 
-use crate::http::{Fields, Input, Name, Problem, Text, Warnings, invalid_field};
+use crate::http::{Fields, Input, Name, Problem, Text, Warnings, header_name, invalid_field};
 use crate::stock::Stock;
 use crate::stock::calls::{HeldLock, Write};
 use crate::store::read_before_change;
@@ -86,13 +86,9 @@ impl WriteFields for LabelFields {
     }
 }
 
-#[derive(IntoParams)]
-#[into_params(parameter_in = Header)]
-#[allow(dead_code, reason = "only its description is used")]
-pub struct LockTokenHeader {
-    /// The token that holds `lock`. Without that field it is not read.
-    #[param(rename = "Lock-Token", nullable = false)]
-    token: Option<String>,
+header_name! {
+    LockTokenHeader, "The token that holds `lock`. Without that field it is not read.",
+    rename = "Lock-Token"
 }
 
 pub fn text(field: &Option<Text>) -> Option<&str> {
@@ -128,8 +124,7 @@ impl Stock {
     /// Reads what all writes share, and asks for the fence of the lock if one is named.
     ///
     /// `scope` is what the path names, and `meaning` gives the route's own fields for the
-    /// fingerprint. A request that uses no field of a later release must keep the fingerprint that
-    /// format 1 gave it.
+    /// fingerprint. A new field must not change the fingerprint of a request that does not use it.
     pub(super) async fn prepare<'a, T: WriteFields, M: Serialize>(
         &self,
         input: &'a Input<T>,

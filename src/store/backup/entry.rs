@@ -6,6 +6,7 @@ use anyhow::{anyhow, bail, ensure};
 
 use crate::store::Shard;
 use crate::store::format::{CURRENT, Format};
+pub use crate::store::hosted::Entry as Value;
 
 /// Keys under a shard's prefix that describe the store and are not its data. `mark` is format 1's `probe`.
 pub const METADATA_KEYS: [&str; 5] = ["format", "revision", "paused", "probe", "mark"];
@@ -18,14 +19,9 @@ pub struct Entry {
     pub shard: Shard,
     /// Without the key prefix and the shard's tag.
     pub key: Vec<u8>,
+    /// The field or member. It is empty for a string.
+    pub member: Vec<u8>,
     pub value: Value,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Value {
-    String { value: Vec<u8>, expires_ms: Option<i64> },
-    Field { field: Vec<u8>, value: Vec<u8> },
-    Member { member: Vec<u8>, score: i64 },
 }
 
 /// What is known about a whole backup.

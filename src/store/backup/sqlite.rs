@@ -12,7 +12,6 @@ use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 use super::entry::{self, Entry, Sink, Summary, Value};
 use crate::store::embedded::Changes;
 use crate::store::format::Format;
-use crate::store::hosted;
 use crate::store::{Shard, embedded};
 
 type ReadValue = fn(&Row) -> rusqlite::Result<Value>;
@@ -23,10 +22,10 @@ const TABLES: [(&str, ReadValue); 3] = [
         Ok(Value::String { value: row.get(2)?, expires_ms: row.get(3)? })
     }),
     ("SELECT key, field, value FROM hashes WHERE key >= ?1 AND key < ?2", |row| {
-        Ok(Value::Field { field: row.get(1)?, value: row.get(2)? })
+        Ok(Value::Field(row.get(2)?))
     }),
     ("SELECT key, member, score FROM sorted_sets WHERE key >= ?1 AND key < ?2", |row| {
-        Ok(Value::Member { member: row.get(1)?, score: row.get(2)? })
+        Ok(Value::Score(row.get(2)?))
     }),
 ];
 
@@ -73,20 +72,9 @@ pub fn load(
     for_each_entry(&transaction, &changes, prefix, |_| entry::ensure_empty(format.as_ref(), true))?;
     changes.apply(&transaction)?;
     for entry in entries {
-        let Entry { shard, key, value, .. } = entry?;
+        let Entry { shard, key, member, value, .. } = entry?;
         let key = [entry::key_range(prefix, shard).0, key].concat();
-        let insert = |sql| transaction.prepare_cached(sql);
-        match value {
-            Value::String { value, expires_ms } => {
-                insert("REPLACE INTO strings VALUES (?, ?, ?)")?.execute((key, value, expires_ms))
-            }
-            Value::Field { field, value } => {
-                insert("REPLACE INTO hashes VALUES (?, ?, ?)")?.execute((key, field, value))
-            }
-            Value::Member { member, score } => {
-                insert("REPLACE INTO sorted_sets VALUES (?, ?, ?)")?.execute((key, member, score))
-            }
-        }?;
+        embedded::write_row(&transaction, &key, &member, Some(&value))?;
     }
     write_format(&transaction, prefix, &Format::Version(summary.format))?;
     Ok(transaction.commit()?)
@@ -125,14 +113,14 @@ fn for_each_entry(
     let now_ms = now_ms - database.query_row(last_step, [], |row| row.get(0)).unwrap_or(0);
     for shard in Shard::all() {
         let (start, end) = entry::key_range(prefix, shard);
-        let mut visit = |key: &[u8], value| {
+        let mut visit = |key: &[u8], member: &[u8], value| {
             let key = key[start.len()..].to_vec();
             let has_expired =
                 matches!(value, Value::String { expires_ms: Some(at), .. } if at < now_ms);
             if has_expired || !entry::is_data(&key) {
                 return Ok(());
             }
-            visit(&Entry { node: 0, shard, key, value })
+            visit(&Entry { node: 0, shard, key, member: member.into(), value })
         };
         for (sql, read_value) in TABLES {
             let mut statement = database.prepare_cached(sql)?;
@@ -140,25 +128,17 @@ fn for_each_entry(
             while let Some(row) = rows.next()? {
                 let (key, member) = (row.get_ref(0)?.as_blob()?, row.get_ref(1)?.as_blob()?);
                 if changes.get(key, member).is_none() {
-                    visit(key, read_value(row)?)?;
+                    visit(key, member, read_value(row)?)?;
                 }
             }
         }
         for (key, changed) in changes.keys.range(start.clone()..end.clone()) {
             for (member, content) in changed.entries.clone() {
-                content.map_or(Ok(()), |content| visit(key, value_of(member, content)))?;
+                content.map_or(Ok(()), |content| visit(key, &member, content))?;
             }
         }
     }
     Ok(())
-}
-
-fn value_of(member: Vec<u8>, content: hosted::Entry) -> Value {
-    match content {
-        hosted::Entry::String { value, expires_ms } => Value::String { value, expires_ms },
-        hosted::Entry::Field(value) => Value::Field { field: member, value },
-        hosted::Entry::Score(score) => Value::Member { member, score },
-    }
 }
 
 fn read_format(
@@ -168,7 +148,7 @@ fn read_format(
 ) -> rusqlite::Result<Option<Format>> {
     let key = format!("{prefix}:format").into_bytes();
     let text = match changes.get(&key, b"") {
-        Some(Some(hosted::Entry::String { value, .. })) => Some(value.clone()),
+        Some(Some(Value::String { value, .. })) => Some(value.clone()),
         _ => database
             .query_row("SELECT value FROM strings WHERE key = ?", [key], |row| row.get(0))
             .optional()?,

@@ -80,23 +80,34 @@ impl Changes {
                 run("DELETE FROM sorted_sets WHERE key = ?", &[key])?;
             }
             for (member, entry) in &changed.entries {
-                match entry {
-                    Some(Entry::String { value, expires_ms }) => {
-                        run("REPLACE INTO strings VALUES (?, ?, ?)", &[key, value, expires_ms])
-                    }
-                    Some(Entry::Field(value)) => run(SET_FIELD, &[key, member, value]),
-                    Some(Entry::Score(score)) => run(SET_SCORE, &[key, member, score]),
-                    None => {
-                        run("DELETE FROM hashes WHERE key = ? AND field = ?", &[key, member])?;
-                        run("DELETE FROM sorted_sets WHERE key = ? AND member = ?", &[key, member])
-                    }
-                }?;
+                write_row(database, key, member, entry.as_ref())?;
             }
         }
         if self.rows > 0 {
             run("DELETE FROM journal", &[])?;
         }
         Ok(())
+    }
+}
+
+/// Sets one row of the tables, or removes it.
+pub fn write_row(
+    database: &Connection,
+    key: &[u8],
+    member: &[u8],
+    entry: Option<&Entry>,
+) -> Result<usize> {
+    let run = |sql: &str, values: &[&dyn ToSql]| database.prepare_cached(sql)?.execute(values);
+    match entry {
+        Some(Entry::String { value, expires_ms }) => {
+            run("REPLACE INTO strings VALUES (?, ?, ?)", &[&key, value, expires_ms])
+        }
+        Some(Entry::Field(value)) => run(SET_FIELD, &[&key, &member, value]),
+        Some(Entry::Score(score)) => run(SET_SCORE, &[&key, &member, score]),
+        None => {
+            run("DELETE FROM hashes WHERE key = ? AND field = ?", &[&key, &member])?;
+            run("DELETE FROM sorted_sets WHERE key = ? AND member = ?", &[&key, &member])
+        }
     }
 }
 

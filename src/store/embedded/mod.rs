@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::hosted::Host;
 use super::{Engine, Identity, Store, StoreError, queue};
-pub use changes::Changes;
+pub use changes::{Changes, write_row};
 use clock::{Clock, Steady};
 use commits::CountFile;
 pub use journal::Journal;

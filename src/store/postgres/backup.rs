@@ -16,13 +16,12 @@ use super::durability::Policy;
 use super::primary::{self, Primary, UNHURRIED};
 use super::server::Server;
 use super::transaction::Transaction;
-use super::working_set::Write;
+use super::working_set::{Write, size};
 use super::{endpoint, rows};
 use crate::store::Shard;
 use crate::store::backup::entry::{self, Entry, Sink, Summary, Value};
 use crate::store::format::Format;
 use crate::store::hosted::Bytes;
-use crate::store::hosted::Entry as Content;
 
 /// A restore writes this much in one statement.
 const BATCH_BYTES: usize = 1 << 20;
@@ -73,17 +72,10 @@ pub async fn load(
 
     let (mut batch, mut bytes) = (Batch::new(), 0);
     for entry in entries {
-        let Entry { shard, key, value, .. } = entry?;
+        let Entry { shard, key, member, value, .. } = entry?;
         let key = [entry::key_range(prefix, shard).0, key].concat();
-        let (member, size, content) = match value {
-            Value::String { value, expires_ms } => {
-                (Bytes::new(), value.len(), Content::String { value, expires_ms })
-            }
-            Value::Field { field, value } => (field, value.len(), Content::Field(value)),
-            Value::Member { member, score } => (member, 0, Content::Score(score)),
-        };
-        bytes += key.len() + member.len() + size;
-        batch.insert((key, member), content);
+        bytes += key.len() + size(&member, Some(&value));
+        batch.insert((key, member), value);
         if bytes > BATCH_BYTES {
             tables.write(&std::mem::take(&mut batch)).await?;
             bytes = 0;
@@ -95,7 +87,7 @@ pub async fn load(
 }
 
 /// Rows by key and member. A file may have an entry twice, which one statement may not.
-type Batch = std::collections::BTreeMap<(Bytes, Bytes), Content>;
+type Batch = std::collections::BTreeMap<(Bytes, Bytes), Value>;
 
 /// Also makes the tables if they are missing. A server that `serve` refuses as volatile will do.
 async fn find_primary(url: &str, prefix: &str) -> anyhow::Result<Arc<Server>> {
@@ -149,11 +141,11 @@ impl Tables<'_> {
                 let key = row.get::<_, Bytes>(0).split_off(start.len());
                 let value = match row.get(1) {
                     "string" => Value::String { value: row.get(3), expires_ms: row.get(5) },
-                    "hash" => Value::Field { field: row.get(2), value: row.get(3) },
-                    _ => Value::Member { member: row.get(2), score: row.get(4) },
+                    "hash" => Value::Field(row.get(3)),
+                    _ => Value::Score(row.get(4)),
                 };
                 if entry::is_data(&key) {
-                    visit(&Entry { node: 0, shard, key, value })?;
+                    visit(&Entry { node: 0, shard, key, member: row.get(2), value })?;
                 }
             }
         }
@@ -174,7 +166,7 @@ impl Tables<'_> {
     }
 
     async fn write_format(&self, format: &Format) -> anyhow::Result<()> {
-        let content = Content::String { value: format.to_string().into(), expires_ms: None };
+        let content = Value::String { value: format.to_string().into(), expires_ms: None };
         let row = |key| ((key, Bytes::new()), content.clone());
         self.write(&self.format_keys().into_iter().map(row).collect()).await
     }

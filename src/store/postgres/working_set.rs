@@ -167,7 +167,7 @@ fn stored_key<'a>(
     })
 }
 
-fn size(member: &[u8], entry: Option<&Entry>) -> usize {
+pub fn size(member: &[u8], entry: Option<&Entry>) -> usize {
     let content = match entry {
         Some(Entry::String { value, .. } | Entry::Field(value)) => value.len(),
         Some(Entry::Score(_)) => member.len(),

@@ -5,7 +5,6 @@
 use std::collections::BTreeMap;
 
 use crate::http::Code;
-use crate::stock::types::State;
 
 const KEPT_MS: u64 = 7 * 24 * 3_600_000;
 pub const KEEP_ORDERS_MS: u64 = 20 * 24 * 3_600_000;
@@ -259,5 +258,24 @@ impl Shop {
         }
         self.reservations.insert(id.into(), order);
         Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    Held,
+    Committed,
+    Cancelled,
+    Expired,
+}
+
+impl State {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Held => "held",
+            Self::Committed => "committed",
+            Self::Cancelled => "cancelled",
+            Self::Expired => "expired",
+        }
     }
 }

@@ -3,6 +3,7 @@
 use futures_util::future::join_all;
 use rand::RngExt;
 
+use super::rules::State;
 use super::rules::{Buyer, Lines, Sku};
 use super::{DAY_MS, LEDGER_SIZE, SKUS, World, agree};
 use crate::http::Code;
@@ -10,8 +11,8 @@ use crate::model::seeded::Pick;
 use crate::stock::calls::{HeldLock, Write};
 use crate::stock::error::{Reason, StockError};
 use crate::stock::reservations::{Basket, Outcome, Target};
-use crate::stock::skus::{Adjustment, Change, Removal, Sale, Setting, Settings};
-use crate::stock::types::{Line, State};
+use crate::stock::skus::{Adjustment, Change, Sale, Setting, Settings};
+use crate::stock::types::Line;
 
 const BUYERS: [Buyer; 5] = [None, Some("ann"), Some("ann"), Some("ann"), Some("bob b")];
 const TTLS_MS: [Option<u64>; 5] = [None, Some(100), Some(1000), Some(900_000), Some(30 * DAY_MS)];
@@ -31,9 +32,9 @@ impl World {
             31..55 => self.reserve().await,
             55..86 => self.settle().await,
             86..88 => {
-                let removal = Removal { sku: self.random.pick(SKUS), if_match: None };
-                let outcome = self.stock.remove(&removal, &Write::default()).await;
-                agree(outcome, self.model.remove(removal.sku)).is_some()
+                let sku = self.random.pick(SKUS);
+                let outcome = self.stock.remove(sku, None, &Write::default()).await;
+                agree(outcome, self.model.remove(sku)).is_some()
             }
             88..91 => {
                 // The warehouse counts, at an instant when nothing else happens.

@@ -2,10 +2,11 @@
 
 mod columns;
 mod json;
+#[cfg(test)]
+#[path = "../../../../tests/model/import.rs"]
+mod model;
 mod rows;
 mod table;
-#[cfg(test)]
-mod tests;
 
 use std::io::{IsTerminal, Read, stdin};
 use std::path::PathBuf;

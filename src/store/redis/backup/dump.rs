@@ -41,8 +41,14 @@ pub async fn dump(stores: &Stores, retire: bool, sink: &mut impl Sink) -> anyhow
 
 async fn copy_shard(pauses: &[Pause], shard: Shard, sink: &mut impl Sink) -> anyhow::Result<()> {
     for partition in pauses.iter().map(|pause| &pause.partition).filter(|it| it.has(shard)) {
-        let mut write = |key: &[u8], value| {
-            sink.write(&Entry { node: partition.index, shard, key: name_of(key).into(), value })
+        let mut write = |key: &[u8], member, value| {
+            sink.write(&Entry {
+                node: partition.index,
+                shard,
+                key: name_of(key).into(),
+                member,
+                value,
+            })
         };
         let copy_page = async |keys: Vec<Vec<u8>>| {
             for keys in keys.chunks(KEYS_PER_READ) {
@@ -58,7 +64,7 @@ async fn copy_shard(pauses: &[Pause], shard: Shard, sink: &mut impl Sink) -> any
 async fn copy_keys(
     partition: &Partition,
     keys: &[Vec<u8>],
-    write: &mut impl FnMut(&[u8], Value) -> anyhow::Result<()>,
+    write: &mut impl FnMut(&[u8], Vec<u8>, Value) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let mut expiries = redis::pipe();
     for key in keys {
@@ -70,9 +76,11 @@ async fn copy_keys(
     let mut others = Vec::new();
     for ((key, at_ms), value) in keys.iter().zip(expiries).zip(values) {
         match value {
-            Some(value) => {
-                write(key, Value::String { value, expires_ms: (at_ms > 0).then_some(at_ms) })?
-            }
+            Some(value) => write(
+                key,
+                Vec::new(),
+                Value::String { value, expires_ms: (at_ms > 0).then_some(at_ms) },
+            )?,
             None => others.push(key),
         }
     }
@@ -82,7 +90,7 @@ async fn copy_keys(
 async fn copy_collections(
     partition: &Partition,
     keys: &[&Vec<u8>],
-    write: &mut impl FnMut(&[u8], Value) -> anyhow::Result<()>,
+    write: &mut impl FnMut(&[u8], Vec<u8>, Value) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let mut types = redis::pipe();
     for key in keys {
@@ -112,8 +120,8 @@ async fn copy_collections(
             (*cursor, pairs) = redis::from_redis_value::<(u64, _)>(page)?;
             for (name, value) in pairs {
                 match *command {
-                    "HSCAN" => write(key, Value::Field { field: name, value })?,
-                    _ => write(key, Value::Member { member: name, score: whole_score(&value)? })?,
+                    "HSCAN" => write(key, name, Value::Field(value))?,
+                    _ => write(key, name, Value::Score(whole_score(&value)?))?,
                 }
             }
         }

@@ -94,7 +94,7 @@ async fn write_entries(
 ) -> anyhow::Result<()> {
     let mut batches: Vec<_> = pauses.iter().map(|pause| (pause, Commands::default())).collect();
     for entry in entries {
-        let Entry { node, shard, key, value } = entry?;
+        let Entry { node, shard, key, member, value } = entry?;
         let (pause, commands) = batches
             .iter_mut()
             .find(|(pause, _)| pause.partition.index == node && pause.partition.has(shard))
@@ -105,9 +105,9 @@ async fn write_entries(
             Value::String { value, expires_ms: Some(at_ms) } => {
                 commands.push(&[b"SET", &key, value, b"PXAT", at_ms.to_string().as_bytes()]);
             }
-            Value::Field { field, value } => commands.push(&[b"HSET", &key, field, value]),
-            Value::Member { member, score } => {
-                commands.push(&[b"ZADD", &key, score.to_string().as_bytes(), member]);
+            Value::Field(value) => commands.push(&[b"HSET", &key, &member, value]),
+            Value::Score(score) => {
+                commands.push(&[b"ZADD", &key, score.to_string().as_bytes(), &member]);
             }
         }
         if commands.count >= BATCH_COMMANDS || commands.packed.len() >= BATCH_BYTES {

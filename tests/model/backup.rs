@@ -20,11 +20,12 @@ fn entry(random: &mut StdRng) -> Entry {
             value: bytes(random),
             expires_ms: Some(random.random_range(1..i64::MAX)),
         },
-        2 => Value::Field { field: bytes(random), value: bytes(random) },
-        _ => Value::Member { member: bytes(random), score: random.random() },
+        2 => Value::Field(bytes(random)),
+        _ => Value::Score(random.random()),
     };
+    let member = if matches!(value, Value::String { .. }) { Vec::new() } else { bytes(random) };
     let shard = [Shard::GLOBAL, Shard::of("a"), Shard::of("b")][random.random_range(0..3)];
-    Entry { node: random.random_range(0..=3), shard, key: bytes(random), value }
+    Entry { member, node: random.random_range(0..=3), shard, key: bytes(random), value }
 }
 
 fn write(entries: &[Entry], format: u8) -> (Vec<u8>, Summary) {
