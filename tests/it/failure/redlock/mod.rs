@@ -45,11 +45,15 @@ async fn until_held_on(nodes: &[Node], lock: &str, copies: usize) {
 }
 
 /// A node that answers an acquire late is left out of the hold, and a renewal copies it there.
+/// A copy that is late too is undone, unless the next renewal has found it.
 async fn copy_to_every_node(topology: &Topology, via: &Client, lock: &str) {
+    let is_on_every_node = async || {
+        join_all(topology.nodes.iter().map(|node| node.lock_keys(lock))).await.concat().len() == 3
+    };
     eventually("every node has the hold", async || {
+        let was_there = is_on_every_node().await;
         settled(|| via.post(format!("/locks/{lock}/renew")).token("t")).await.ok();
-        let copies = topology.nodes.iter().map(|node| node.lock_keys(lock));
-        join_all(copies).await.concat().len() == 3
+        was_there && is_on_every_node().await
     })
     .await;
 }
