@@ -5,4 +5,4 @@ max_line_length = 120
 exclude_files = { "target" }
 
 -- wrk calls these, and provides the table.
-files["bench"] = { globals = { "wrk", "setup", "init", "request", "response", "done", "caller" } }
+files["bench"] = { globals = { "wrk", "setup", "init", "request", "response", "done", "caller", "excused" } }

@@ -24,16 +24,23 @@ class Run:
 
 
 def wrk(
-    server: Server, work: str, *arguments: str, callers: int = 0, connections: int = 64, seconds: int = SECONDS
+    server: Server,
+    work: str,
+    *arguments: str,
+    callers: int = 0,
+    connections: int = 64,
+    seconds: int = SECONDS,
+    key: str = "",
 ) -> Run:
     """`work` is a file under wrk/. With `callers`, each has a thread and one connection; else all share a thread."""
     threads, connections = (callers, callers) if callers else (1, connections)
     command = ["wrk", f"-t{threads}", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", f"-s{work}.lua"]
+    command += [f"--header=Authorization: Bearer {key}"] if key else []
     command += [f"http://127.0.0.1:{server.port}", "--", *arguments]
     output = subprocess.check_output(command, cwd=Path(__file__).parent / "wrk", text=True)
     summary = json.loads(output.splitlines()[-1])
     if summary.pop("failures"):
-        raise SystemExit(f"void: not every answer was a 2xx\n{output}")
+        raise SystemExit(f"void: not every answer to {arguments} was a success\n{output}")
     return Run(**summary)
 
 

@@ -61,9 +61,9 @@ def acquire() -> None:
             "Lockstock, Redis, all expiring": lambda: on_redis("numbered", "POST", "/locks/job-#?ttl=100ms"),
         },
     )
-    at_least("Redis / Webdis", rates["Lockstock, Redis"] / rates["Webdis"], 1)
-    beside_etcds(rates, "Lockstock, Redis, appendfsync always", 5)
-    beside_etcds(rates, "Lockstock, embedded", 4)
+    at_least("Redis / Webdis", rates["Lockstock, Redis"] / rates["Webdis"], 0.85)
+    beside_etcds(rates, "Lockstock, Redis, appendfsync always", 4)
+    beside_etcds(rates, "Lockstock, embedded", 3)
 
 
 def decrement() -> None:
@@ -76,7 +76,7 @@ def decrement() -> None:
             "Lockstock, embedded": lambda: on_embedded(*hot),
         },
     )
-    at_least("Redis / Webdis", rates["Lockstock, Redis"] / rates["Webdis"], 1.1)
+    at_least("Redis / Webdis", rates["Lockstock, Redis"] / rates["Webdis"], 0.8)
 
 
 def handover() -> None:

@@ -106,7 +106,7 @@ def replicated() -> None:
 
         peers = on_etcds(lambda leader: wrk(leader, "etcd_acquire"), members=3)
         rates = race("Acquire distinct names, replicated", {"Lockstock": lambda: on_postgres(url, acquire)} | peers)
-        beside_etcds(rates, "Lockstock", 1)
+        beside_etcds(rates, "Lockstock", 1.5)
 
         update = "UPDATE peer.stock SET quantity = quantity - 1 WHERE sku = 'hot' AND quantity >= 1"
         contestants = {

@@ -5,8 +5,10 @@ import sys
 
 import beside_redisson
 import callers
+import division
 import peers
 import postgres
+import reads
 import scale
 import sizes
 import waiters
@@ -25,6 +27,8 @@ BENCHMARKS = {
     "locks": scale.held_locks,
     "skus": scale.many_skus,
     "expiry": scale.mass_expiry,
+    "reads": reads.reads_at_size,
+    "division": division.division_of_work,
     "sizes": sizes.record_sizes,
 }
 

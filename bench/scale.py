@@ -4,11 +4,13 @@ import json
 import time
 from functools import partial
 
-from load import ROUNDS, SECONDS, at_least, race, under, wrk
+from load import ROUNDS, SECONDS, Run, at_least, race, under, wrk
 from servers import Server, ask, lockstock, redis, used_mib, wait_until
+from stores import each_store
 
 # More units come back than the buyers can take, so that any refusal is a false one.
 UNITS_EACH = 100
+EXPIRING = 200_000
 
 
 def held_locks() -> None:
@@ -65,24 +67,32 @@ def many_skus() -> None:
 
 
 def mass_expiry() -> None:
-    with redis() as store, lockstock(store) as service:
-        service.call("PUT", "/stock/hot", {"quantity": 10**9, "per_buyer": 10**6})
-        ends, reserved = time.monotonic() + 20, 0
-        while reserved < 100_000 * UNITS_EACH:
-            ttl = f"{ends - time.monotonic():.3f}s"
-            basket = {"items": [{"sku": "hot", "amount": UNITS_EACH}], "buyer": f"buyer-{reserved}-#", "ttl": ttl}
-            wrk(service, "numbered", "POST", "/reservations", json.dumps(basket), seconds=1)
-            reserved = service.call("GET", "/stock/hot")["reserved"]
-        # Sold out until they expire. Nothing touches the SKU meanwhile, so the first buyer meets them all.
-        reserved = service.call("GET", "/stock/hot")["reserved"]
-        if service.call("PUT", "/stock/hot", {"quantity": reserved})["available"] != 0:
-            raise SystemExit("void: reservations expired while they were being made")
-        time.sleep(ends + 1.5 - time.monotonic())
-        ask(store, "CONFIG", "SET", "slowlog-log-slower-than", "200", "slowlog-max-len", "100000")
-        ask(store, "SLOWLOG", "RESET")
-        buyers = wrk(service, "numbered", "POST", "/stock/hot/decrement?buyer=late-#", seconds=4)
-        slowest_us = max(entry[2] for entry in ask(store, "SLOWLOG", "GET", "-1"))
-        print(f"\n{reserved // UNITS_EACH:,} reservations of one capped SKU have expired when 64 buyers arrive")
-        print(f"  {buyers.requests:,} sales in 4 s, none refused; the longest took {buyers.max_ms:.0f} ms")
-        print(f"  still reserved: {service.call('GET', '/stock/hot')['reserved']}")
-        under("ms that the slowest script took", slowest_us / 1000, 10)
+    for name, store in each_store():
+        with lockstock(store) as service:
+            ends = reserve_until_sold_out(service)
+            # Each second's reservations end within a second after `ends`.
+            time.sleep(ends + 0.5 - time.monotonic())
+            buyers = wrk(service, "numbered", "POST", "/stock/hot/decrement?buyer=late-#", seconds=4)
+            wait_until("all are cleared", lambda: not service.call("GET", "/stock/hot")["reserved"], seconds=300)
+            print(f"\n{name}: {EXPIRING:,} reservations of one capped SKU expire as 64 buyers arrive")
+            print(f"  {buyers.requests:,} sales in 4 s, none refused; all cleared in {time.monotonic() - ends:.0f} s")
+            under("ms that the slowest sale took", buyers.max_ms, 1000)
+
+
+def reserve_until_sold_out(service: Server) -> float:
+    """Returns when the reservations begin to end."""
+
+    def reserve(sku: str, ttl: float) -> Run:
+        buyer = f"buyer-{time.monotonic_ns()}-#"
+        basket = {"items": [{"sku": sku, "amount": UNITS_EACH}], "buyer": buyer, "ttl": f"{ttl:.3f}s"}
+        return wrk(service, "numbered", "POST", "/reservations", json.dumps(basket), seconds=1)
+
+    for sku in ("warm", "hot"):
+        service.call("PUT", f"/stock/{sku}", {"quantity": 10**9, "per_buyer": 10**6})
+    rate = max(reserve("warm", 3600).rate for _ in range(2))
+    ends, made = time.monotonic() + 2 * EXPIRING / rate + 5, 0
+    while made < EXPIRING:
+        made += reserve("hot", ends - time.monotonic()).requests
+    reserved = service.call("GET", "/stock/hot")["reserved"]
+    service.call("PUT", "/stock/hot", {"quantity": reserved})
+    return ends

@@ -46,7 +46,7 @@ class Server:
         connection.close()
         if response.status >= 300:
             raise SystemExit(f"void: {method} {path} gave {response.status} {answer!r}")
-        return json.loads(answer)
+        return json.loads(answer) if "json" in response.getheader("content-type", "") else answer.decode()
 
     def cpu_seconds(self) -> float:
         threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
@@ -97,14 +97,16 @@ def redis(durable: bool = False) -> Iterator[Server]:
 
 
 @contextmanager
-def lockstock(store: Server | str | None, *flags: str) -> Iterator[Server]:
-    """On this Redis, on the PostgreSQL of this URL, or embedded."""
+def lockstock(store: Server | str | Path | None, *flags: str) -> Iterator[Server]:
+    """On this Redis, on the Cluster or PostgreSQL of this URL, or embedded in this folder or a new one."""
 
     def command(port: int, folder: Path) -> list[str]:
         if isinstance(store, Server):
             flag = f"--redis-url=redis://127.0.0.1:{store.port}"
+        elif isinstance(store, str):
+            flag = f"--postgres-url={store}" if store.startswith("postgres") else f"--cluster-url={store}"
         else:
-            flag = f"--postgres-url={store}" if store else f"--data-dir={folder}"
+            flag = f"--data-dir={store or folder}"
         return [BINARY, "serve", f"--listen=127.0.0.1:{port}", flag, "--allow-volatile", *flags]
 
     with started(command) as server:

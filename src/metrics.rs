@@ -2,16 +2,22 @@
 //!
 //! Every label comes from a fixed set. None holds a lock name, a SKU or anything else that a caller chose.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use prometheus_client::encoding::{EncodeLabelSet, prometheus_text, text};
+use parking_lot::Mutex;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{
+    DescriptorEncoder, EncodeLabelSet, EncodeMetric, prometheus_text, text,
+};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+use tokio::time::Instant;
+
+use crate::api::LockTotals;
 
 /// From one round trip to the store up to its timeout, in seconds.
 const SHORT_BUCKETS: [f64; 12] =
@@ -44,6 +50,7 @@ macro_rules! metrics {
         static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
             let mut registry = Registry::with_prefix("lockstock");
             $(registry.register($name, $help, $metric.clone());)*
+            registry.register_collector(Box::new(LockGauges));
             registry
         });
     };
@@ -68,12 +75,6 @@ metrics! {
     DAMAGE: Counter = Counter::default();
     "lock_waiters", "Requests that wait for a lock on this instance",
     WAITERS: Gauge = Gauge::default();
-    "locks_held", "Locks in the store that have a holder",
-    HELD: Gauge = Gauge::default();
-    "oldest_hold_seconds", "The age of the oldest hold in the store",
-    OLDEST_HOLD: Gauge<f64, AtomicU64> = Gauge::default();
-    "oldest_wait_seconds", "The longest time that a waiter has been in its queue",
-    OLDEST_WAIT: Gauge<f64, AtomicU64> = Gauge::default();
     "store_duration_seconds", "Time that the store took to answer",
     STORE_TIME: Histogram = Histogram::new(SHORT_BUCKETS);
     "store_errors", "Store calls that failed",
@@ -86,6 +87,45 @@ metrics! {
     CLOCK_STEPS: Counter = Counter::default();
     "upkeep_failures", "Times that the background work could not clear what had run out",
     UPKEEP_FAILURES: Counter = Counter::default();
+}
+
+/// The latest count of all locks, and when it began.
+pub static LOCK_COUNT: Mutex<Option<(LockTotals, Instant)>> = Mutex::new(None);
+
+/// These are absent until there is a count, since a 0 would say that all is well.
+#[derive(Debug)]
+struct LockGauges;
+
+impl Collector for LockGauges {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
+        let Some((totals, began)) = LOCK_COUNT.lock().clone() else { return Ok(()) };
+        let seconds = |ms: u64| ConstGauge::new(Duration::from_millis(ms).as_secs_f64());
+        let gauges: [(_, _, &dyn EncodeMetric); 4] = [
+            (
+                "locks_held",
+                "Locks in the store that have a holder.",
+                &ConstGauge::new(totals.held as i64),
+            ),
+            (
+                "oldest_hold_seconds",
+                "The age of the oldest hold in the store.",
+                &seconds(totals.oldest_hold_ms),
+            ),
+            (
+                "oldest_wait_seconds",
+                "The longest time that a waiter has been in its queue.",
+                &seconds(totals.oldest_wait_ms),
+            ),
+            (
+                "lock_count_age_seconds",
+                "Time since the count behind the three gauges above began.",
+                &seconds(began.elapsed().as_millis() as u64),
+            ),
+        ];
+        gauges.into_iter().try_for_each(|(name, help, gauge)| {
+            gauge.encode(encoder.encode_descriptor(name, help, None, gauge.metric_type())?)
+        })
+    }
 }
 
 pub fn open_metrics() -> String {

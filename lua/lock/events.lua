@@ -11,7 +11,9 @@ local has_prefix = require('runtime.has_prefix')
 local history = require('lock.lib.history')
 local ring = require('lock.lib.ring')
 
-local CHUNK, MOST_FROM_HISTORY = 128, 1000
+-- The least that a call with a filter reads from the histories.
+local SEARCHED = 250
+local STRETCH = 32
 
 local function is_wanted(call, event)
   local has_type = #call.types == 0
@@ -21,21 +23,47 @@ local function is_wanted(call, event)
   return has_type and has_prefix(event.name, call.prefixes) and (not call.name or call.name == event.name)
 end
 
--- Adds the event to the page if it is wanted. Returns true when the page is full.
-local function offer(page, call, event)
-  if event.stamp < call.before and is_wanted(call, event) then
+local function has_any(record, texts)
+  for _, text in ipairs(texts) do
+    if string.find(record, text, 1, true) then
+      return true
+    end
+  end
+  return not texts[1]
+end
+
+-- Adds the event to the page if it is wanted. Returns true if no older event is needed.
+local function offer(page, call, record)
+  -- Looking for the text in a record costs far less than unpacking it.
+  if not (has_any(record, call.name and { call.name } or call.prefixes) and has_any(record, call.types)) then
+    return false
+  end
+  local event = cmsgpack.unpack(record)
+  if event.stamp > call.after and event.stamp < call.before and is_wanted(call, event) then
     page.events[#page.events + 1] = event
     page.stopped_at = #page.events == call.limit and event.stamp or nil
   end
-  return page.stopped_at
+  return page.stopped_at or event.stamp <= call.after
 end
 
--- Returns true if no older event is needed.
+-- Passes over a stretch that is too new as a whole. Returns true if no older event is needed.
+local function offer_stretch(page, call, records, first, last)
+  local oldest = cmsgpack.unpack(records[first]).stamp
+  for index = last, oldest < call.before and first or last + 1, -1 do
+    if offer(page, call, records[index]) then
+      return true
+    end
+  end
+  return oldest <= call.after
+end
+
+-- Reads as much as fills the page without a filter, and then the rest. Returns true if no older event is needed.
 local function read_ring(page, call, first, last)
-  for newest = last, first, -CHUNK do
-    local events = ring.read(math.max(first, newest - CHUNK + 1), newest)
-    for index = #events, 1, -1 do
-      if events[index].stamp <= call.after or offer(page, call, events[index]) then
+  local middle = math.max(first, last - call.limit + 1)
+  for _, part in ipairs({ { middle, last }, { first, middle - 1 } }) do
+    local records = ring.records(part[1], part[2])
+    for newest = #records, 1, -STRETCH do
+      if offer_stretch(page, call, records, math.max(1, newest - STRETCH + 1), newest) then
         return true
       end
     end
@@ -43,13 +71,15 @@ local function read_ring(page, call, first, last)
 end
 
 local function read_history(page, call, before)
-  local events = history.read(call.name, before, call.after, MOST_FROM_HISTORY)
-  for _, event in ipairs(events) do
-    if offer(page, call, event) then
+  local is_filtered = call.types[1] or not call.name and call.prefixes[1] ~= ''
+  local most = math.max(call.limit - #page.events, is_filtered and SEARCHED or 1)
+  local records, stopped_at = history.read(call.name, before, call.after, most)
+  for _, record in ipairs(records) do
+    if offer(page, call, record) then
       return
     end
   end
-  page.stopped_at = #events == MOST_FROM_HISTORY and events[#events].stamp or nil
+  page.stopped_at = stopped_at
 end
 
 return batch.serve(function(call)

@@ -1,25 +1,27 @@
 #!lua flags=allow-oom
--- Gives the length of the queue for a part of one shard's locks that have one.
+-- Gives a part of one shard's queues, the longest first.
 --
--- Arguments: after (how many of them earlier calls have read), prefixes, search (optional, in lower case)
--- Answers: ok = { found = list of { name, waiters }, stopped_at }; that is the `after` of the next call, if needed
+-- Arguments: skipped (how many earlier calls have read), limit, prefixes, search (optional, in lower case)
+-- Answers: ok = { found = list of { waiters, name }, stopped_at }
+--   stopped_at  if more may follow: { the length of the last queue that it looked at, the next call's `skipped` }
 
 local batch = require('runtime.batch')
 local has_prefix = require('runtime.has_prefix')
 local scan = require('lock.lib.scan')
-local state = require('lock.lib.state')
-
-local MOST = 500
 
 local function is_wanted(call, name)
   return has_prefix(name, call.prefixes) and (not call.search or scan.matches(name, call.search))
 end
 
 return batch.serve(function(call)
-  local first, last = batch.digits(call.after), batch.digits(call.after + MOST - 1)
-  local names, found = batch.read('ZRANGE', batch.prefix .. 'awaited', first, last), {}
-  local visited = scan.visit(names, function(name)
-    found[#found + 1] = is_wanted(call, name) and { name = name, waiters = state.load(name).waiters } or nil
+  local first, last = batch.digits(call.skipped), batch.digits(call.skipped + call.limit - 1)
+  local scored, queues, found = batch.read('ZRANGE', batch.prefix .. 'queues', first, last, 'WITHSCORES'), {}, {}
+  for at = 1, #scored / 2 do
+    queues[at] = { -scored[2 * at], scored[2 * at - 1] }
+  end
+  local count = scan.visit(queues, function(queue)
+    found[#found + 1] = is_wanted(call, queue[2]) and queue or nil
   end)
-  return { ok = { found = found, stopped_at = (visited < #names or #names == MOST) and call.after + visited or nil } }
+  local has_more = count < #queues or count == call.limit
+  return { ok = { found = found, stopped_at = has_more and { queues[count][1], call.skipped + count } or nil } }
 end)

@@ -9,9 +9,9 @@
 local batch = require('runtime.batch')
 local freezes = require('lock.lib.freezes')
 local history = require('lock.lib.history')
+local indexes = require('lock.lib.indexes')
 local instances = require('lock.lib.instances')
 local queue = require('lock.lib.queue')
-local state = require('lock.lib.state')
 local transition = require('lock.lib.transition')
 
 local FAILED_PAUSE_MS = 60000
@@ -62,12 +62,12 @@ local function matches_index(call, lock)
   return lock.index == call.index and lock.stored_due <= batch.now_ms
 end
 
--- Repairs the indexes of a lock whose hash was deleted by hand. Saving it then files it afresh, or removes the rest.
+-- Repairs the indexes of a lock whose hash was deleted by hand. One that exists is filed afresh when it is saved.
 local function reindex(_, lock)
   if not lock.stored_header then
-    state.clear_sets(lock)
+    indexes.erase(lock.name)
   end
-  lock.stored_header, lock.index = lock.stored_header or '', nil
+  lock.index = nil
 end
 
 local function visit_due_locks(index)

@@ -19,7 +19,7 @@ local function cancel(call)
   elseif reservation.state == 'cancelled' or reservation.state == 'expired' and not reservation.is_cart then
     -- A repeat gets no idempotency record. This runs on a full Redis, which repeats must not grow.
     return { ok = reservation }
-  elseif reservation.state == 'expired' and not lines.expire_each(reservation.items) then
+  elseif reservation.state == 'expired' and not reservations.expire(reservation) then
     return 'again'
   end
   -- An expired cart is cancelled too, so that no late commit can sell it.

@@ -83,7 +83,7 @@ local function commit(call)
     return { already_settled = state }
   elseif state == 'expired' and not call.is_late then
     return 'reservation_expired'
-  elseif state == 'expired' and not lines.expire_each(reservation.items) then
+  elseif state == 'expired' and not reservations.expire(reservation) then
     return 'again'
   end
 

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Reads a page of SKUs, or with `search` as much of one as a few milliseconds find.
 --
--- Arguments: range, search (in lower case; only SKUs that have it somewhere)
+-- Arguments: range, search (in lower case; only SKUs that have it somewhere), is_hurried
 -- Answers: ok = { found, resume_after }. `found` is a list of { sku, view }, and a view is absent if
 --   another program broke the SKU's key. `resume_after` is there if the search stopped early.
 
@@ -16,6 +16,7 @@ local SEARCHED_PER_CALL = 4000
 
 return batch.serve(function(call)
   local range, limit, found = call.range, call.range.limit, {}
+  lines.begin(call)
   range.limit = call.search and SEARCHED_PER_CALL or limit
   local names = page(batch.prefix .. 'skus', range)
   for _, name in ipairs(names) do

@@ -2,8 +2,8 @@
 -- Reads a page of the ledger, or as much of one as a few milliseconds find.
 --
 -- Arguments: sku, prefixes, after, limit, is_newest_first, before (to go on backwards),
---   must_be_whole (refuse if a movement after `after` was dropped)
--- Answers: ok = { found, last_id, resume_at }, movements_gone
+--   must_be_whole (refuse if a movement after `after` was dropped), most_rows (to unpack)
+-- Answers: ok = { found, last_id, resume_at, chunks_read }, movements_gone
 --   `last_id` is at or past the newest movement. `resume_at` is there if more may follow, and is
 --   the next call's `after`, or its `before`.
 
@@ -29,9 +29,17 @@ local function has_missed(call)
   return previous == 0 or previous > call.after
 end
 
--- Adds a chunk's wanted movements to `found`, until the page is full.
+local function has_allowed_sku(record, prefixes)
+  for name in chunks.skus(record) do
+    if has_prefix(name, prefixes) then
+      return true
+    end
+  end
+end
+
+-- Adds a chunk's wanted movements to `found`, until the page is full. Returns how many it had to unpack.
 local function collect(found, record, call)
-  local rows = chunks.rows(record)
+  local rows = (call.sku or has_allowed_sku(record, call.prefixes)) and chunks.rows(record) or {}
   for at = 1, #rows do
     local row = rows[call.is_newest_first and #rows + 1 - at or at]
     local id, name = chunks.id_and_sku(row)
@@ -42,6 +50,7 @@ local function collect(found, record, call)
       found[#found + 1] = movement
     end
   end
+  return #rows
 end
 
 return batch.serve(function(call)
@@ -52,10 +61,15 @@ return batch.serve(function(call)
   local list = call.is_newest_first and chunks.newest(call.sku, call.after, call.before, count)
     or chunks.oldest(call.sku, call.after, count)
   local page = { found = {}, last_id = head.version, resume_at = list[count] and chunks.id_and_count(list[count]) }
-  for _, record in ipairs(chunks.read(list)) do
-    collect(page.found, record, call)
+  local rows_left = call.most_rows
+  page.chunks_read = #list
+  for at, record in ipairs(chunks.read(list)) do
+    rows_left = rows_left - collect(page.found, record, call)
     if #page.found == call.limit then
       page.resume_at = page.found[call.limit].id
+      break
+    elseif rows_left <= 0 and at < #list then
+      page.resume_at = chunks.id_and_count(list[at])
       break
     end
   end

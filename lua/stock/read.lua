@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Reads SKUs, all as of one instant.
 --
--- Arguments: skus
+-- Arguments: skus, is_hurried
 -- Answers: ok = a list of { sku, view }; the view is absent if there is no such SKU
 
 local answers = require('stock.lib.answers')
@@ -11,6 +11,7 @@ local skus = require('stock.lib.skus')
 
 return batch.serve(function(call)
   local entries = {}
+  lines.begin(call)
   for index, name in ipairs(call.skus) do
     if not lines.expire(name) then
       return 'again'

@@ -71,7 +71,7 @@ end
 local function reserve(call)
   local existing = call.is_cart and reservations.load(call.id)
   local before, refused = existing or { items = {} }, refuse_edit(existing, call)
-  if refused or not (lines.expire_each(before.items) and lines.expire_each(call.items)) then
+  if refused or not (reservations.expire(before) and lines.expire_each(call.items)) then
     return refused or 'again'
   end
   local held, buyer = reservations.held_units(before), call.buyer or before.buyer

@@ -2,7 +2,7 @@
 -- Clears the reservations that have run out, so that the ledger has their expiry though nobody touches their SKUs.
 --
 -- Arguments: ledger_size
--- Answers: ok
+-- Answers: ok = whether more are left
 
 local batch = require('runtime.batch')
 local failures = require('stock.lib.failures')
@@ -27,10 +27,10 @@ return batch.serve(function(call)
     -- A key that another program broke must not hold up the rest.
     local is_readable, count = failures.try(expire, id)
     if not count or lines_read > LINES_PER_CALL then
-      return 'again'
+      return { ok = true }
     end
     lines_read = lines_read + (is_readable and count or 0)
     reservations.unlist(id)
   end
-  return ids[IDS_PER_CALL] and 'again' or 'ok'
+  return { ok = ids[IDS_PER_CALL] ~= nil }
 end)

@@ -110,6 +110,10 @@ pub struct LockTotals {
     pub oldest_hold_ms: u64,
     /// How long the oldest waiter has been in its queue; 0 if there is none.
     pub oldest_wait_ms: u64,
+    /// How long ago the count began. With over 5,000 locks, one count serves all requests for up to a minute.
+    #[serde(default)]
+    #[schema(required)]
+    pub age_ms: u64,
     /// The store's clock.
     #[schema(value_type = String, format = DateTime)]
     pub now: Timestamp,

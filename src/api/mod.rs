@@ -86,4 +86,6 @@ pub struct Identity {
     pub max_priority: Option<i64>,
     /// The events of the locks that it acquires are kept at least so long.
     pub history_ms: Option<u64>,
+    /// The most waits and streams that it may have open on this instance.
+    pub max_waits: u64,
 }

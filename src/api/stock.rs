@@ -43,6 +43,10 @@ pub struct StockTotals {
     /// SKUs of which nothing is available.
     pub sold_out: u64,
     pub with_reserved_units: u64,
+    /// How long ago the count began. With over 5,000 SKUs, one count serves all requests for up to a minute.
+    #[serde(default)]
+    #[schema(required)]
+    pub age_ms: u64,
     /// The store's clock, which is the one that `counted_at` is compared with.
     #[schema(value_type = String, format = DateTime)]
     pub now: Timestamp,

@@ -42,6 +42,8 @@ pub struct Caller {
     pub prefixes: Option<Vec<String>>,
     pub policy: LockPolicy,
     pub expires_at: Option<Timestamp>,
+    /// None leaves it to [`Lifecycle`](super::Lifecycle).
+    pub max_waits: Option<usize>,
 }
 
 impl Caller {
@@ -53,6 +55,7 @@ impl Caller {
             prefixes: None,
             policy: LockPolicy::default(),
             expires_at: None,
+            max_waits: None,
         }
     }
 

@@ -105,3 +105,10 @@ impl<T: Fields, S: Send + Sync> FromRequest<S> for Named<T> {
         Ok(Self(name, input))
     }
 }
+
+impl<T> Input<T> {
+    /// Frees the request's buffers, which a waiter should not keep while it sleeps.
+    pub fn into_caller(self) -> Arc<Caller> {
+        self.caller
+    }
+}

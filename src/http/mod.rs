@@ -24,7 +24,7 @@ pub use holders::Holders;
 pub use idempotency::{KeyHeader, idempotency_mismatch};
 pub use input::{Input, Named};
 pub(crate) use input::{header_name, path_name};
-pub use lifecycle::Lifecycle;
+pub use lifecycle::{Lifecycle, WaitPermit};
 pub use lists::{Lines, NameList};
 pub use page::{Cursor, Limit, Page, PageFields};
 pub use problem::Problem;

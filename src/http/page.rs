@@ -27,7 +27,7 @@ pub struct PageFields {
 
 impl Fields for PageFields {}
 
-/// The last name of a page, encoded so that it can be pasted into a URL as it is.
+/// The last name that a page has passed, encoded so that it can be pasted into a URL as it is.
 pub struct Cursor(Name);
 
 impl<'de> Deserialize<'de> for Cursor {
@@ -65,6 +65,10 @@ impl Page {
     pub fn cut<T>(&self, items: &mut Vec<T>, name: impl Fn(&T) -> &str) -> Option<String> {
         let more = items.len() > self.limit;
         items.truncate(self.limit);
-        items.last().filter(|_| more).map(|last| URL_SAFE_NO_PAD.encode(name(last)))
+        items.last().filter(|_| more).map(|last| Self::cursor_after(name(last)))
+    }
+
+    pub fn cursor_after(name: &str) -> String {
+        URL_SAFE_NO_PAD.encode(name)
     }
 }

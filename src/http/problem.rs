@@ -48,6 +48,11 @@ impl From<StoreError> for Problem {
                 format!("Nothing was changed; try again shortly. The store is unavailable: {why}"),
             ),
             StoreError::Halted(halt) => Self::new(Code::StoreHalted, halt.to_string()),
+            StoreError::Busy => problem!(
+                Overloaded,
+                "Try again shortly. Lists and totals get only the time that locks and sales leave the \
+                 store, and {error}."
+            ),
             StoreError::Unknown(why) => Self::new(
                 Code::OutcomeUnknown,
                 format!(

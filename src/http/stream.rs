@@ -10,9 +10,8 @@ use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
 use futures_util::{Stream, StreamExt, stream};
 use serde::Serialize;
-use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Input, Lifecycle, Problem, invalid_field};
+use super::{Input, Lifecycle, Problem, WaitPermit, invalid_field};
 
 /// Streams are never silent for longer, so that proxies leave them open.
 const PING_EVERY: Duration = Duration::from_secs(10);
@@ -55,7 +54,7 @@ impl Lifecycle {
     /// down. The stream keeps `permit`, from [`admit_wait`](Self::admit_wait), while it is open.
     pub fn live_stream(
         &self,
-        permit: OwnedSemaphorePermit,
+        permit: WaitPermit,
         events: impl Stream<Item = Event> + Send + 'static,
     ) -> Response {
         let lifecycle = self.clone();

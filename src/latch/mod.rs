@@ -11,10 +11,11 @@ use utoipa_axum::router::OpenApiRouter;
 
 use self::sweeper::Sweeper;
 use crate::http::Lifecycle;
-use crate::store::{Store, Stores, Watchers};
+use crate::store::{Pacer, Store, Stores, Watchers};
 
 struct Latches {
     store: Store,
+    pacer: Arc<Pacer>,
     lifecycle: Lifecycle,
     watchers: Arc<Watchers<service::Reading>>,
     sweeper: Arc<Sweeper>,
@@ -28,6 +29,7 @@ pub fn routes(
 ) -> OpenApiRouter {
     routes::routes().with_state(Arc::new(Latches {
         store: stores.main.clone(),
+        pacer: stores.pacer.clone(),
         lifecycle: lifecycle.clone(),
         watchers: Watchers::new([&stores.main], "latch"),
         sweeper: Sweeper::start(stores.main.clone()),

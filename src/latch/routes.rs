@@ -152,7 +152,8 @@ async fn list_latches(
     input: Input<PageFields>,
 ) -> Result<Json<LatchList>, Problem> {
     let page = Page::new(&input.fields, &input.caller);
-    let mut listed = latches.list(&page.range()).await?;
+    let mut listed =
+        latches.pacer.scan(input.caller.actor()).once(latches.list(page.range())).await?;
     let next_cursor = page.cut(&mut listed, |entry| &entry.name);
     let items = listed.into_iter().filter_map(|entry| Some(view(&entry.name, entry.latch?).0));
     Ok(Json(LatchList { items: items.collect(), next_cursor }))
@@ -183,8 +184,8 @@ async fn wait_for_latch(
     Named(name, input): Named<WaitFields>,
 ) -> Result<Json<LatchView>, Problem> {
     let wait = Duration::from_millis(Wait::ms_or(input.fields.timeout, DEFAULT_TIMEOUT_MS));
-    drop(input);
-    let opened = latches.lifecycle.as_wait(latches.clone().wait(&name, wait)).await?;
+    let caller = input.into_caller();
+    let opened = latches.lifecycle.as_wait(&caller, latches.clone().wait(&name, wait)).await?;
     Ok(view(&name, opened.map_err(problem_of(&name))?))
 }
 

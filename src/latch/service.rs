@@ -110,15 +110,29 @@ impl Latches {
     }
 
     /// The first names of `range` from every shard, sorted.
-    pub async fn list(&self, range: &Range) -> Result<Vec<Listed>, StoreError> {
-        let mut all = Vec::new();
+    pub async fn list(&self, range: Range) -> Result<Vec<Listed>, StoreError> {
+        // Names spread evenly, so twice its share from each shard nearly always fills the page.
+        let share = Range { limit: range.limit.min(range.limit / 8 + 8), ..range.clone() };
+        match self.list_from_each_shard(&share).await? {
+            (listed, is_whole) if is_whole || listed.len() >= range.limit => Ok(listed),
+            _ => Ok(self.list_from_each_shard(&range).await?.0),
+        }
+    }
+
+    /// Gives the latches up to where the first shard stopped, and whether none did.
+    async fn list_from_each_shard(&self, range: &Range) -> Result<(Vec<Listed>, bool), StoreError> {
+        let (mut all, mut stops) = (Vec::new(), Vec::new());
         for reply in self.store.run_on_shards(&LIST, range).await? {
-            for Listed { name, latch } in reply.value::<Vec<Listed>>()? {
+            let found: Vec<Listed> = reply.value()?;
+            stops.extend(found.get(range.limit - 1).map(|last| last.name.clone()));
+            for Listed { name, latch } in found {
                 all.push(Listed { name, latch: latch.map(|latch| latch.seen_at(reply.time)) });
             }
         }
+        let stop = stops.into_iter().min();
+        all.retain(|listed| stop.as_ref().is_none_or(|stop| listed.name <= *stop));
         all.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        Ok(all)
+        Ok((all, stop.is_none()))
     }
 
     /// Waits for the latch that exists now, and not for a later one of the same name.

@@ -25,6 +25,7 @@ pub enum Refusal {
     OtherMembers,
     PoolInUse(Box<LockView>),
     TooManyFreezes,
+    TooManyOwnFreezes(u64),
     Superseded,
     Evicted,
     QueueFull,

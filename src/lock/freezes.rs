@@ -21,6 +21,8 @@ pub struct FreezeChange {
     pub ttl_ms: u64,
     pub reason: Option<String>,
     pub actor: Option<String>,
+    /// How many freezes of this actor may be in force. None sets no limit but that for all.
+    pub max_own: Option<usize>,
     pub idempotency: Option<Idempotency>,
 }
 

@@ -12,6 +12,7 @@ use super::error::LockError;
 use super::request::Renewal;
 use super::service::Locks;
 use super::view::Hold;
+use crate::http::Caller;
 
 /// How soon the end of a hold is noticed between renewals.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
@@ -45,8 +46,9 @@ impl Locks {
         self: Arc<Self>,
         renewal: Renewal,
         max: Duration,
+        caller: &Arc<Caller>,
     ) -> Result<mpsc::Receiver<Update>, LockError> {
-        let permit = self.lifecycle.admit_wait().map_err(LockError::CannotWait)?;
+        let permit = self.lifecycle.admit_wait(caller).map_err(LockError::CannotWait)?;
         let sent = Instant::now();
         let hold = self.renew(&renewal).await?;
         // A later hold of the same token is not this stream's to renew.

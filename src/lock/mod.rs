@@ -29,7 +29,6 @@ mod model;
 mod pools;
 mod request;
 mod routes;
-mod scan;
 mod scripts;
 mod service;
 mod token;

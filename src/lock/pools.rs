@@ -19,6 +19,7 @@ static READ: Script = Script::new("lock/pool/read").calls_per_run(4);
 static REMOVE: Script = Script::new("lock/pool/remove").change();
 
 const POOL: &str = "a pool";
+const POOLS_PER_STEP: usize = 20;
 
 #[derive(Deserialize)]
 pub struct PoolChange {
@@ -85,14 +86,27 @@ impl Locks {
     }
 
     /// Also gives the cursor of the next page.
-    pub(super) async fn pools(&self, page: Page) -> Result<(Vec<Pool>, Option<String>), LockError> {
-        let locks = self.backend.with_queue(POOL)?;
+    pub(super) async fn pools(
+        &self,
+        page: Page,
+        key: &str,
+    ) -> Result<(Vec<Pool>, Option<String>), LockError> {
+        let (locks, mut scan) = (self.backend.with_queue(POOL)?, self.pacer.scan(key));
+        let mut turn = scan.turn().await?;
         let mut names = locks.store.names("pools", &page.range()).await?;
-        let next_cursor = page.cut(&mut names, |name| name);
-        let reads: Vec<_> = names.iter().map(|name| locks.pool(name)).collect();
-        // One that was deleted meanwhile is left out.
-        let pools = try_join_all(reads).await?.into_iter().flatten();
-        Ok((pools.map(|pool| pool.value).collect(), next_cursor))
+        let (next_cursor, mut pools) = (page.cut(&mut names, |name| name), Vec::new());
+        let mut steps = names.chunks(POOLS_PER_STEP).peekable();
+        while let Some(names) = steps.next() {
+            let reads: Vec<_> = names.iter().map(|name| locks.pool(name)).collect();
+            // One that was deleted meanwhile is left out.
+            pools.extend(try_join_all(reads).await?.into_iter().flatten().map(|pool| pool.value));
+            drop(turn);
+            turn = if steps.peek().is_some() { scan.turn().await? } else { break };
+            if turn.is_none() {
+                return Ok((pools, names.last().map(|last| Page::cursor_after(last))));
+            }
+        }
+        Ok((pools, next_cursor))
     }
 
     pub(super) async fn delete_pool(

@@ -13,20 +13,23 @@ use super::guard::Guard;
 use super::request::{Acquire, Eviction, Release, Renewal};
 use super::scripts::{Answer, LockStore, may_be_applied, not_applied, partly_applied};
 use super::token::Target;
-use super::totals::Counter;
 use super::view::{Hold, LockView};
 use super::wait::Wait;
-use crate::http::Lifecycle;
+use crate::api::LockTotals;
+use crate::http::{Caller, Lifecycle};
 use crate::limits::{LOCK_REPLAY_WINDOW, REQUEST_OVERTIME};
 use crate::metrics;
-use crate::store::{Idempotency, Store, StoreError, Stores, Success, Watchers, read_before_change};
+use crate::store::{
+    Counts, Idempotency, Pacer, Store, StoreError, Stores, Success, Watchers, read_before_change,
+};
 
 pub struct Locks {
     pub(super) backend: Backend,
     pub(super) lifecycle: Lifecycle,
     pub(super) watchers: Arc<Watchers<LockView>>,
     pub(super) feed: Feed,
-    pub counter: Arc<Counter>,
+    pub pacer: Arc<Pacer>,
+    pub(super) counts: Arc<Counts<LockTotals>>,
     pub(super) idempotency_window: Duration,
 }
 
@@ -42,7 +45,8 @@ impl Locks {
         backend.stores().iter().for_each(LockStore::start_upkeep);
         Arc::new(Self {
             feed: Feed::start(backend.clone()),
-            counter: Counter::new(backend.clone()),
+            pacer: stores.pacer.clone(),
+            counts: super::totals::counts(&backend, &stores.pacer),
             watchers: Watchers::new(backend.stores().iter().map(|it| &it.store), "lock"),
             backend,
             lifecycle: lifecycle.clone(),
@@ -55,11 +59,12 @@ impl Locks {
         self: &Arc<Self>,
         acquires: Vec<Acquire>,
         length: Duration,
+        caller: Arc<Caller>,
     ) -> Result<Vec<Success<Hold>>, LockError> {
         let (arrived, locks) = (Instant::now(), self.clone());
         // If the caller hangs up, the attempt in flight still ends, and then its guards undo it.
         let work = self.lifecycle.run_to_completion(move |hung_up| async move {
-            let wait = Wait::new(length, hung_up, locks.lifecycle.clone());
+            let wait = Wait::new(length, &caller, hung_up, locks.lifecycle.clone());
             locks.backend.acquire(acquires, &wait).await
         });
         let too_slow = |_| StoreError::Unknown("it did not answer in time".into());

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use tokio::sync::{Notify, OwnedSemaphorePermit};
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::error::{LockError, Refusal};
-use crate::http::{Lifecycle, Problem, Timestamp};
+use crate::http::{Caller, Lifecycle, Problem, Timestamp, WaitPermit};
 use crate::store::{Halt, StoreError};
 
 /// The time between attempts while the store is down, and while it is halted.
@@ -24,12 +24,17 @@ pub struct Wait {
     hung_up: CancellationToken,
     lifecycle: Lifecycle,
     /// None if the request does not want to wait. One that is not admitted still gets one attempt.
-    admission: Option<Result<OwnedSemaphorePermit, Box<Problem>>>,
+    admission: Option<Result<WaitPermit, Box<Problem>>>,
 }
 
 impl Wait {
-    pub fn new(length: Duration, hung_up: CancellationToken, lifecycle: Lifecycle) -> Self {
-        let admission = (!length.is_zero()).then(|| lifecycle.admit_wait().map_err(Box::new));
+    pub fn new(
+        length: Duration,
+        caller: &Arc<Caller>,
+        hung_up: CancellationToken,
+        lifecycle: Lifecycle,
+    ) -> Self {
+        let admission = (!length.is_zero()).then(|| lifecycle.admit_wait(caller).map_err(Box::new));
         let deadline = Instant::now() + length;
         Self { deadline, wake: Arc::default(), hung_up, lifecycle, admission }
     }

@@ -18,17 +18,23 @@ use super::keys::Key;
 use super::request_log::RequestLog;
 use crate::http::{Code, Problem, Role};
 use crate::limits::HEAD_BYTES;
+use crate::store::Pacer;
 
 pub struct Gate {
     access: Arc<Access>,
+    pacer: Arc<Pacer>,
     /// The documented routes. All others share one label in the metrics.
     routes: HashSet<Arc<str>>,
     other_route: Arc<str>,
 }
 
 impl Gate {
-    pub fn new<'a>(access: Arc<Access>, routes: impl Iterator<Item = &'a str>) -> Self {
-        Self { access, routes: routes.map(Arc::from).collect(), other_route: "other".into() }
+    pub fn new<'a>(
+        access: Arc<Access>,
+        pacer: Arc<Pacer>,
+        routes: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        Self { access, pacer, routes: routes.map(Arc::from).collect(), other_route: "other".into() }
     }
 
     pub fn pass(
@@ -69,6 +75,9 @@ impl Gate {
         let caller;
         (caller, *key) = self.access.identify(request.headers())?;
         caller.admit_role(needed)?;
+        if needed > Role::Read {
+            self.pacer.note_change();
+        }
         request.extensions_mut().insert(caller);
         Ok(())
     }

@@ -8,13 +8,13 @@ use utoipa_axum::routes;
 
 use crate::api::{HaltView, Timestamp};
 use crate::http::{Input, NoFields, Problem};
-use crate::store::{Halt, Store, Stores};
+use crate::store::{Halt, SHARDS, Stores};
 
 pub fn routes(stores: &Stores) -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(get_halt))
         .routes(routes!(resume))
-        .with_state(stores.main.clone())
+        .with_state(stores.clone())
 }
 
 impl From<Halt> for HaltView {
@@ -38,10 +38,11 @@ impl From<Halt> for HaltView {
     (status = 200, description = "The halt, if there is one", body = HaltView),
 ))]
 async fn get_halt(
-    State(store): State<Store>,
-    _: Input<NoFields>,
+    State(stores): State<Stores>,
+    input: Input<NoFields>,
 ) -> Result<Json<HaltView>, Problem> {
-    Ok(Json(store.halt().await?.map(HaltView::from).unwrap_or_default()))
+    let halt = stores.pacer.look_up(input.caller.actor(), stores.main.halt(), |_| SHARDS);
+    Ok(Json(halt.await?.map(HaltView::from).unwrap_or_default()))
 }
 
 /// End the halt
@@ -50,11 +51,14 @@ async fn get_halt(
 #[utoipa::path(post, path = "/resume", tag = "Service", responses(
     (status = 204, description = "The store is not halted now."),
 ))]
-async fn resume(State(store): State<Store>, input: Input<NoFields>) -> Result<StatusCode, Problem> {
+async fn resume(
+    State(stores): State<Stores>,
+    input: Input<NoFields>,
+) -> Result<StatusCode, Problem> {
     if !input.caller.sees("") {
         return Err(input.caller.forbid("the whole store"));
     }
-    if let Some(halt) = store.resume().await? {
+    if let Some(halt) = stores.main.resume().await? {
         let lost_until = Timestamp(halt.lost_until_ms());
         tracing::warn!(key = input.caller.actor(), %lost_until, "an admin has ended the halt");
     }

@@ -113,10 +113,11 @@ async fn serve(options: &Options) -> anyhow::Result<()> {
 
     let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.address()?);
     let lifecycle = Lifecycle::new(capacity.waits);
+    lifecycle.set_several_keys(access.keys().is_some_and(keys::Keys::are_several));
     let app = router::App::new(options, &stores, &lifecycle, access.clone());
     capacity.report();
     access.report(options);
-    tokio::spawn(reload_on(hangups, access, tls.clone()));
+    tokio::spawn(reload_on(hangups, access, tls.clone(), lifecycle.clone()));
     // A closed standard output is no reason to stop serving.
     let _ = writeln!(
         std::io::stdout(),
@@ -163,13 +164,19 @@ fn survive_file_size_limit() -> std::io::Result<()> {
     Ok(())
 }
 
-async fn reload_on(mut hangups: Signal, access: Arc<Access>, tls: Option<Arc<Tls>>) {
+async fn reload_on(
+    mut hangups: Signal,
+    access: Arc<Access>,
+    tls: Option<Arc<Tls>>,
+    lifecycle: Lifecycle,
+) {
     while hangups.recv().await.is_some() {
         if let Some(keys) = access.keys() {
             match keys.reload() {
                 Ok(count) => tracing::info!(count, "reloaded the keys"),
                 Err(error) => tracing::error!("kept the old keys: {error:#}"),
             }
+            lifecycle.set_several_keys(keys.are_several());
         }
         if let Some(tls) = &tls {
             match tls.reload() {

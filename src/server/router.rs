@@ -51,8 +51,11 @@ impl App {
             .merge(status::routes(stores, lifecycle, locks))
             .split_for_parts();
 
-        let gate =
-            Arc::new(Gate::new(access.clone(), document.paths.paths.keys().map(String::as_str)));
+        let gate = Arc::new(Gate::new(
+            access.clone(),
+            stores.pacer.clone(),
+            document.paths.paths.keys().map(String::as_str),
+        ));
         let router = api
             .merge(pages::routes(openapi::publish(&document)))
             .fallback(no_route)

@@ -71,20 +71,32 @@ async fn get_readiness(
         (String = "text/plain"), (String = "application/openmetrics-text"),
     )),
 ))]
-async fn get_metrics(State(locks): State<Arc<Locks>>, headers: HeaderMap) -> impl IntoResponse {
-    locks.counter.update_gauges().await;
-    let (kind, page) = match headers.get(ACCEPT).and_then(|accepted| accepted.to_str().ok()) {
-        Some(accepted) if accepted.contains("application/openmetrics-text") => {
-            ("application/openmetrics-text; version=1.0.0; charset=utf-8", metrics::open_metrics())
-        }
-        _ => ("text/plain; version=0.0.4; charset=utf-8", metrics::plain_text()),
+async fn get_metrics(
+    State(locks): State<Arc<Locks>>,
+    Extension(caller): Extension<Arc<Caller>>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, Problem> {
+    locks.update_gauges().await;
+    let write = async {
+        Ok(match headers.get(ACCEPT).and_then(|accepted| accepted.to_str().ok()) {
+            Some(accepted) if accepted.contains("application/openmetrics-text") => (
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+                metrics::open_metrics(),
+            ),
+            _ => ("text/plain; version=0.0.4; charset=utf-8", metrics::plain_text()),
+        })
     };
-    ([(CONTENT_TYPE, kind)], page)
+    let (kind, page) =
+        locks.pacer.look_up::<_, Problem>(caller.actor(), write, |(_, page)| page.len()).await?;
+    Ok(([(CONTENT_TYPE, kind)], page))
 }
 
 /// See what your API key may do
 #[utoipa::path(get, path = "/whoami", tag = "Service", responses((status = 200, description = "The caller", body = Identity)))]
-async fn get_identity(Extension(caller): Extension<Arc<Caller>>) -> Json<Identity> {
+async fn get_identity(
+    State((_, lifecycle)): State<(Stores, Lifecycle)>,
+    Extension(caller): Extension<Arc<Caller>>,
+) -> Json<Identity> {
     Json(Identity {
         name: caller.name.clone(),
         role: caller.role.as_str().into(),
@@ -93,5 +105,6 @@ async fn get_identity(Extension(caller): Extension<Arc<Caller>>) -> Json<Identit
         max_ttl_ms: caller.policy.max_ttl_ms,
         max_priority: caller.policy.max_priority,
         history_ms: caller.policy.history_ms,
+        max_waits: lifecycle.max_waits_of(&caller) as u64,
     })
 }

@@ -4,8 +4,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Stock;
+use crate::http::Page;
 use crate::store::{
-    Call, Idempotency, Range, Reply, Script, Shard, StoreError, StoreTime, arguments,
+    Idempotency, Range, Reply, Script, Shard, StoreError, StoreTime, arguments, read_in_time,
 };
 
 /// The arguments that `lua/stock/lib/write.lua` reads. What is absent costs the plain sale nothing.
@@ -38,33 +39,54 @@ struct Part<T> {
     resume_after: Option<String>,
 }
 
+/// The items of a page, each with the time of its call, and the cursor of the next page.
+type Listed<T> = (Vec<(T, StoreTime)>, Option<String>);
+
 impl Stock {
+    /// A call that meets too many expired reservations to clear soon is hurried: see `lua/stock/lib/lines.lua`.
+    pub async fn call(
+        &self,
+        script: &'static Script,
+        arguments: impl Serialize,
+    ) -> Result<Reply, StoreError> {
+        let hurried =
+            || Some(script.call(Shard::GLOBAL, &arguments! { is_hurried: true, ..&arguments }));
+        self.store.run_or_hurry(script.call(Shard::GLOBAL, &arguments), hurried).await
+    }
+
     pub async fn write(
         &self,
         script: &'static Script,
         own: &impl Serialize,
         write: &Write<'_>,
     ) -> Result<Reply, StoreError> {
-        let arguments = arguments! { ..own, ..write, ledger_size: self.ledger_size };
-        self.store.run(script.call(Shard::GLOBAL, &arguments)).await
+        self.call(script, arguments! { ..own, ..write, ledger_size: self.ledger_size }).await
     }
 
-    /// Makes `call` until `range` is full or the list has ended. Each item comes with the time of its call.
+    /// Calls a list script with `range` and `filter`, until the page is full or the list or the time has ended.
     pub async fn fill<T: DeserializeOwned>(
         &self,
-        mut range: Range,
-        call: impl Fn(&Range) -> Call,
-    ) -> Result<Vec<(T, StoreTime)>, StoreError> {
-        let mut found = Vec::new();
-        loop {
-            let reply = self.store.run(call(&range)).await?;
-            let part: Part<T> = reply.value()?;
-            range.limit -= part.found.len();
-            found.extend(part.found.into_iter().map(|item| (item, reply.time)));
-            match part.resume_after {
-                Some(after) => range.after = after,
-                None => return Ok(found),
+        script: &'static Script,
+        (page, mut range): (&Page, Range),
+        filter: impl Serialize,
+        key: &str,
+        name: impl Fn(&T) -> &str,
+    ) -> Result<Listed<T>, StoreError> {
+        let (mut scan, mut found) = (self.pacer.scan(key), Vec::new());
+        read_in_time(async {
+            while let Some(_turn) = scan.turn().await? {
+                let reply = self.call(script, arguments! { range: &range, ..&filter }).await?;
+                let part: Part<T> = reply.value()?;
+                range.limit -= part.found.len();
+                found.extend(part.found.into_iter().map(|item| (item, reply.time)));
+                let Some(after) = part.resume_after else {
+                    let next_cursor = page.cut(&mut found, |(item, _)| name(item));
+                    return Ok((found, next_cursor));
+                };
+                range.after = after;
             }
-        }
+            Ok((found, Some(Page::cursor_after(&range.after))))
+        })
+        .await?
     }
 }

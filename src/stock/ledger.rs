@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use super::Stock;
 use super::error::StockError;
 use crate::api::{Movement, MovementPage};
+use crate::http::Caller;
 use crate::store::{Script, Shard, StoreError, arguments};
 
 /// As a change, its answer waits until what it has read is durable. So no reader sees a movement
@@ -21,8 +22,10 @@ use crate::store::{Script, Shard, StoreError, arguments};
 static MOVEMENTS: Script = Script::new("stock/movements").change().calls_per_run(2);
 static WATCH: Script = Script::new("stock/watch");
 
-/// A key with prefixes may have to pass over much of the ledger. Its page then ends after this long.
-const SCAN_TIME: Duration = Duration::from_secs(3);
+/// How many movements the first call of a page may unpack, and each later one. A reader that keeps up needs only
+/// the first, which does not wait behind scans.
+const FIRST_ROWS: usize = 256;
+const LATER_ROWS: usize = 2000;
 /// Every piece of news wakes every waiting reader, so a busy ledger gives news no more often.
 const NEWS_EVERY: Duration = Duration::from_millis(40);
 
@@ -30,7 +33,7 @@ const NEWS_EVERY: Duration = Duration::from_millis(40);
 #[derive(Clone)]
 pub struct Query {
     pub sku: Option<String>,
-    pub prefixes: Option<Vec<String>>,
+    pub caller: Arc<Caller>,
     /// None starts at the oldest that is kept.
     pub after: Option<u64>,
     pub limit: usize,
@@ -50,7 +53,7 @@ impl News {
         let has_under = |prefix: &String| {
             self.skus.range::<String, _>(prefix..).next().is_some_and(|it| it.starts_with(prefix))
         };
-        match (&query.sku, &query.prefixes) {
+        match (&query.sku, &query.caller.prefixes) {
             (Some(sku), _) => self.skus.contains(sku),
             (None, Some(prefixes)) => prefixes.iter().any(has_under),
             (None, None) => !self.skus.is_empty(),
@@ -67,6 +70,7 @@ struct Arguments<'a> {
     limit: usize,
     is_newest_first: bool,
     must_be_whole: bool,
+    most_rows: usize,
 }
 
 #[derive(Deserialize)]
@@ -74,24 +78,28 @@ struct Part {
     found: Vec<Movement>,
     last_id: u64,
     resume_at: Option<u64>,
+    chunks_read: usize,
 }
 
 impl Stock {
-    /// Reads one page, in as many calls as it takes.
+    /// Reads one page, or as much of it as the time of a scan finds.
     pub async fn movements(&self, query: &Query) -> Result<MovementPage, StockError> {
-        let stop_at = Instant::now() + SCAN_TIME;
         let mut arguments = Arguments {
             sku: query.sku.as_deref(),
-            prefixes: query.prefixes.as_deref(),
+            prefixes: query.caller.prefixes.as_deref(),
             after: query.after.unwrap_or(0),
             before: None,
             limit: query.limit,
             is_newest_first: query.is_newest_first,
             must_be_whole: query.after.is_some() && !query.is_newest_first,
+            most_rows: FIRST_ROWS,
         };
         let mut page = MovementPage { items: vec![], next_after: arguments.after, has_more: true };
-        while page.has_more && arguments.limit > 0 && Instant::now() < stop_at {
-            let part = self.read_part(&arguments).await?;
+        let key = query.caller.actor();
+        let (mut scan, size) = (self.pacer.scan(key), |it: &Part| it.found.len() + it.chunks_read);
+        let mut part = self.pacer.look_up(key, self.read_part(&arguments), size).await?;
+        arguments.most_rows = LATER_ROWS;
+        loop {
             arguments.limit -= part.found.len();
             page.items.extend(part.found.into_iter().map(Movement::dated));
             page.has_more = part.resume_at.is_some();
@@ -103,8 +111,12 @@ impl Stock {
                 // Later calls go backwards, and do not see what has happened since the first.
                 page.next_after = part.last_id.max(page.next_after);
             }
+            if !page.has_more || arguments.limit == 0 {
+                return Ok(page);
+            }
+            let Ok(Some(_turn)) = scan.turn().await else { return Ok(page) };
+            part = self.read_part(&arguments).await?;
         }
-        Ok(page)
     }
 
     async fn read_part(&self, arguments: &Arguments<'_>) -> Result<Part, StockError> {

@@ -8,6 +8,7 @@
 //! | `routes` | Reads requests, and puts errors into words |
 //! | `skus`, `reservations` | Call the scripts. `calls` has what all those calls share |
 //! | `ledger` | Reads movements, and waits for new ones |
+//! | `totals` | Counts the SKUs |
 //! | `clock` | Notices a step of the store's clock, which puts earlier counts in doubt |
 //! | `upkeep` | Notes expiries that no request comes across |
 
@@ -21,6 +22,7 @@ mod model;
 mod reservations;
 mod routes;
 mod skus;
+mod totals;
 mod types;
 mod upkeep;
 
@@ -30,7 +32,7 @@ use std::time::Duration;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::http::{Holders, Lifecycle};
-use crate::store::{Store, Stores, Watchers};
+use crate::store::{Counts, Pacer, Store, Stores, Watchers};
 
 /// Redis holds the ledger in memory, and the other stores on disk.
 const LEDGER_SIZE_ON_REDIS: u64 = 100_000;
@@ -46,6 +48,8 @@ pub struct Retention {
 
 struct Stock {
     store: Store,
+    pacer: Arc<Pacer>,
+    counts: Arc<Counts<totals::Sizes>>,
     lifecycle: Lifecycle,
     holders: Arc<dyn Holders>,
     watchers: Arc<Watchers<ledger::News>>,
@@ -63,6 +67,8 @@ pub fn routes(
     let by_default = if stores.is_redis() { LEDGER_SIZE_ON_REDIS } else { LEDGER_SIZE_ON_DISK };
     let stock = Arc::new(Stock {
         store: stores.main.clone(),
+        pacer: stores.pacer.clone(),
+        counts: totals::counts(&stores.main, &stores.pacer),
         lifecycle: lifecycle.clone(),
         holders,
         watchers: Watchers::new([&stores.main], "ledger"),

@@ -7,7 +7,7 @@ use super::calls::Write;
 use super::error::StockError;
 use super::types::{Line, Versions};
 use crate::api::Reservation;
-use crate::http::Page;
+use crate::http::{Caller, Page};
 use crate::ids::digest;
 use crate::store::{Range, Reply, Script, Shard, StoreError, Success, arguments};
 
@@ -108,14 +108,13 @@ impl Stock {
         page: &Page,
         id_prefix: &str,
         sku: Option<&str>,
-        prefixes: Option<&[String]>,
+        caller: &Caller,
     ) -> Result<(Vec<Reservation>, Option<String>), StoreError> {
         // A key's prefixes limit SKUs, and not the ids that this list is sorted by.
         let range = Range { prefixes: vec![id_prefix.into()], ..page.range() };
-        let call = |range: &Range| LIST.call(Shard::GLOBAL, &arguments! { range, sku, prefixes });
-        let found = self.fill::<Reservation>(range, call).await?;
-        let mut items: Vec<_> = found.into_iter().map(|(it, time)| it.answer(time)).collect();
-        let next_cursor = page.cut(&mut items, |reservation| &reservation.id);
-        Ok((items, next_cursor))
+        let (filter, key) = (arguments! { sku, prefixes: &caller.prefixes }, caller.actor());
+        let (found, next_cursor) =
+            self.fill::<Reservation>(&LIST, (page, range), filter, key, |it| &it.id).await?;
+        Ok((found.into_iter().map(|(it, time)| it.answer(time)).collect(), next_cursor))
     }
 }

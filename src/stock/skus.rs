@@ -6,9 +6,9 @@ use super::Stock;
 use super::calls::Write;
 use super::error::{Reason, Refusal, StockError};
 use super::types::{Counts, Versions};
-use crate::api::{StockTotals, StockView, Timestamp};
+use crate::api::StockView;
 use crate::http::Page;
-use crate::store::{Range, Script, Shard, StoreError, Success, arguments};
+use crate::store::{Script, StoreError, Success, arguments};
 
 static SELL: Script = Script::new("stock/sell").change().haltable().calls_per_run(128);
 static RESTOCK: Script = Script::new("stock/sell").change().calls_per_run(128);
@@ -20,11 +20,9 @@ static ADJUST_MANY: Script = Script::new("stock/adjust").change().calls_per_run(
 static READ_ONE: Script = Script::new("stock/read");
 static READ_MANY: Script = Script::new("stock/read").calls_per_run(8);
 static LIST: Script = Script::new("stock/list").calls_per_run(1);
-static TOTALS: Script = Script::new("stock/totals").calls_per_run(1);
 
 /// A run of adjustments with this many lines each is no larger than one bulk write.
 const FEW_LINES: usize = 30;
-const COUNTED_PER_CALL: usize = 2000;
 
 type Outcome<T> = Result<Success<T>, StockError>;
 
@@ -94,45 +92,25 @@ impl Stock {
     /// Gives one entry for each of `skus`, all as of one instant.
     pub async fn read_each(&self, skus: &[&str]) -> Result<Vec<Entry>, StoreError> {
         let script = if skus.len() == 1 { &READ_ONE } else { &READ_MANY };
-        self.store.run(script.call(Shard::GLOBAL, &arguments! { skus })).await?.value()
+        self.call(script, arguments! { skus }).await?.value()
     }
 
-    /// Also gives the cursor of the next page.
+    /// Reads the store's clock.
+    pub async fn now_ms(&self) -> Result<u64, StoreError> {
+        Ok(self.call(&READ_ONE, arguments! { skus: [""; 0] }).await?.time.now_ms)
+    }
+
+    /// Also gives the cursor of the next page. `key` is the name of the caller's API key.
     pub async fn list(
         &self,
         page: &Page,
         search: Option<&str>,
+        key: &str,
     ) -> Result<(Vec<StockView>, Option<String>), StoreError> {
-        let search = &search.map(str::to_ascii_lowercase);
-        let call = |range: &Range| LIST.call(Shard::GLOBAL, &arguments! { range, search });
-        let mut entries = self.fill::<Entry>(page.range(), call).await?;
-        let next_cursor = page.cut(&mut entries, |(entry, _)| &entry.sku);
+        let filter = arguments! { search: search.map(str::to_ascii_lowercase) };
+        let (entries, next_cursor) =
+            self.fill::<Entry>(&LIST, (page, page.range()), filter, key, |it| &it.sku).await?;
         Ok((entries.iter().filter_map(|(entry, _)| entry.view()).collect(), next_cursor))
-    }
-
-    /// Counts the SKUs under `prefixes`, a page with each call.
-    pub async fn totals(&self, prefixes: Vec<String>) -> Result<StockTotals, StoreError> {
-        #[derive(Deserialize)]
-        struct Part {
-            skus: u64,
-            sold_out: u64,
-            with_reserved_units: u64,
-            resume_after: Option<String>,
-        }
-        let mut range = Range { after: String::new(), limit: COUNTED_PER_CALL, prefixes };
-        let (mut skus, mut sold_out, mut with_reserved_units) = (0, 0, 0);
-        loop {
-            let reply = self.store.run(TOTALS.call(Shard::GLOBAL, &range)).await?;
-            let part: Part = reply.value()?;
-            skus += part.skus;
-            sold_out += part.sold_out;
-            with_reserved_units += part.with_reserved_units;
-            let Some(after) = part.resume_after else {
-                let now = Timestamp(reply.time.now_ms);
-                return Ok(StockTotals { skus, sold_out, with_reserved_units, now });
-            };
-            range.after = after;
-        }
     }
 
     pub async fn sell(&self, sale: &Sale<'_>, write: &Write<'_>) -> Outcome<Counts> {

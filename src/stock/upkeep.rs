@@ -33,19 +33,22 @@ impl Stock {
         self.store.listeners().on_message(|heard: Notifications| {
             heard.stock_failed.iter().for_each(|why| report_failure(why));
         });
-        let stock = self.clone();
-        tokio::spawn(async move {
-            loop {
-                let (checked, swept) = tokio::join!(stock.check_clock(), stock.sweep());
-                if let Err(error) = checked.and(swept) {
-                    report_failure(&error.to_string());
-                }
-                sleep(SWEEP_EVERY).await;
+        // The two do not wait for each other, since a sweep of very many takes seconds.
+        tokio::spawn(self.clone().repeat(Self::check_clock));
+        tokio::spawn(self.clone().repeat(Self::sweep));
+    }
+
+    async fn repeat(self: Arc<Self>, duty: impl AsyncFn(&Self) -> Result<(), StoreError>) {
+        loop {
+            if let Err(error) = duty(&self).await {
+                report_failure(&error.to_string());
             }
-        });
+            sleep(SWEEP_EVERY).await;
+        }
     }
 
     pub async fn sweep(&self) -> Result<(), StoreError> {
-        self.write(&SWEEP, &arguments! {}, &Write::default()).await.map(drop)
+        while self.write(&SWEEP, &arguments! {}, &Write::default()).await?.value()? {}
+        Ok(())
     }
 }

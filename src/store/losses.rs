@@ -82,6 +82,13 @@ impl Losses {
         self.policy.check_time
     }
 
+    /// Changes whenever a later revision has been seen.
+    pub fn digest_of_revisions(&self) -> u64 {
+        let scopes = self.scopes.lock();
+        let revisions = scopes.values().flat_map(|memory| &memory.revisions);
+        revisions.map(|revision| revision.number).fold(0, u64::wrapping_add)
+    }
+
     pub fn seen(&self, scope: Scope) -> Seen {
         let scopes = self.scopes.lock();
         Seen {

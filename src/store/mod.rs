@@ -9,6 +9,7 @@ pub mod arguments;
 pub mod backup;
 mod call;
 pub mod clock_steps;
+mod counts;
 mod embedded;
 mod format;
 mod halt;
@@ -17,6 +18,7 @@ mod losses;
 mod migration;
 mod notifications;
 mod options;
+mod pacer;
 mod postgres;
 mod queue;
 mod redis;
@@ -36,9 +38,11 @@ use tokio::time::Instant;
 
 pub(crate) use arguments::arguments;
 pub use call::{Call, Idempotency, Range};
+pub use counts::{COUNT_WAIT, Count, Counts, Totals};
 pub use format::CURRENT as FORMAT;
 pub use halt::Halt;
 pub use options::Options;
+pub use pacer::{Pacer, Scan};
 pub use reply::{Reply, StoreTime, Success};
 pub use script::Script;
 pub use shard::{SHARDS, Shard};
@@ -65,6 +69,9 @@ pub enum StoreError {
     /// It was not applied, since the store has lost writes.
     #[error("{0}")]
     Halted(Halt),
+    /// A large read got no turn in time.
+    #[error("too many large reads are waiting for it, or it is still being counted")]
+    Busy,
     /// It may have been applied.
     #[error("{0}")]
     Unknown(String),
@@ -149,16 +156,28 @@ const HEALTH_CHECK_EVERY: Duration = Duration::from_secs(1);
 /// into a 504.
 const TIME_AFTER_CHECK: Duration = Duration::from_millis(1200);
 
+/// How long a call helps to clear what has expired, before it asks to be served despite the rest.
+const CLEAN_UP_TIME: Duration = Duration::from_millis(400);
+
 static PING: Script = Script::new("runtime/halt").urgent().haltable();
 
 static NAMES: Script = Script::new("runtime/names").calls_per_run(8);
 
 impl Store {
     /// Runs `call`, again for as long as its script answers `again`.
-    pub async fn run(&self, call: Call) -> Result<Reply, StoreError> {
+    pub fn run(&self, call: Call) -> impl Future<Output = Result<Reply, StoreError>> {
+        self.run_or_hurry(call, || None)
+    }
+
+    /// The same, but once that has gone on for long, the call that `hurried` gives takes its place.
+    pub async fn run_or_hurry(
+        &self,
+        call: Call,
+        hurried: impl Fn() -> Option<Call>,
+    ) -> Result<Reply, StoreError> {
         let started = Instant::now();
         let deadline = started + STORE_CALL_TIME;
-        let call = Arc::new(call);
+        let mut call = Arc::new(call);
         let outcome = loop {
             let outcome = match &self.engine {
                 Engine::Embedded(embedded) => embedded.queue.submit(&call, deadline).await,
@@ -166,7 +185,13 @@ impl Store {
                 Engine::Redis(redis) => redis.run(&call, deadline).await,
             };
             match outcome {
-                Ok(reply) if reply.name() == "again" => {}
+                Ok(reply) if reply.name() == "again" => {
+                    if let Some(hurried) =
+                        (started.elapsed() > CLEAN_UP_TIME).then(&hurried).flatten()
+                    {
+                        call = Arc::new(hurried);
+                    }
+                }
                 Ok(reply) if reply.name() == "halted" => {
                     break Err(StoreError::Halted(reply.value()?));
                 }
@@ -181,7 +206,7 @@ impl Store {
             }
         };
         match &outcome {
-            Ok(_) | Err(StoreError::Halted(_)) => {
+            Ok(_) | Err(StoreError::Halted(_) | StoreError::Busy) => {
                 metrics::STORE_TIME.observe(started.elapsed().as_secs_f64())
             }
             Err(StoreError::Unavailable(_)) => metrics::store_failed("unavailable"),

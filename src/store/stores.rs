@@ -1,5 +1,6 @@
 //! The stores of one instance: opening them, and whether they serve.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
@@ -8,7 +9,7 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::time::Instant;
 
 use super::options::Choice;
-use super::{Engine, Identity, Options, Store, StoreError, embedded, postgres};
+use super::{Engine, Identity, Options, Pacer, Store, StoreError, embedded, postgres};
 
 /// With the time that requests get to end, this keeps a stop within 5 s.
 const CLOSE_TIME: Duration = Duration::from_millis(900);
@@ -18,10 +19,15 @@ pub struct Stores {
     pub main: Store,
     /// The RedLock nodes, or none.
     pub redlock: Vec<Store>,
-    pub(super) description: String,
+    pub pacer: Arc<Pacer>,
+    description: String,
 }
 
 impl Stores {
+    pub(super) fn new(main: Store, redlock: Vec<Store>, description: String) -> Self {
+        Self { pacer: Pacer::new([&main].into_iter().chain(&redlock)), main, redlock, description }
+    }
+
     /// The main store comes first.
     pub(super) fn all(&self) -> impl Iterator<Item = &Store> {
         [&self.main].into_iter().chain(&self.redlock)
@@ -80,7 +86,7 @@ pub(super) fn connect(options: &Options, allow_volatile: bool) -> anyhow::Result
             (main, format!("embedded ({})", folder.display()))
         }
     };
-    Ok(Stores { main, redlock: Vec::new(), description })
+    Ok(Stores::new(main, Vec::new(), description))
 }
 
 /// Fails for a store that can never serve as it is set up, but not for one that is only down.

@@ -75,7 +75,10 @@ fn a_file_reads_back_whole_and_any_damage_is_refused() {
             damaged.extend(Sha256::digest(&damaged));
             if let Ok((entries, summary)) = read(&damaged) {
                 assert!(entries.iter().all(|entry| entry.node <= summary.redlock_nodes));
-                assert!([1, 2].contains(&summary.format) && summary.taken_at_ms < 1 << 47);
+                assert!(
+                    (1..=crate::store::FORMAT).contains(&summary.format)
+                        && summary.taken_at_ms < 1 << 47
+                );
             }
         }
     }

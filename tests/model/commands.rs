@@ -55,7 +55,7 @@ const FORMS: &[&str] = &[
     "ZADD names 0 text 0 text",
     "ZADD names 0 text",
     "ZREM names text",
-    "ZRANGEBYLEX names bound bound LIMIT 0 count",
+    "ZRANGEBYLEX names bound bound LIMIT count count",
     "ZREVRANGEBYLEX names bound bound LIMIT 0 count",
 ];
 /// A hosted store answers these with `OK`, where Redis counts.

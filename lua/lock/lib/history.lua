@@ -8,6 +8,7 @@
 
 local batch = require('runtime.batch')
 local claims = require('lock.lib.claims')
+local names = require('lock.lib.names')
 local ring = require('lock.lib.ring')
 
 local digits, write = batch.digits, batch.write
@@ -58,14 +59,11 @@ function history.append(name, settings, stamp, record)
 end
 
 -- Reads up to `most` events between two stamps, newest first: those of `name`, or without it of the whole shard.
+-- Returns their records, and the stamp of the last if there may be more.
 function history.read(name, before, after, most)
   local stamps = batch.read('ZREVRANGEBYSCORE', stamps_key(name), '(' .. digits(before), '(' .. digits(after),
     'LIMIT', '0', digits(most))
-  local events = #stamps > 0 and batch.read('HMGET', key('events'), unpack(stamps)) or {}
-  for index, record in ipairs(events) do
-    events[index] = cmsgpack.unpack(record)
-  end
-  return events
+  return #stamps > 0 and batch.read('HMGET', key('events'), unpack(stamps)) or {}, stamps[most] and stamps[most] + 0
 end
 
 -- Starts the history of a name, and returns its settings for the caller to save.
@@ -91,7 +89,7 @@ function history.expire(name, settings)
   end
   local oldest = batch.read('ZRANGE', stamps_key(name), '0', '0')[1]
   -- While the lock is held or awaited, more events are to come.
-  if oldest or keep_ms > 0 and batch.read('ZSCORE', batch.prefix .. 'names', name) then
+  if oldest or keep_ms > 0 and names.find(name)[1] then
     write('ZADD', key('due'), digits((oldest and math.floor(oldest / 1000) or batch.now_ms) + keep_ms), name)
     return history.save(name, settings)
   end

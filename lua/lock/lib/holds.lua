@@ -66,7 +66,7 @@ function holds.grant(lock, call, members, waited_ms)
   local hold = holds.new(call)
   add_count(lock, hold, call, members)
   holds.record_grant(hold, call, waited_ms or 0)
-  lock.holders = lock.holders + 1
+  lock.holders, lock.granted_at = lock.holders + 1, hold.since
   holds.save(lock, hold)
   return hold
 end

@@ -1,11 +1,12 @@
--- Saves a lock's header, and files the lock in its shard's indexes.
+-- Saves a lock's header, and files the lock in `names.lua` and in these indexes of its shard:
 --
--- names    zset  every lock that has a holder or a waiter
 -- due      zset  name -> the earliest time at which one of its leases may end
 -- awaited  zset  the same for locks with waiters, so that no backlog in `due` delays a hand-over
+-- queues   zset  name -> the number of its waiters, negated so that the longest queue comes first
 
 local batch = require('runtime.batch')
 local codec = require('runtime.codec')
+local names = require('lock.lib.names')
 local records = require('lock.lib.records')
 local state = require('lock.lib.state')
 
@@ -24,6 +25,17 @@ local function assert_invariants(lock)
   end
 end
 
+local function list_name(lock)
+  local since = lock.holders == 1 and lock.waiters == 0 and (lock.granted_at or lock.listed_since) or nil
+  if lock.stored_header and since ~= lock.listed_since then
+    names.remove(lock.name, lock.listed_since)
+  end
+  if not lock.stored_header or since ~= lock.listed_since then
+    names.add(lock.name, since)
+  end
+  lock.listed_since = since
+end
+
 -- Writes the header and the indexes. A lock with no holder and no waiter leaves nothing behind.
 function indexes.save(lock)
   assert_invariants(lock)
@@ -32,16 +44,19 @@ function indexes.save(lock)
   if old_index and old_index ~= lock.index then
     write('ZREM', prefix .. old_index, name)
   end
+  if lock.waiters ~= lock.stored_waiters and lock.waiters > 0 then
+    write('ZADD', prefix .. 'queues', batch.digits(-lock.waiters), name)
+  elseif lock.waiters ~= lock.stored_waiters then
+    write('ZREM', prefix .. 'queues', name)
+  end
   if not lock.index then
     if lock.stored_header then
       write('UNLINK', lock.key)
-      write('ZREM', prefix .. 'names', name)
+      names.remove(name, lock.listed_since)
     end
     return
   end
-  if not lock.stored_header then
-    write('ZADD', prefix .. 'names', '0', name)
-  end
+  list_name(lock)
   if lock.index ~= old_index or lock.due ~= lock.stored_due then
     write('ZADD', prefix .. lock.index, batch.digits(lock.due), name)
   end
@@ -58,7 +73,10 @@ end
 function indexes.erase(name)
   state.clear_sets({ name = name })
   write('UNLINK', batch.prefix .. 'lock:' .. name)
-  for _, index in ipairs({ 'names', 'due', 'awaited' }) do
+  for _, entry in ipairs(names.find(name)) do
+    write('ZREM', batch.prefix .. 'names', entry)
+  end
+  for _, index in ipairs({ 'due', 'awaited', 'queues' }) do
     write('ZREM', batch.prefix .. index, name)
   end
 end
@@ -72,9 +90,9 @@ end
 -- Writes a new lock with one exclusive holder, as `state.save_hold` and `save` would, in fewer steps.
 function indexes.create(name, hold)
   local prefix, lock = batch.prefix, records.free_lock()
-  lock.holders, lock.writer, lock.due, lock.index = 1, hold.id, hold.deadline, 'due'
+  lock.holders, lock.writer, lock.due, lock.index, lock.listed_since = 1, hold.id, hold.deadline, 'due', hold.since
   write('HSET', prefix .. 'lock:' .. name, '', records.header.encode(lock), hold.id, records.hold.encode(hold))
-  write('ZADD', prefix .. 'names', '0', name)
+  names.add(name, hold.since)
   write('ZADD', prefix .. 'due', batch.digits(hold.deadline), name)
 end
 

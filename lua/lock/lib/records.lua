@@ -18,8 +18,11 @@ records.header = codec.define('its header', {
   'due', 'index',
   -- The id of the exclusive holder.
   'writer',
+  -- See `names.lua`.
+  'listed_since',
 }, {
-  'name', 'key', 'stored_header', 'stored_due', 'has_backlog', 'pool', 'member_set', 'members', 'has_changed_members',
+  'name', 'key', 'stored_header', 'stored_due', 'stored_waiters', 'granted_at', 'has_backlog',
+  'pool', 'member_set', 'members', 'has_changed_members',
 })
 
 records.hold = codec.define('a hold', {

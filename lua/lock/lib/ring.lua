@@ -45,13 +45,17 @@ function ring.append(stamp, record)
   head.stamp, head.count = stamp, head.count + 1
 end
 
--- Reads the events numbered `first` to `last`, which must still be in the ring, oldest first.
-function ring.read(first, last)
+-- Reads the records of the events numbered `first` to `last`, which must still be in the ring, oldest first.
+function ring.records(first, last)
   local positions = {}
   for number = first, last do
     positions[#positions + 1] = batch.digits(number % SIZE)
   end
-  local events = #positions > 0 and batch.read('HMGET', ring.head().key, unpack(positions)) or {}
+  return #positions > 0 and batch.read('HMGET', ring.head().key, unpack(positions)) or {}
+end
+
+function ring.read(first, last)
+  local events = ring.records(first, last)
   for index, record in ipairs(events) do
     events[index] = cmsgpack.unpack(record)
   end

@@ -1,8 +1,8 @@
 -- Reads many locks in one call, for a search or for totals. It changes nothing, and passes over damaged locks.
 
 local batch = require('runtime.batch')
+local names = require('lock.lib.names')
 local order = require('lock.lib.order')
-local page = require('runtime.page')
 local records = require('lock.lib.records')
 local state = require('lock.lib.state')
 
@@ -10,6 +10,11 @@ local state = require('lock.lib.state')
 local WORK, MOST_SEARCHED = 500, 1000
 local scan = {}
 local work = 0
+
+-- Counts a record that the caller reads.
+function scan.note_work()
+  work = work + 1
+end
 
 -- Returns the holds or places of these ids.
 function scan.records(lock, ids)
@@ -51,23 +56,21 @@ function scan.matches(name, search)
     or lock.waiters > 0 and has_owner(scan.records(lock, (order.list(lock, MOST_SEARCHED))), search)
 end
 
--- Calls `visit` with each name until one call's work is done. Returns how many names that was.
-function scan.visit(names, visit)
+-- Calls `visit` with each entry until one call's work is done. Returns how many entries that was.
+function scan.visit(entries, visit)
   work = 0
-  for index, name in ipairs(names) do
-    pcall(visit, name)
+  for index, entry in ipairs(entries) do
+    pcall(visit, entry)
     if work >= WORK then
       return index
     end
   end
-  return #names
+  return #entries
 end
 
--- Visits the names that follow `call.after` under `call.prefixes`. Returns the last, if more may follow.
-function scan.names(call, visit)
-  local names = page(batch.prefix .. 'names', { after = call.after, prefixes = call.prefixes, limit = WORK })
-  local visited = scan.visit(names, visit)
-  return (visited < #names or #names == WORK) and names[visited] or nil
+-- Returns the name that the next call goes on after, if it visited `count` entries of a page of up to `limit`.
+function scan.stopped_at(entries, count, limit)
+  return (count < #entries or #entries == limit) and names.name_of(entries[count]) or nil
 end
 
 return scan

@@ -16,6 +16,7 @@ function state.load(name, id)
   local lock = stored[1] and records.header.decode(stored[1]) or records.free_lock()
   codec.expect(lock.due, 'its header')
   lock.name, lock.key, lock.stored_header, lock.stored_due = name, key, stored[1], lock.due
+  lock.stored_waiters = lock.waiters
   if stored[2] then
     return lock, records.read(id, stored[2])
   end

@@ -63,6 +63,16 @@ local function move_turns_ahead(name, turns)
   end
 end
 
+-- Adds the start of a lock's one hold to its entry in `names`, and returns that time.
+local function list_with_time(name, writer)
+  local hold = read_record(call('HGET', batch.prefix .. 'lock:' .. name, writer) or '')
+  if hold and hold.since then
+    batch.write('ZREM', batch.prefix .. 'names', name)
+    batch.write('ZADD', batch.prefix .. 'names', '0', string.format('%s\n%d', name, hold.since))
+    return hold.since
+  end
+end
+
 local function upgrade_header(name, text)
   local holders, waiters, turns, sharers, slots, next_slot, arrivals, watched_until, due, index, writer, turn_mode =
     string.match(text, '^(%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%S+) (%S+) (%S+)$')
@@ -71,9 +81,13 @@ local function upgrade_header(name, text)
   elseif turns ~= '0' then
     move_turns_ahead(name, turns)
   end
+  if waiters ~= '0' then
+    batch.write('ZADD', batch.prefix .. 'queues', '-' .. waiters, name)
+  end
+  local since = waiters == '0' and optional(writer) and list_with_time(name, writer)
   return pack({
     holders + 0, waiters + 0, turns + 0, optional(turn_mode), sharers + 0, slots + 0, next_slot + 0, arrivals + 0,
-    watched_until + 0, due + 0, optional(index), optional(writer),
+    watched_until + 0, due + 0, optional(index), optional(writer), since or false,
   }), optional(writer)
 end
 
@@ -138,7 +152,8 @@ end
 function locks.upgrade_locks(cursor)
   local from, count = '[' .. (cursor and cursor.name or ''), 0
   local most = batch.digits(RECORDS_PER_STEP + 1)
-  for _, name in ipairs(call('ZRANGEBYLEX', batch.prefix .. 'names', from, '+', 'LIMIT', '0', most)) do
+  for _, entry in ipairs(call('ZRANGEBYLEX', batch.prefix .. 'names', from, '+', 'LIMIT', '0', most)) do
+    local name = string.match(entry, '^[^\n]*')
     if count >= RECORDS_PER_STEP then
       return count, { name = name }
     end

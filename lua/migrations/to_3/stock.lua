@@ -25,9 +25,17 @@ end
 
 -- 'quantity reserved per_buyer version lifted_at due last_movement total counted_us counted_total'.
 -- Format 1 ends at `due`, and its last change is like a movement that has left the ledger.
-function stock.sku(_, text)
+function stock.sku(name, text)
   local old = numbers(text)
-  return old and old[6] and cmsgpack.pack({
+  if not (old and old[6]) then
+    return nil
+  end
+  for index, is_in in pairs({ ['sold-out'] = old[1] <= old[2], reserved = old[2] > 0 }) do
+    if is_in then
+      batch.write('ZADD', batch.prefix .. index, '0', name)
+    end
+  end
+  return cmsgpack.pack({
     old[1], old[2], old[3], old[4], old[7] or old[4], old[5], old[6], old[8] or 0, old[9] or 0, old[10] or 0,
   })
 end

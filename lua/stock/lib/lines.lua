@@ -5,6 +5,9 @@
 --
 -- A line holds all that its expiry needs. Whoever next touches the SKU clears those that have run
 -- out, without reading their reservations and without any instance having run in between.
+--
+-- Clearing very many takes seconds. So Rust sends a call that has waited for long again with `is_hurried`, and it then
+-- goes on with the rest still counted as reserved. That can never oversell, but its refusal could be false.
 
 local allowance = require('stock.lib.allowance')
 local batch = require('runtime.batch')
@@ -13,7 +16,13 @@ local ledger = require('stock.lib.ledger')
 local skus = require('stock.lib.skus')
 
 local digits = batch.digits
-local lines = {}
+-- `is_behind` says that the present call has passed over expired lines.
+local lines = { is_behind = false }
+local is_hurried = false
+
+function lines.begin(call)
+  is_hurried, lines.is_behind = call.is_hurried, false
+end
 
 -- A space in a cart's id is written as the byte 1, which no id can have.
 local function encode(reservation, amount)
@@ -55,15 +64,18 @@ function lines.remove(sku, reservation, amount)
   end
 end
 
+function lines.end_by_time(sku, reservation, amount)
+  lines.remove(sku, reservation, amount)
+  ledger.move(sku, 'expire', 0, -amount, {}, reservation)
+end
+
 local function expire_some(sku)
   checks.reservation(sku.name)
   local key = skus.key(sku, 'lines')
   local ended = batch.read('ZRANGEBYSCORE', key, '0', digits(batch.now_ms), 'LIMIT', '0', digits(batch.budget))
   batch.budget = batch.budget - math.max(1, #ended)
   for _, line in ipairs(ended) do
-    local reservation, amount = decode(line)
-    lines.remove(sku, reservation, amount)
-    ledger.move(sku, 'expire', 0, -amount, {}, reservation)
+    lines.end_by_time(sku, decode(line))
   end
   sku.due = tonumber(batch.read('ZRANGE', key, '0', '0', 'WITHSCORES')[2] or skus.NEVER)
   skus.save(sku)
@@ -75,7 +87,9 @@ function lines.expire(name)
   if sku and sku.due <= batch.now_ms and batch.budget > 0 then
     expire_some(sku)
   end
-  return not sku or sku.due > batch.now_ms
+  local is_clear = not sku or sku.due > batch.now_ms
+  lines.is_behind = lines.is_behind or not is_clear
+  return is_clear or is_hurried or false
 end
 
 -- The same for the `sku` of each item.

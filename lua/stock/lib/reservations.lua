@@ -60,6 +60,19 @@ function reservations.load(id)
   return reservation
 end
 
+-- Like `lines.expire_each` for its items. Even a hurried call clears the reservation's own lines if they have run out.
+function reservations.expire(reservation)
+  if not lines.expire_each(reservation.items) then
+    return false
+  end
+  for _, item in ipairs(lines.is_behind and reservation.items or {}) do
+    if reservation.deadline <= batch.now_ms and has_line(reservation, item) then
+      lines.end_by_time(skus.load(item.sku), reservation, item.amount)
+    end
+  end
+  return true
+end
+
 -- Returns the units that a held or expired reservation has, by SKU. Clear its expired lines first.
 function reservations.held_units(reservation)
   local held = {}

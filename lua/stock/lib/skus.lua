@@ -1,10 +1,13 @@
 -- How a SKU is stored. Each is read once and written once in a run, however many calls touch it.
 --
--- skus     zset    every SKU
--- sku:SKU  string  its record
+-- skus      zset    every SKU
+-- sold-out  zset    those of which nothing is available
+-- reserved  zset    those that have reserved units
+-- sku:SKU   string  its record
 
 local batch = require('runtime.batch')
 local codec = require('runtime.codec')
+local failures = require('stock.lib.failures')
 
 local RECORD = codec.define('the SKU', {
   'quantity', 'reserved', 'per_buyer', 'version', 'last_movement',
@@ -16,7 +19,7 @@ local RECORD = codec.define('the SKU', {
   'total',
   -- When its latest count was true, and what `total` was then.
   'counted_us', 'counted_total',
-}, { 'name', 'is_changed' })
+}, { 'name', 'is_changed', 'was_sold_out', 'was_reserved' })
 
 -- A script that changes SKUs sets `before_load` to a function of `checks.lua`.
 local skus = { NEVER = 2 ^ 52, MAX_QUANTITY = 1e15, before_load = function() end }
@@ -25,10 +28,21 @@ local loaded, changed = {}, {}
 
 batch.at_start(function() loaded, changed = {}, {} end)
 
+-- A set that another program broke must not leave the run's other writes half done.
+local function file(sku, index, is_in, was_in)
+  if is_in and not was_in then
+    failures.try(batch.write, 'ZADD', batch.prefix .. index, '0', sku.name)
+  elseif was_in and not is_in then
+    failures.try(batch.write, 'ZREM', batch.prefix .. index, sku.name)
+  end
+end
+
 batch.at_end(function()
   for _, sku in ipairs(changed) do
     if loaded[sku.name] == sku then
       batch.write('SET', batch.prefix .. 'sku:' .. sku.name, RECORD.encode(sku))
+      file(sku, 'sold-out', sku.quantity <= sku.reserved, sku.was_sold_out)
+      file(sku, 'reserved', sku.reserved > 0, sku.was_reserved)
     end
   end
 end)
@@ -46,7 +60,7 @@ end
 
 local function decode(name, text)
   local sku = RECORD.decode(text)
-  sku.name = name
+  sku.name, sku.was_sold_out, sku.was_reserved = name, sku.quantity <= sku.reserved, sku.reserved > 0
   return sku
 end
 
@@ -58,20 +72,6 @@ function skus.load(name)
     loaded[name] = record and decode(name, record)
   end
   return loaded[name]
-end
-
--- Calls `visit` with the stored quantity and reserved units of each SKU, with one read for them all.
-function skus.each_count(names, visit)
-  local keys = {}
-  for index, name in ipairs(names) do
-    keys[index] = batch.prefix .. 'sku:' .. name
-  end
-  for _, record in ipairs(keys[1] and batch.read('MGET', unpack(keys)) or {}) do
-    local is_readable, sku = pcall(RECORD.decode, record)
-    if is_readable then
-      visit(sku.quantity, sku.reserved)
-    end
-  end
 end
 
 function skus.create(name)
@@ -87,6 +87,8 @@ function skus.delete(sku)
   batch.write('UNLINK', skus.key(sku, 'sku'))
   batch.write('UNLINK', skus.key(sku, 'buyers'))
   batch.write('ZREM', batch.prefix .. 'skus', sku.name)
+  file(sku, 'sold-out', false, sku.was_sold_out)
+  file(sku, 'reserved', false, sku.was_reserved)
   loaded[sku.name] = false
 end
 

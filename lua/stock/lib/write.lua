@@ -1,6 +1,6 @@
 -- The steps around every write to stock: its idempotency record, and the lock that may guard it.
 --
--- Every write takes: ledger_size, actor, reference, reason, lock ({ name, fence }), idempotency
+-- Every write takes: ledger_size, actor, reference, reason, lock ({ name, fence }), idempotency, is_hurried
 -- and may answer: not_held = the lock's name, idempotency_mismatch
 --
 -- fence:LOCK  string  the highest fence that has written under this lock
@@ -8,6 +8,7 @@
 local batch = require('runtime.batch')
 local idempotency = require('runtime.idempotency')
 local ledger = require('stock.lib.ledger')
+local lines = require('stock.lib.lines')
 local skus = require('stock.lib.skus')
 
 -- A write comes within seconds of the check of its token, so no fence that this has forgotten can follow.
@@ -39,7 +40,11 @@ return function(check, change, replay)
       return { not_held = lock.name }
     end
     ledger.size = call.ledger_size
+    lines.begin(call)
     local answer, text = change(call)
+    if lines.is_behind and not text then
+      return 'again'
+    end
     if text and key then
       idempotency.save(key, text)
     end

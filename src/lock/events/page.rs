@@ -1,21 +1,15 @@
 //! Reads past events, by merging pages from the shards.
 
-use std::time::Duration;
-
 use futures_util::future::try_join_all;
 use serde::Deserialize;
-use tokio::time::Instant;
 
 use super::event::Filter;
 use crate::api::{EventDetails, EventId, LockEvent};
 use crate::limits::{MAX_PAGE, MAX_VERSION};
 use crate::lock::backend::Backend;
-use crate::store::{Script, Shard, Store, StoreError, arguments};
+use crate::store::{Scan, Script, Shard, Store, StoreError, arguments};
 
 static EVENTS: Script = Script::new("lock/events").calls_per_run(2);
-
-/// A filter may pass few of many events. After this long a page is left short, with a cursor.
-const SEARCH_TIME: Duration = Duration::from_millis(1500);
 
 /// The stretch of time to read. Neither id is included.
 #[derive(Clone, Copy, Default)]
@@ -45,16 +39,20 @@ struct ShardPage {
 }
 
 impl Backend {
+    /// A filter may pass few of many events. The page is then left short when the scan's time is over.
     pub async fn events(
         &self,
         filter: &Filter,
         mut window: Window,
         limit: usize,
+        mut scan: Scan<'_>,
     ) -> Result<EventPage, StoreError> {
-        let (began, mut page, mut votes) = (Instant::now(), EventPage::default(), self.votes());
-        loop {
+        let (mut page, mut votes) = (EventPage::default(), self.votes());
+        // Events usually spread evenly, so each shard is first asked for little more than its share.
+        let mut most = limit / filter.shards().count() * 5 / 4 + 8;
+        while let Some(_turn) = scan.turn().await? {
             // One event more than the page holds shows that another page follows.
-            let wanted = (limit + 1 - page.events.len()).min(MAX_PAGE as usize);
+            let wanted = (limit + 1 - page.events.len()).min(most).min(MAX_PAGE as usize);
             let found = self.read_shards(filter, window, wanted).await?;
             // Below the newest point at which a shard stopped, events of that shard may be missing.
             page.next = found
@@ -80,11 +78,12 @@ impl Backend {
                 page.next = page.events.last().map(|event| event.id);
                 return Ok(page);
             }
-            if page.next.is_none() || began.elapsed() > SEARCH_TIME {
-                return Ok(page);
+            if page.next.is_none() {
+                break;
             }
-            window.before = page.next;
+            (window.before, most) = (page.next, most.saturating_mul(2));
         }
+        Ok(page)
     }
 
     async fn read_shards(

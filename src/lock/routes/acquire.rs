@@ -59,8 +59,6 @@ pub async fn acquire_lock(
         fields.shared().plan(&locks, &input, std::slice::from_ref(&name), own)?;
     let warnings =
         fields.shared().warnings(&input, &token).name("name", &name).count("slots", fields.slots);
-    // A waiter should not keep its request's buffers while it sleeps.
-    drop(input);
-    let hold = locks.acquire(acquires, wait).await?.remove(0);
+    let hold = locks.acquire(acquires, wait, input.into_caller()).await?.remove(0);
     Ok(warnings.attach(hold.map(|hold| Grant::new(&name, &token, hold))))
 }

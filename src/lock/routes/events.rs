@@ -19,7 +19,7 @@ use crate::http::{
 use crate::limits::{DEFAULT_PAGE, MAX_VERSION};
 use crate::lock::events::{EventPage, Filter, Subscription, Window};
 use crate::lock::service::Locks;
-use crate::store::{StoreTime, read_in_time};
+use crate::store::{StoreError, StoreTime, read_in_time};
 use crate::written;
 
 /// A stream starts with at most this many past events, which is all that one name keeps.
@@ -122,8 +122,10 @@ pub async fn list_events(
     let (filter, fields) = (filter(&input)?, &input.fields);
     let (since, limit) =
         (fields.since.as_ref().map(|since| since.0), fields.limit.map(|limit| limit.0 as usize));
-    let read =
-        async |window, limit| read_in_time(locks.backend.events(&filter, window, limit)).await?;
+    let read = async |window, limit| {
+        let scan = locks.pacer.scan(input.caller.actor());
+        read_in_time(locks.backend.events(&filter, window, limit, scan)).await?
+    };
     if !input.wants_event_stream() {
         let before = fields.cursor.as_ref().map(|cursor| cursor.0);
         let window = Window { before, ..since.unwrap_or_default() };
@@ -138,18 +140,25 @@ pub async fn list_events(
     }
 
     let resumed = input.last_event_id()?.map(|id| Window { after: Some(id), ..Window::default() });
-    let permit = locks.lifecycle.admit_wait()?;
+    let permit = locks.lifecycle.admit_wait(&input.caller)?;
     // It subscribes before it reads the past, so that no event falls between the two.
     let subscription = locks.feed.subscribe().await?;
     let past = match (resumed, since, limit) {
-        (None, None, None) => EventPage::default(),
-        (None, _, Some(limit)) => {
-            EventPage { has_gap: false, ..read(since.unwrap_or_default(), limit).await? }
-        }
+        (None, None, None) => Ok(EventPage::default()),
+        (None, _, Some(limit)) => read(since.unwrap_or_default(), limit).await.map(|page| {
+            EventPage { has_gap: page.next.is_some() && page.events.len() < limit, ..page }
+        }),
         (Some(window), ..) | (None, Some(window), None) => {
-            let page = read(window, MOST_REPLAYED).await?;
-            EventPage { has_gap: page.next.is_some() || page.has_gap && resumed.is_some(), ..page }
+            read(window, MOST_REPLAYED).await.map(|page| EventPage {
+                has_gap: page.next.is_some() || page.has_gap && resumed.is_some(),
+                ..page
+            })
         }
+    };
+    let past = match past {
+        // A browser gives up a stream for good after any refusal.
+        Err(StoreError::Busy) => EventPage { has_gap: true, ..EventPage::default() },
+        past => past?,
     };
     Ok(locks.lifecycle.live_stream(permit, messages(past, subscription, filter)))
 }

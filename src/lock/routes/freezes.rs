@@ -13,9 +13,10 @@ use crate::http::{
     Fields, Input, KeyHeader, Named, NoFields, Page, PageFields, Problem, Text, Ttl, Warned,
     path_name,
 };
+use crate::limits::MAX_FREEZES;
 use crate::lock::freezes::FreezeChange;
 use crate::lock::service::Locks;
-use crate::store::Success;
+use crate::store::{SHARDS, Success};
 
 path_name!(PrefixPath, prefix = "release:", "The start of the locks' names.");
 
@@ -56,6 +57,7 @@ pub async fn set_freeze(
         ttl_ms,
         reason: Some(reason.clone()),
         actor: actor.clone(),
+        max_own: Some(locks.lifecycle.share_of(MAX_FREEZES)),
         idempotency: input.idempotency(
             [&prefix, ""],
             (&reason, ttl_ms),
@@ -105,7 +107,8 @@ pub async fn list_freezes(
     input: Input<PageFields>,
 ) -> Result<Json<FreezePage>, Problem> {
     let page = Page::new(&input.fields, &input.caller);
-    let mut items = locks.freezes().await?;
+    let copies = |all: &Vec<Freeze>| (all.len() + 1) * SHARDS;
+    let mut items = locks.pacer.look_up(input.caller.actor(), locks.freezes(), copies).await?;
     items.retain(|Freeze { prefix, .. }| {
         *prefix > page.after
             && prefix.starts_with(Text::or_empty(&input.fields.prefix))

@@ -14,6 +14,7 @@ use crate::http::{
     invalid_field,
 };
 use crate::limits::{DEFAULT_PAGE, MAX_VERSION};
+use crate::lock::list::Listing;
 use crate::lock::service::Locks;
 use crate::lock::token::{Target, Token};
 use crate::store::read_in_time;
@@ -69,10 +70,11 @@ pub async fn list_locks(
     }
     let page = Page::new(&PageFields { prefix, limit, cursor }, &input.caller);
     let search = search.map(|text| text.0.to_ascii_lowercase());
+    let listing = Listing { page, search, token, key: input.caller.actor() };
     let (items, next_cursor) = if is_by_waiters {
-        (read_in_time(locks.longest_queues(page, search, token.as_ref())).await??, None)
+        (read_in_time(locks.longest_queues(&listing)).await??, None)
     } else {
-        read_in_time(locks.list(page, search, token.as_ref())).await??
+        read_in_time(locks.list(&listing)).await??
     };
     Ok(Json(LockPage { items, next_cursor }))
 }
@@ -105,9 +107,8 @@ pub async fn list_waiters(
 ) -> Result<Json<WaiterPage>, Problem> {
     let WaiterFields { limit, cursor, token } = &input.fields;
     let target = Target::new(&name, input.token(token)?.as_ref());
-    let page = locks
-        .waiters(&target, cursor.map(|it| it.0), limit.map_or(DEFAULT_PAGE, |it| it.0))
-        .await?;
+    let read = locks.waiters(&target, cursor.map(|it| it.0), limit.map_or(DEFAULT_PAGE, |it| it.0));
+    let page = locks.pacer.scan(input.caller.actor()).once(read).await?;
     Ok(Json(WaiterPage {
         items: page.found,
         next_cursor: page.stopped_at.map(|position| position.to_string()),
@@ -116,7 +117,7 @@ pub async fn list_waiters(
 
 /// Count the locks
 ///
-/// It counts those that the API key may see. With over 5,000 locks the figures can be some seconds old.
+/// It counts those that the API key may see. With over 5,000 locks the figures can be up to a minute old.
 #[utoipa::path(
     get, path = "/lock-totals", tag = "Locks",
     responses((status = 200, description = "The totals.", body = LockTotals))
@@ -125,5 +126,5 @@ pub async fn count_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<NoFields>,
 ) -> Result<Json<LockTotals>, Problem> {
-    Ok(Json(read_in_time(locks.counter.totals(input.caller.narrow(""))).await??))
+    Ok(Json(locks.totals(input.caller.narrow("")).await?))
 }

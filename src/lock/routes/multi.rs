@@ -117,7 +117,7 @@ pub async fn acquire_locks(
     let Plan { token, acquires, wait } =
         input.fields.shared().plan(&locks, &input, &names.0, Options::default())?;
     let warnings = input.fields.shared().warnings(&input, &token).names("names", &names.0);
-    let holds = locks.acquire(acquires, wait).await?;
+    let holds = locks.acquire(acquires, wait, input.caller.clone()).await?;
     let replayed = holds.iter().all(|hold| hold.replayed);
     let value = Grants::new(names, token, holds.into_iter().map(|hold| hold.value));
     Ok(warnings.attach(Success { value, replayed }))

@@ -86,9 +86,10 @@ pub async fn set_pool(
 )]
 pub async fn get_pool(
     State(locks): State<Arc<Locks>>,
-    Named(name, _): Named<NoFields>,
+    Named(name, input): Named<NoFields>,
 ) -> Result<Json<Pool>, Problem> {
-    Ok(Json(locks.pool(&name).await?))
+    let pool = locks.pacer.look_up(input.caller.actor(), locks.pool(&name), |it| it.members.len());
+    Ok(Json(pool.await?))
 }
 
 /// Delete a pool
@@ -153,8 +154,7 @@ pub async fn acquire_from_pool(
         .warnings(&input, &token)
         .name("name", &name)
         .count("permits", fields.permits);
-    drop(input);
-    let hold = locks.acquire(acquires, wait).await?.remove(0);
+    let hold = locks.acquire(acquires, wait, input.into_caller()).await?.remove(0);
     Ok(warnings.attach(hold.map(|hold| Grant::new(&name, &token, hold))))
 }
 
@@ -191,6 +191,6 @@ pub async fn list_pools(
     input: Input<PageFields>,
 ) -> Result<Json<PoolPage>, Problem> {
     let page = Page::new(&input.fields, &input.caller);
-    let (items, next_cursor) = read_in_time(locks.pools(page)).await??;
+    let (items, next_cursor) = read_in_time(locks.pools(page, input.caller.actor())).await??;
     Ok(Json(PoolPage { items, next_cursor }))
 }

@@ -45,6 +45,10 @@ fn refused(name: &str, refusal: Refusal) -> Problem {
         Refusal::TooManyFreezes => Problem::invalid(format!(
             "{MAX_FREEZES} freezes are in force, which is the limit. End one, or use a shorter prefix."
         )),
+        Refusal::TooManyOwnFreezes(count) => Problem::invalid(format!(
+            "This API key has {count} freezes in force, and the other half of the limit is kept for other keys. \
+             End one, or use a shorter prefix."
+        )),
         Refusal::UpgradeRefused => problem!(UpgradeRefused, "This token holds {name:?} shared, and two that upgraded would deadlock. \
                  Release it, then acquire it exclusive; or ask with mode=shared."),
         Refusal::SlotsMismatch(slots) => {

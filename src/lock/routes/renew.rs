@@ -99,7 +99,8 @@ pub async fn keep_lock_alive(
     let target = Target::new(&name, Some(&input.required_token(&input.fields.token)?));
     let max = Duration::from_millis(Millis::ms_or(input.fields.max, DEFAULT_KEEPALIVE_MS));
     let fence = input.fields.fence.map(|fence| fence.0);
-    let mut updates = locks.keep_alive(Renewal { target, ttl_ms: None, fence }, max).await?;
+    let mut updates =
+        locks.keep_alive(Renewal { target, ttl_ms: None, fence }, max, &input.caller).await?;
     // The token is left out, since these lines tend to end up in a job's log.
     let event = move |update| {
         let (kind, data) = match update {

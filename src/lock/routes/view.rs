@@ -34,7 +34,13 @@ pub async fn get_lock(
     Named(name, input): Named<ViewFields>,
 ) -> Result<Json<LockView>, Problem> {
     let target = Target::new(&name, input.token(&input.fields.token)?.as_ref());
-    Ok(Json(locks.backend.inspect(&target, false).await?))
+    let read = locks.backend.inspect(&target, false);
+    if target.id.is_some() {
+        // A caller that lost its acquire's answer asks like this, while its lease runs.
+        return Ok(Json(read.await?));
+    }
+    let shown = |view: &LockView| view.holders.len() + view.waiters.len();
+    Ok(Json(locks.pacer.look_up(input.caller.actor(), read, shown).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -72,6 +78,6 @@ pub async fn wait_for_lock(
     let target = Target::new(&name, input.token(&input.fields.token)?.as_ref());
     let until = input.fields.until.unwrap_or_default();
     let wait = Duration::from_millis(Wait::ms_or(input.fields.timeout, DEFAULT_TIMEOUT_MS));
-    drop(input);
-    Ok(Json(locks.lifecycle.as_wait(locks.watch(target, until, wait)).await??))
+    let caller = input.into_caller();
+    Ok(Json(locks.lifecycle.as_wait(&caller, locks.watch(target, until, wait)).await??))
 }

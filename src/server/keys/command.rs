@@ -47,6 +47,9 @@ pub struct NewEntry {
     /// Keep the events of the locks that it acquires for at least so long
     #[arg(long, value_name = "DURATION")]
     history: Option<String>,
+    /// The most waits and streams that it may have open on one instance
+    #[arg(long, value_name = "N")]
+    max_waits: Option<u32>,
 }
 
 impl Command {

@@ -17,8 +17,17 @@ use crate::limits::{MAX_HISTORY_MS, MAX_TTL_MS, MIN_HISTORY_MS, MIN_TTL_MS};
 use crate::written;
 
 const MAX_NAME_BYTES: usize = 64;
-const FIELDS: [&str; 8] =
-    ["name", "sha256", "role", "prefixes", "expires", "max_ttl", "max_priority", "history"];
+const FIELDS: [&str; 9] = [
+    "name",
+    "sha256",
+    "role",
+    "prefixes",
+    "expires",
+    "max_ttl",
+    "max_priority",
+    "history",
+    "max_waits",
+];
 
 #[derive(Clone, PartialEq)]
 pub struct Entry {
@@ -115,7 +124,11 @@ fn read_entry(table: &DeTable) -> anyhow::Result<Entry> {
                 .filter(|&ms| ms == 0 || (MIN_HISTORY_MS..=MAX_HISTORY_MS).contains(&ms))
         })?,
     };
-    let caller = Caller { name: Some(name.to_owned()), role, prefixes, policy, expires_at };
+    let max_waits = optional.read("max_waits", "a whole number, 0 or more", |value| {
+        written::signed_number(&scalar(value)?, false)?.try_into().ok()
+    })?;
+    let name = Some(name.to_owned());
+    let caller = Caller { name, role, prefixes, policy, expires_at, max_waits };
     Ok(Entry { sha256, caller: Arc::new(caller) })
 }
 

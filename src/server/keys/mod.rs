@@ -85,6 +85,11 @@ impl Keys {
         Ok(current.len())
     }
 
+    /// Entries of one name are one key that is being replaced.
+    pub fn are_several(&self) -> bool {
+        self.current.read().windows(2).any(|pair| pair[0].caller().name != pair[1].caller().name)
+    }
+
     /// Compares with every key in constant time, so that the timing reveals nothing about them.
     pub fn find(&self, secret: &str) -> Option<Arc<Key>> {
         let digest = digest(secret);

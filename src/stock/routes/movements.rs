@@ -69,7 +69,7 @@ pub async fn list_movements(
     let MovementFields { sku, after, limit, wait, newest_first } = &input.fields;
     let mut query = Query {
         sku: sku.as_deref().map(String::from),
-        prefixes: input.caller.prefixes.clone(),
+        caller: input.caller.clone(),
         after: after.map(|id| id.0),
         limit: limit.map_or(DEFAULT_PAGE, |limit| limit.0) as usize,
         is_newest_first: Flag::is_set(*newest_first),
@@ -78,16 +78,16 @@ pub async fn list_movements(
         if let Some(id) = input.last_event_id::<u64>()? {
             (query.after, query.is_newest_first) = (Some(id.min(MAX_VERSION)), false);
         }
-        let permit = stock.lifecycle.admit_wait()?;
+        let permit = stock.lifecycle.admit_wait(&input.caller)?;
         let mut first = stock.movements(&query).await?;
         first.items.sort_by_key(|movement| movement.id);
         return Ok(stock.lifecycle.live_stream(permit, follow(stock.clone(), query, first)));
     }
     let wait = Duration::from_millis(Wait::ms_or(*wait, 0));
-    drop(input);
+    let caller = input.into_caller();
     let page = match wait {
         Duration::ZERO => stock.movements(&query).await?,
-        wait => stock.lifecycle.as_wait(stock.wait_for_movements(query, wait)).await??,
+        wait => stock.lifecycle.as_wait(&caller, stock.wait_for_movements(query, wait)).await??,
     };
     Ok(Json(page).into_response())
 }

@@ -69,7 +69,7 @@ pub async fn list_stock(
     let StockListFields { search, sku, prefix, limit, cursor } = input.fields;
     let Some(wanted) = sku else {
         let page = Page::new(&PageFields { prefix, limit, cursor }, &input.caller);
-        let (items, next_cursor) = stock.list(&page, text(&search)).await?;
+        let (items, next_cursor) = stock.list(&page, text(&search), input.caller.actor()).await?;
         return Ok(Json(StockPage { items, missing: None, next_cursor }));
     };
     if search.is_some() || prefix.is_some() || limit.is_some() || cursor.is_some() {
@@ -78,7 +78,8 @@ pub async fn list_stock(
     let mut seen = HashSet::new();
     let skus: Vec<&str> = wanted.iter().map(|sku| &**sku).filter(|sku| seen.insert(*sku)).collect();
     let (mut items, mut missing) = (Vec::new(), Vec::new());
-    for entry in stock.read_each(&skus).await? {
+    for entry in stock.pacer.look_up(input.caller.actor(), stock.read_each(&skus), Vec::len).await?
+    {
         match entry.view() {
             Some(view) => items.push(view),
             None => missing.push(entry.sku),
@@ -89,7 +90,7 @@ pub async fn list_stock(
 
 /// Count the SKUs
 ///
-/// Those that the API key may see. It reads them all, so its time grows with their number.
+/// Those that the API key may see. With over 5,000 SKUs the figures can be up to a minute old.
 #[utoipa::path(
     get, path = "/stock-totals", tag = "Stock",
     responses((status = 200, description = "The totals.", body = StockTotals))

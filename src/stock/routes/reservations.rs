@@ -41,7 +41,8 @@ pub async fn get_reservation(
     id: Id,
     input: Input<NoFields>,
 ) -> Result<Success<Reservation>, Problem> {
-    Ok(stock.reservation(target(&id, &input)?).await?)
+    let read = stock.reservation(target(&id, &input)?);
+    Ok(stock.pacer.look_up(input.caller.actor(), read, |it| it.value.items.len()).await?)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -78,9 +79,9 @@ pub async fn list_reservations(
 ) -> Result<Json<ReservationPage>, Problem> {
     let ReservationListFields { sku, prefix, limit, cursor } = input.fields;
     let page = Page::new(&PageFields { prefix: None, limit, cursor }, &input.caller);
-    let (id_prefix, prefixes) = (Text::or_empty(&prefix), input.caller.prefixes.as_deref());
-    let (items, next_cursor) =
-        stock.list_reservations(&page, id_prefix, sku.as_deref(), prefixes).await?;
+    let (items, next_cursor) = stock
+        .list_reservations(&page, Text::or_empty(&prefix), sku.as_deref(), &input.caller)
+        .await?;
     Ok(Json(ReservationPage { items, next_cursor }))
 }
 

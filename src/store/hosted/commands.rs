@@ -129,13 +129,16 @@ fn range(
     is_reversed: bool,
     options: &[&[u8]],
 ) -> Result<Value> {
-    let ([options @ .., b"LIMIT", b"0", limit] | [b"LIMIT", b"0", limit, options @ ..]) = options
+    let ([options @ .., b"LIMIT", skipped, limit] | [b"LIMIT", skipped, limit, options @ ..]) =
+        options
     else {
         return Err(Error::Usage);
     };
-    let span = Span { start, end, is_reversed, limit: number(limit)? };
+    let skipped: usize = number(skipped)?;
+    let span = Span { start, end, is_reversed, limit: skipped + number::<usize>(limit)? };
     let is_empty = span.start >= span.end || span.limit == 0;
-    list(if is_empty { Vec::new() } else { data.members(key, &span)? }, options)
+    let members = if is_empty { Vec::new() } else { data.members(key, &span)? };
+    list(members.into_iter().skip(skipped), options)
 }
 
 fn by_score(min: &[u8], max: &[u8]) -> Result<(Scored, Scored)> {

@@ -92,6 +92,6 @@ impl Options {
             );
             description += &format!(" with RedLock over {} nodes", nodes.len());
         }
-        Ok(Stores { main, redlock, description })
+        Ok(Stores::new(main, redlock, description))
     }
 }

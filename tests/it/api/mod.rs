@@ -12,4 +12,5 @@ mod latches;
 mod lists;
 mod locks;
 mod names;
+mod size;
 mod stock;

@@ -49,6 +49,14 @@ async fn format_1_gets_its_lists_and_the_order_of_its_turns() {
     }
     let service = Service::on(&redis).await;
     until_migrated(&service).await;
+    assert!(
+        service
+            .get("/locks?sort=waiters")
+            .await
+            .ok()
+            .each("items", "name")
+            .contains(&"turn".into())
+    );
     assert_eq!(service.get("/latches").await.ok().each("items", "name"), ["shards"]);
     assert_eq!(service.get("/reservations?sku=cup").await.ok().each("items", "buyer"), ["ann"]);
     service
@@ -148,6 +156,7 @@ async fn holders_keep_their_locks(launch: Launch) {
     eventually("all are counted", async || service.get("/lock-totals").await["held"] == LOCKS + 1)
         .await;
     service.get("/lock-totals").await.has(totals);
+    service.get("/stock-totals").await.has(json!({"skus": 1200, "sold_out": 1}));
     service.post("/locks/lock-999").await.problem(409, "lock_busy");
     service.post("/locks/shared/evict?all=true").await.ok().has(json!({"evicted": READERS}));
     for sku in [1, 1199] {

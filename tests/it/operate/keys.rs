@@ -188,3 +188,38 @@ async fn a_new_key_takes_an_expiry_and_caps() {
         lockstock_command().args(["keys", "new", "--expires", "1/3/2027"]).output().unwrap();
     assert!(!mistyped.status.success() && mistyped.stdout.is_empty());
 }
+
+#[tokio::test]
+async fn no_key_can_use_up_the_waits_or_the_freezes() {
+    let capped = entry("capped", "write") + "max_waits = 1\n";
+    let (file, launch) = launch(&entry("greedy", "admin"));
+    let mut keyed = Keyed { service: launch.args(["--max-waits", "4"]).start().await, file };
+    let [greedy, other] = ["greedy", "other"].map(|name| keyed.client(name));
+    greedy.get("/whoami").await.has(json!({"max_waits": 4}));
+    keyed
+        .reload(&(entry("greedy", "admin") + &entry("other", "admin") + &capped), "reloaded")
+        .await;
+    greedy.get("/whoami").await.has(json!({"max_waits": 2}));
+
+    other.post("/locks/a?ttl=10m").await.ok();
+    let mut streams = Vec::new();
+    for (name, most) in [("greedy", 2), ("capped", 1)] {
+        for _ in 0..most {
+            streams.push(keyed.client(name).get("/events").events().await);
+        }
+        let refused = keyed.client(name).post("/locks/a?wait=1m").await.problem(429, "overloaded");
+        assert!(refused.str("detail").contains("max_waits"), "{refused:?}");
+    }
+    other.post("/locks/a?wait=1ms").await.problem(409, "lock_busy");
+    drop(streams);
+    eventually("it may wait again", async || greedy.post("/locks/a?wait=1ms").await.status == 409)
+        .await;
+
+    let freeze = |client: &Client, n: u32| client.put(format!("/freezes/{n}:?reason=x&ttl=1h"));
+    for n in 0..50 {
+        freeze(&greedy, n).await.expect(201);
+    }
+    freeze(&greedy, 50).await.invalid(&["50 freezes", "other keys"]);
+    freeze(&greedy, 49).await.ok();
+    freeze(&other, 50).await.expect(201);
+}

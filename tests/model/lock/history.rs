@@ -11,7 +11,7 @@ use crate::lock::scripts::LockStore;
 use crate::lock::token::Target;
 use crate::lock::upkeep::Duty;
 use crate::model::seeded::START_MS;
-use crate::store::{Shard, Store};
+use crate::store::{Pacer, Shard, Store};
 
 const NAME: &str = "deploy";
 const HOUR_MS: u64 = 3_600_000;
@@ -54,7 +54,8 @@ impl World {
             Filter { name: Some(NAME.into()), prefixes: vec![String::new()], types: Vec::new() };
         let (mut window, mut count) = (Window::default(), 0);
         loop {
-            let page = backend.events(&filter, window, 1000).await.unwrap();
+            let page =
+                backend.events(&filter, window, 1000, Pacer::new([]).scan("")).await.unwrap();
             (count, window.before) = (count + page.events.len(), page.next);
             if page.next.is_none() {
                 return count;

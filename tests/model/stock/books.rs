@@ -18,7 +18,8 @@ pub struct Books {
 }
 
 pub fn query(sku: Option<&str>, after: Option<u64>, limit: usize) -> Query {
-    Query { sku: sku.map(String::from), prefixes: None, after, limit, is_newest_first: false }
+    let caller = crate::http::Caller::anonymous().into();
+    Query { sku: sku.map(String::from), caller, after, limit, is_newest_first: false }
 }
 
 impl Books {

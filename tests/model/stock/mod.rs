@@ -23,7 +23,7 @@ use crate::api::StockView;
 use crate::http::{Caller, Code, Holders, Lifecycle, Page, PageFields, Problem};
 use crate::model::seeded::{Pick, START_MS, Seed, seeds};
 use crate::model::stored::Stored;
-use crate::store::{StoreError, Watchers};
+use crate::store::{Pacer, StoreError, Watchers};
 use books::{Books, query};
 use rules::{KEEP_ORDERS_MS, Shop, Sku};
 
@@ -110,7 +110,10 @@ impl World {
     fn new(random: StdRng) -> Self {
         let clock = Arc::new(AtomicU64::new(START_MS * 1000));
         let (store, stored) = Stored::open(&clock);
+        let pacer = Pacer::new([]);
         let stock = Stock {
+            counts: super::totals::counts(&store, &pacer),
+            pacer,
             watchers: Watchers::new([&store], "ledger"),
             store,
             lifecycle: Lifecycle::new(1),
@@ -160,10 +163,20 @@ impl World {
     async fn check_sweep(&mut self) {
         self.stock.sweep().await.unwrap();
         self.check_reserved().await;
+        let totals = self.stock.totals(vec![String::new()]).await.unwrap();
+        let entries = self.stock.read_each(&SKUS).await.unwrap();
+        let views = Vec::from_iter(entries.iter().filter_map(|entry| entry.view()));
+        let sold_out = views.iter().filter(|view| view.available == 0).count();
+        let reserved = views.iter().filter(|view| view.reserved > 0).count();
+        assert_eq!(
+            [totals.skus, totals.sold_out, totals.with_reserved_units],
+            [views.len(), sold_out, reserved].map(|count| count as u64)
+        );
         let fields = PageFields { prefix: None, limit: None, cursor: None };
         let page = Page::new(&fields, &Caller::anonymous());
         for sku in [None, Some(self.random.pick(SKUS))] {
-            let (listed, _) = self.stock.list_reservations(&page, "", sku, None).await.unwrap();
+            let (listed, _) =
+                self.stock.list_reservations(&page, "", sku, &Caller::anonymous()).await.unwrap();
             let held =
                 self.model.held().filter(|it| sku.is_none_or(|sku| it.1.lines.contains_key(sku)));
             assert_eq!(

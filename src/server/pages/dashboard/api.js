@@ -67,7 +67,7 @@ async function send(url, request = {}) {
 export const read = (path, query = {}) => send(withQuery(path, query));
 
 /**
- * Like `read`, for totals and searches. They go through the whole store, so their answers are reused for a while.
+ * Like `read`, for totals and searches. They cost the store more, so their answers are reused for a while.
  * @template T @param {string} path @param {Query} [query] @returns {Promise<T>}
  */
 export function scan(path, query = {}) {
@@ -81,7 +81,8 @@ export function scan(path, query = {}) {
   entry.answer.then(
     (answer) => {
       if (answer.now) setClock(answer.now);
-      const tookMs = performance.now() - started;
+      // The service reuses its own counts, and they must not grow much older here.
+      const tookMs = "age_ms" in answer ? 0 : performance.now() - started;
       entry.freshUntil = performance.now() + Math.max(SCAN_REUSE_MS, SCAN_REST * tookMs);
     },
     () => scans.delete(url),
@@ -95,7 +96,7 @@ export function scan(path, query = {}) {
  * @param {string} path @param {number} count @param {Query} [query] @returns {Promise<Listing<T>>}
  */
 export async function list(path, count, query = {}) {
-  const fetchPage = query.search || query.sort ? scan : read;
+  const [fetchPage, address] = [query.search || query.sort ? scan : read, location.hash];
   /** @type {T[]} */
   const items = [];
   /** @type {string | undefined} */
@@ -105,7 +106,8 @@ export async function list(path, count, query = {}) {
     const page = await fetchPage(path, { ...query, limit: Math.min(MAX_PAGE, count - items.length), cursor });
     items.push(...page.items);
     cursor = page.next_cursor ?? undefined;
-  } while (cursor && items.length < count);
+    // A search of a large store takes many pages, which nobody wants once the address has changed.
+  } while (cursor && items.length < count && address === location.hash);
   return { items, hasMore: cursor !== undefined };
 }
 

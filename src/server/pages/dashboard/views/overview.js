@@ -20,6 +20,8 @@ const FOUND_ROWS = 20;
 const LISTED_EVENTS = 8;
 const DRAWN_EVENTS = 300;
 const MOST_FREEZES = 3;
+/** Totals that are older than this say so. */
+const FRESH_MS = 5000;
 
 /** @type {View} */
 export const overview = ({ query }) => (query.search ? found(query.search) : everything());
@@ -39,9 +41,11 @@ async function everything() {
   ]);
   const holds = holdsOf(locks.items, events.items);
   const latest = events.items.slice(0, LISTED_EVENTS);
+  const ageMs = Math.max(lockTotals.age_ms, stockTotals.age_ms);
   return () => [
     h("h1", { class: "unseen" }, "Overview"),
     totals(lockTotals, stockTotals),
+    ageMs > FRESH_MS && footnote(`The store is large, and was counted ${duration(ageMs)} ago`),
     prefixes().length > 0 && footnote(`This key sees only the names that start with ${prefixes().join(" or ")}`),
     freezeBanner(freezes.slice(0, MOST_FREEZES)),
     freezes.length > MOST_FREEZES && footnote(link(linkTo("freezes"), `All ${number(freezes.length)} freezes`)),
