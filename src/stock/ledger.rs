@@ -115,7 +115,11 @@ impl Stock {
                 return Ok(page);
             }
             let Ok(Some(_turn)) = scan.turn().await else { return Ok(page) };
-            part = self.read_part(&arguments).await?;
+            part = match self.read_part(&arguments).await {
+                // The ledger's end passed the reader while it waited. What it has read is still whole.
+                Err(StockError::MovementsGone) => return Ok(page),
+                part => part?,
+            };
         }
     }
 
