@@ -37,7 +37,7 @@ test-api: redis
 test-postgres: postgres
 	cargo test --locked --test it failure::postgres
 
-# `lockstock run` on a terminal, the recipes and the manual's sessions. Needs tmux, curl, jq and sqlite3.
+# `lockstock run` on a terminal, the recipes and the manual's sessions. Needs tmux, curl, jq, sqlite3 and Node.js.
 # OTHER_EVENTS=100000 makes the deploy gate's history outlast more events of other locks.
 test-command: redis postgres
 	cargo test --locked --test it cli:: -- --ignored
@@ -115,9 +115,10 @@ lint-lua:
 lint-shell:
 	git grep -lzE '^#!.*\b(ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck
 
-lint-web: $(node_tools) $(api_types)
+lint-web: $(node_tools) $(typescript_tools) $(api_types)
 	$(node_tools)/.bin/biome ci --error-on-warnings
 	$(node_tools)/.bin/tsc --project tests/browser
+	$(node_tools)/.bin/tsc --project tests/action.tsconfig.json
 
 lint-python: $(python_tools)
 	$(python_tools)/bin/ruff check --no-cache --line-length 120 --extend-select E501 bench tests/openapi

@@ -27,7 +27,7 @@ QUERIES = {
     "/locks/{name}/wait": ["timeout=1ms&until=released"],
     "/locks/{name}/waiters": ["limit=1000"],
     "/latches/{name}/wait": ["timeout=1ms"],
-    "/events": [*LISTS, "type=evicted&since=7d", "name=crowded&limit=1000"],
+    "/events": [*LISTS, "type=evicted&since=7d&until=1s&actor=nobody", "name=crowded&limit=1000"],
     "/stock": [*LISTS, "search=nowhere", "&".join(f"sku=sku-{number:07}" for number in range(100))],
     "/reservations": [*LISTS, "sku=hot"],
     "/movements": ["limit=1000", "sku=hot&newest_first=true&limit=1000", f"after={2**53 - 1}&wait=1ms"],

@@ -75,6 +75,8 @@ metrics! {
     DAMAGE: Counter = Counter::default();
     "lock_waiters", "Requests that wait for a lock on this instance",
     WAITERS: Gauge = Gauge::default();
+    "freezes", "Freezes in force",
+    FREEZES: Gauge = Gauge::default();
     "store_duration_seconds", "Time that the store took to answer",
     STORE_TIME: Histogram = Histogram::new(SHORT_BUCKETS);
     "store_errors", "Store calls that failed",

@@ -2,7 +2,7 @@
 -- One attempt to acquire a lock. A waiting request makes this same call each time that it is woken.
 --
 -- Arguments: name, id (the token's digest), request (tells apart requests of one token), ttl_ms, max_waiters
--- Optional:  owner, actor, mode, slots, keep_place_ms, idempotency, history_ms,
+-- Optional:  owner, actor, subject, note, mode, slots, keep_place_ms, idempotency, history_ms,
 --   priority, sequence, override_freeze, and for a pool permits, member or whole_pool
 --   reenter    add a count, if the token holds already
 --   may_wait   join the queue, or stay in it, if the lock cannot be had now
@@ -39,7 +39,7 @@ end
 -- The arguments that `create` honours. Any other takes the way through `acquire`.
 local IS_PLAIN = {
   name = true, id = true, request = true, ttl_ms = true, max_waiters = true, owner = true, actor = true,
-  may_wait = true, history_ms = true, keep_place_ms = true,
+  subject = true, note = true, may_wait = true, history_ms = true, keep_place_ms = true,
 }
 
 local function can_create(call)

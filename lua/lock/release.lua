@@ -2,7 +2,7 @@
 -- Takes one count off a token's hold, or all of them. A token that only waits gives up its place.
 --
 -- Arguments: name, id
--- Optional:  mode, all, actor, idempotency
+-- Optional:  mode, all, actor, subject, note, idempotency
 --   fence        release only the hold with this fence
 --   is_dry_run   only look for a refusal, before several locks are released together
 -- Answers: ok = counts left, replayed = counts left, not_held, mode_needed, idempotency_mismatch
@@ -20,7 +20,7 @@ local function release(call, lock, hold, place)
   elseif not place or call.fence then
     return releasing.take_counts(call, lock, hold and hold.fence == (call.fence or hold.fence) and hold)
   elseif not call.is_dry_run then
-    queue.remove(lock, place, 'superseded', call.actor)
+    queue.remove(lock, place, 'superseded', call)
     idempotency.save(call.idempotency, '0')
   end
   return { ok = 0 }

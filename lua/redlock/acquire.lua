@@ -4,6 +4,7 @@
 -- Arguments and answers: those of `lua/lock/acquire.lua`, and the arguments
 --   fence   which was chosen while the request had its turn
 --   counts  the whole counts of the hold, as the majority has them, if it is re-entered
+--   is_copy the hold exists on other nodes, so it passes no freeze
 
 local batch = require('runtime.batch')
 local fences = require('redlock.lib.fences')
@@ -36,7 +37,7 @@ local function acquire_again(call, lock, hold)
     local writes = call.mode == 'exclusive' and 1 or 0
     hold.fence = call.fence
     reentries.adopt(lock, hold, { fence = hold.fence, writes = writes, reads = 1 - writes })
-    holds.record('granted', lock, hold, call.actor)
+    holds.record('granted', lock, hold, call)
   end
   if call.counts and not reentries.adopt(lock, hold, call.counts) then
     return 'not_held'

@@ -64,12 +64,18 @@ pub struct LockEvent {
 pub struct EventDetails {
     #[serde(default, skip_serializing)]
     pub stamp: u64,
-    /// `granted`, `released`, `expired`, `evicted`, `queued` or `left`. Later releases may add types.
+    /// Of a hold: `granted`, `released`, `expired` or `evicted`. Of a waiter: `queued` or `left`. Else
+    /// `frozen`, `lifted`, `sequence_forgotten`, `pool_set`, `pool_deleted`, `halted` or `resumed`.
+    /// Later releases may add types.
     #[serde(rename = "type")]
     pub kind: String,
+    /// For a freeze it is the prefix, and for a halt it is empty.
     pub name: String,
     #[schema(required)]
     pub owner: Option<String>,
+    /// Empty if the event is about neither a hold nor a waiter.
+    #[serde(default)]
+    #[schema(required)]
     pub mode: String,
     /// 0 if the event is not about a hold.
     #[serde(default)]
@@ -78,15 +84,37 @@ pub struct EventDetails {
     /// The name of the API key that did it.
     #[schema(required)]
     pub actor: Option<String>,
+    /// The `sub` of the ID token that did it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// The `note` of the request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// With `granted`: the time since it joined the queue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waited_ms: Option<u64>,
-    /// With `left`: `gave_up`, `evicted`, `outdated` or `dropped`.
+    /// With `left`: `gave_up`, `evicted`, `outdated` or `dropped`. With a freeze or a halt: why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// With `granted`: true if an admin asked to override freezes.
+    /// With `granted`: true if it passed a freeze.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub override_freeze: Option<bool>,
+    /// With `granted`: the reason of the freeze that it passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub freeze: Option<String>,
+    /// With `frozen` and `lifted`: the freeze's times, as they were set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub starts_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires_at: Option<Timestamp>,
+    /// With `pool_set`: how many members it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    /// Only the events of freezes and halts have this. It is the same on each of RedLock's nodes.
+    #[serde(skip_serializing)]
+    pub change_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -106,4 +134,18 @@ pub struct EventList {
 }
 
 /// Every `type` of event.
-pub const EVENT_TYPES: [&str; 6] = ["granted", "released", "expired", "evicted", "queued", "left"];
+pub const EVENT_TYPES: [&str; 13] = [
+    "granted",
+    "released",
+    "expired",
+    "evicted",
+    "queued",
+    "left",
+    "frozen",
+    "lifted",
+    "sequence_forgotten",
+    "pool_set",
+    "pool_deleted",
+    "halted",
+    "resumed",
+];

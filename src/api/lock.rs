@@ -74,6 +74,9 @@ pub struct Freeze {
     /// No lock whose name starts with this gets a new holder.
     pub prefix: String,
     pub reason: String,
+    /// Null unless it was planned. It is in force from then on.
+    #[schema(value_type = Option<String>, format = DateTime, required)]
+    pub starts_at: Option<Timestamp>,
     #[schema(value_type = String, format = DateTime)]
     pub expires_at: Timestamp,
     /// The name of the API key that declared it.

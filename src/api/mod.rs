@@ -71,6 +71,10 @@ pub struct Identity {
     /// The name of the API key, or null where the service has no keys.
     #[schema(example = "ci")]
     pub name: Option<String>,
+    /// The `sub` of the ID token, or null for a stored key.
+    pub subject: Option<String>,
+    /// Whether it may send `override_freeze`.
+    pub may_override: bool,
     /// `read`, `write` or `admin`.
     #[schema(example = "write")]
     pub role: String,

@@ -47,6 +47,7 @@ codes! {
     Evicted = CONFLICT "evicted",
     Outdated = CONFLICT "outdated",
     Frozen = CONFLICT "frozen",
+    SeveralFreezes = CONFLICT "several_freezes",
     NoSuchMember = CONFLICT "no_such_member",
     InsufficientStock = CONFLICT "insufficient_stock",
     BuyerLimit = CONFLICT "buyer_limit",

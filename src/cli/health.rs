@@ -45,11 +45,15 @@ impl Halted {
   lockstock halted                     # what was lost
   lockstock stock import count.csv     # put the stock right
   lockstock resume")]
-pub struct Resume {}
+pub struct Resume {
+    /// What was put right, for the event
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+}
 
 impl Resume {
     pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
-        let done: Value = client.post(&["resume"], json!({})).await?;
+        let done: Value = client.post(&["resume"], json!({ "note": self.note })).await?;
         format.print(&done, || "the store is not halted now".into())
     }
 }

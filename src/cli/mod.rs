@@ -11,6 +11,7 @@ mod output;
 mod pool;
 mod run;
 mod signals;
+mod spreadsheet;
 mod stock;
 mod values;
 

@@ -30,13 +30,17 @@ pub struct LockPolicy {
     pub max_priority: Option<i64>,
     /// The least time for which their events are kept.
     pub history_ms: Option<u64>,
+    /// An admin may override freezes without this.
+    pub may_override: bool,
 }
 
 /// The server puts an `Arc<Caller>` into every request that reaches a feature's route.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Caller {
     /// The API key's name; none where no key is configured.
     pub name: Option<String>,
+    /// The `sub` of the caller's ID token, if it came with one.
+    pub subject: Option<String>,
     pub role: Role,
     /// None allows every name.
     pub prefixes: Option<Vec<String>>,
@@ -51,6 +55,7 @@ impl Caller {
     pub fn anonymous() -> Self {
         Self {
             name: None,
+            subject: None,
             role: Role::Admin,
             prefixes: None,
             policy: LockPolicy::default(),
@@ -85,6 +90,21 @@ impl Caller {
         Err(problem!(
             Forbidden,
             "This needs the role {needs}, and the key {key:?} has the role {has}."
+        ))
+    }
+
+    pub fn may_override(&self) -> bool {
+        self.role == Role::Admin || self.policy.may_override
+    }
+
+    pub fn admit_override(&self) -> Result<(), Problem> {
+        if self.may_override() {
+            return Ok(());
+        }
+        let key = self.actor();
+        Err(problem!(
+            Forbidden,
+            "`override_freeze` needs the role admin or `may_override`, and the key {key:?} has neither."
         ))
     }
 

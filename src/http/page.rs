@@ -28,12 +28,14 @@ pub struct PageFields {
 impl Fields for PageFields {}
 
 /// The last name that a page has passed, encoded so that it can be pasted into a URL as it is.
-pub struct Cursor(Name);
+/// Where a list has several items of one name, a second line says which.
+pub struct Cursor(String);
 
 impl<'de> Deserialize<'de> for Cursor {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let parse = |text: &str| {
-            Name::new(str::from_utf8(&URL_SAFE_NO_PAD.decode(text).ok()?).ok()?).map(Self)
+            let last = String::from_utf8(URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
+            Name::new(last.split('\n').next()?).map(|_| Self(last))
         };
         scalar(deserializer, || "the next_cursor of an earlier page".into(), parse)
     }

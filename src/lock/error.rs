@@ -12,8 +12,11 @@ use crate::store::StoreError;
 pub enum Refusal {
     Busy(Box<LockView>),
     Frozen(Box<Freeze>),
-    /// With the higher sequence.
-    Outdated(u64),
+    /// With the higher sequence, and whose it is.
+    Outdated {
+        latest: u64,
+        owner: Option<String>,
+    },
     UpgradeRefused,
     /// With the `slots` of those who share the lock.
     SlotsMismatch(u64),
@@ -26,6 +29,8 @@ pub enum Refusal {
     PoolInUse(Box<LockView>),
     TooManyFreezes,
     TooManyOwnFreezes(u64),
+    /// With those that the prefix has.
+    SeveralFreezes(Vec<Freeze>),
     Superseded,
     Evicted,
     QueueFull,

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
+use super::request::Author;
 use super::scripts::{Answer, LockStore, partly_applied};
 use super::service::Locks;
 use super::view::Freeze;
 use crate::limits::MAX_FREEZES;
-use crate::store::{Idempotency, Script, Shard, StoreError, Success, arguments};
+use crate::store::{Idempotency, SHARDS, Script, Shard, StoreError, Success, arguments};
 
 static SET: Script = Script::new("lock/freeze/set").change().urgent();
 static LIST: Script = Script::new("lock/freeze/list");
@@ -17,10 +18,17 @@ static LIST: Script = Script::new("lock/freeze/list");
 #[derive(Clone, Default, Serialize)]
 pub struct FreezeChange {
     pub prefix: String,
-    /// 0 ends the freeze.
+    /// 0 lifts.
     pub ttl_ms: u64,
+    /// A lift without one is of the prefix's only freeze, or with `all` of however many it has.
     pub reason: Option<String>,
-    pub actor: Option<String>,
+    pub all: bool,
+    /// By the store's clock. None is now.
+    pub starts_at: Option<u64>,
+    /// The same on each of RedLock's nodes, so that their copies of the event can be matched.
+    pub change_id: String,
+    #[serde(flatten)]
+    pub author: Author,
     /// How many freezes of this actor may be in force. None sets no limit but that for all.
     pub max_own: Option<usize>,
     pub idempotency: Option<Idempotency>,
@@ -34,16 +42,23 @@ pub struct Decided {
     pub is_new: bool,
 }
 
+impl Freeze {
+    /// A freeze is its prefix and its reason. No prefix has a line break, so this sorts by prefix first.
+    pub(super) fn sort_key(&self) -> String {
+        format!("{}\n{}", self.prefix, self.reason)
+    }
+}
+
 impl LockStore {
     /// Succeeds only once every shard has the change.
     pub async fn change_freeze(&self, change: &FreezeChange) -> Answer<Success<Decided>> {
-        let mut shards = Shard::hashed();
-        let first = shards.next().expect("there are shards");
-        let decided = match self.change_in_shard(first, change, None).await? {
+        let decided = match self.change_in_shard(Shard::FIRST, change, None).await? {
             Ok(decided) => decided,
             refused => return Ok(refused),
         };
-        let others = shards.map(|shard| self.change_in_shard(shard, change, Some(decided.value)));
+        let others = Shard::hashed()
+            .skip(1)
+            .map(|shard| self.change_in_shard(shard, change, Some(decided.value)));
         for answer in join_all(others.collect::<Vec<_>>()).await {
             if let Err(refusal) = answer.map_err(partly_applied)? {
                 return Ok(Err(refusal));
@@ -67,7 +82,7 @@ impl LockStore {
         let mut freezes = BTreeMap::new();
         for reply in self.store.run_on_shards(&LIST, arguments! {}).await? {
             for freeze in reply.value::<Vec<Freeze>>()? {
-                freezes.entry(freeze.prefix.clone()).or_insert(freeze);
+                freezes.entry(freeze.sort_key()).or_insert(freeze);
             }
         }
         Ok(freezes)
@@ -75,9 +90,10 @@ impl LockStore {
 }
 
 impl Locks {
-    /// Sorted by prefix. A freeze is in force unless a majority of the stores is without it.
-    pub(super) async fn freezes(&self) -> Result<Vec<Freeze>, StoreError> {
-        let found = self.backend.ask_majority(|store| async move { store.freezes().await }).await?;
+    /// Sorted, for the API key `key`. A freeze stands unless a majority of the stores is without it.
+    pub(super) async fn freezes(&self, key: &str) -> Result<Vec<Freeze>, StoreError> {
+        let read = self.backend.ask_majority(|store| async move { store.freezes().await });
+        let found = self.pacer.look_up(key, read, |_| SHARDS).await?;
         Ok(self.backend.unless_outvoted(&found))
     }
 }

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use super::error::{LockError, Refusal};
+use super::request::Author;
 use super::scripts::{Answer, LockStore, partly_applied};
 use super::service::Locks;
 use crate::api::Pool;
@@ -33,9 +34,10 @@ impl LockStore {
         &self,
         name: &str,
         members: &[Name],
+        author: &Author,
         idempotency: Option<Idempotency>,
     ) -> Answer<Success<PoolChange>> {
-        let call = SET.call(Shard::of(name), &arguments! { name, members, idempotency });
+        let call = SET.call(Shard::of(name), &arguments! { name, members, idempotency, ..author });
         let changed = self.store.run(call).await?.outcome::<PoolChange, _>()?;
         if changed.as_ref().is_ok_and(|changed| changed.value.has_waiters) {
             self.prune(name).await.map_err(partly_applied)?;
@@ -68,12 +70,14 @@ impl Locks {
         &self,
         name: Name,
         members: Vec<Name>,
+        author: Author,
         idempotency: Option<Idempotency>,
     ) -> Result<Success<PoolChange>, LockError> {
         let backend = self.backend.clone();
         // The pruning goes on if the caller hangs up, so that every waiter hears of the change.
         let work = self.lifecycle.run_to_completion(move |_| async move {
-            let changed = backend.with_queue(POOL)?.set_pool(&name, &members, idempotency).await?;
+            let changed =
+                backend.with_queue(POOL)?.set_pool(&name, &members, &author, idempotency).await?;
             changed.map_err(|refusal| refusal.of(&name))
         });
         let too_slow = |_| StoreError::Unknown("it did not answer in time".into());
@@ -112,9 +116,10 @@ impl Locks {
     pub(super) async fn delete_pool(
         &self,
         name: &str,
+        author: Author,
         idempotency: Option<Idempotency>,
     ) -> Result<Success<()>, LockError> {
-        let call = REMOVE.call(Shard::of(name), &arguments! { name, idempotency });
+        let call = REMOVE.call(Shard::of(name), &arguments! { name, idempotency, ..author });
         let reply = self.backend.with_queue(POOL)?.store.run(call).await?;
         reply.outcome()?.map_err(|refusal: Refusal| refusal.of(name))
     }

@@ -6,11 +6,31 @@ use serde::Serialize;
 
 use super::token::Target;
 use super::view::Mode;
+use crate::http::{Caller, Text};
 use crate::store::Idempotency;
 
 /// Each argument costs the store time, so those of an acquire are left out at their defaults.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+/// Who makes a change and what they say of it, for its event.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Author {
+    /// The name of the caller's API key.
+    #[serde(skip_serializing_if = "is_default")]
+    pub actor: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    subject: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    note: Option<String>,
+}
+
+impl Author {
+    pub fn new(caller: &Caller, note: &Option<Text>) -> Self {
+        let note = note.clone().map(|note| note.0);
+        Self { actor: caller.name.clone(), subject: caller.subject.clone(), note }
+    }
 }
 
 /// What an acquire asks of each of its locks.
@@ -26,9 +46,8 @@ pub struct Options {
     pub keep_place_ms: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub owner: Option<String>,
-    /// The name of the caller's API key.
-    #[serde(skip_serializing_if = "is_default")]
-    pub actor: Option<String>,
+    #[serde(flatten)]
+    pub author: Author,
     #[serde(skip_serializing_if = "is_default")]
     pub priority: i64,
     #[serde(skip_serializing_if = "is_default")]
@@ -136,7 +155,8 @@ pub struct Release {
     pub all: bool,
     /// Release only the hold with this fence.
     pub fence: Option<u64>,
-    pub actor: Option<String>,
+    #[serde(flatten)]
+    pub author: Author,
     pub idempotency: Option<Idempotency>,
     /// Only look for a refusal.
     #[serde(skip_serializing_if = "is_default")]
@@ -152,7 +172,8 @@ pub struct Eviction {
     /// Remove only the hold with this fence.
     pub fence: Option<u64>,
     pub only: Option<Only>,
-    pub actor: Option<String>,
+    #[serde(flatten)]
+    pub author: Author,
     pub idempotency: Option<Idempotency>,
     /// Holds with a higher fence stay.
     pub up_to_fence: Option<u64>,

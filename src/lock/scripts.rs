@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::error::Refusal;
-use super::request::{Acquire, Attempt, Eviction, Goal, Release, Renewal, Undo};
+use super::request::{Acquire, Attempt, Author, Eviction, Goal, Release, Renewal, Undo};
 use super::token::Target;
 use super::view::{Hold, Holder, LockView};
 use super::waiters::Waiters;
@@ -174,9 +174,11 @@ impl LockStore {
     pub async fn forget_sequence(
         &self,
         name: &str,
+        author: &Author,
         idempotency: Option<Idempotency>,
     ) -> Answer<Success<()>> {
-        let call = FORGET_SEQUENCE.call(Shard::of(name), &arguments! { name, idempotency });
+        let call =
+            FORGET_SEQUENCE.call(Shard::of(name), &arguments! { name, idempotency, ..author });
         self.store.run(call).await?.outcome()
     }
 

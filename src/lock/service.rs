@@ -10,7 +10,7 @@ use super::backend::{Backend, Prepared};
 use super::error::{LockError, Refusal};
 use super::events::Feed;
 use super::guard::Guard;
-use super::request::{Acquire, Eviction, Release, Renewal};
+use super::request::{Acquire, Author, Eviction, Release, Renewal};
 use super::scripts::{Answer, LockStore, may_be_applied, not_applied, partly_applied};
 use super::token::Target;
 use super::view::{Hold, LockView};
@@ -43,6 +43,7 @@ impl Locks {
         let open = |store: &Store| LockStore::new(store.clone(), lifecycle.clone(), max_waiters);
         let backend = Backend::new(stores, open);
         backend.stores().iter().for_each(LockStore::start_upkeep);
+        tokio::spawn(backend.clone().record_halts(stores.main.clone()));
         Arc::new(Self {
             feed: Feed::start(backend.clone()),
             pacer: stores.pacer.clone(),
@@ -139,10 +140,11 @@ impl Locks {
     pub(super) async fn forget_sequence(
         &self,
         name: &str,
+        author: &Author,
         idempotency: Option<Idempotency>,
     ) -> Result<Success<()>, LockError> {
         let store = self.backend.with_queue("`sequence`")?;
-        store.forget_sequence(name, idempotency).await?.map_err(|refusal| refusal.of(name))
+        store.forget_sequence(name, author, idempotency).await?.map_err(|refusal| refusal.of(name))
     }
 }
 

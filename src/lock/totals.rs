@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::timeout;
+
 use super::backend::{Backend, median};
 use super::list::Part;
 use super::service::Locks;
 use crate::api::{LockTotals, Timestamp};
 use crate::metrics;
 use crate::store::{
-    COUNT_WAIT, Count, Counts, Pacer, Script, Shard, StoreError, Totals, arguments,
+    COUNT_WAIT, Count, Counts, Pacer, Script, Shard, StoreError, StoreTime, Totals, arguments,
 };
 
 static TOTALS: Script = Script::new("lock/totals").calls_per_run(1);
@@ -73,9 +75,18 @@ impl Locks {
         Ok(LockTotals { age_ms: began.elapsed().as_millis() as u64, now, ..totals })
     }
 
-    pub async fn update_gauges(&self) {
-        if let Ok(count) = self.counts.latest(vec![String::new()], SCRAPE_TIME).await {
+    pub async fn update_gauges(&self, key: &str) {
+        let count = self.counts.latest(vec![String::new()], SCRAPE_TIME);
+        let (count, freezes) = tokio::join!(count, timeout(SCRAPE_TIME, self.freezes(key)));
+        if let Ok(count) = count {
             *metrics::LOCK_COUNT.lock() = Some((count.totals, count.began));
+        }
+        if let Ok(Ok(freezes)) = freezes {
+            let is_planned =
+                |at: Timestamp| Timestamp(StoreTime::wall_ms(at.0)).time_left().is_some();
+            let in_force =
+                freezes.iter().filter(|freeze| !freeze.starts_at.is_some_and(is_planned));
+            metrics::FREEZES.set(in_force.count() as i64);
         }
     }
 }

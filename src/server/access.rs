@@ -102,20 +102,12 @@ impl Access {
         let secret = bearer(headers).ok_or_else(|| {
             problem!(Unauthenticated, "Send an API key, as the header `Authorization: Bearer <key>`. In Swagger UI, press Authorize.")
         })?;
-        let key = keys.find(secret).ok_or_else(|| {
-            problem!(
-                Unauthenticated,
-                "This API key is not known. It may be mistyped, or have been removed."
-            )
-        })?;
-        if let Some(expired) = key.caller().expires_at.filter(|at| at.time_left().is_none()) {
-            return Err(problem!(
-                Unauthenticated,
-                "The API key {:?} expired at {expired}.",
-                key.caller().actor()
-            ));
-        }
-        Ok((key.caller().clone(), Some(key)))
+        keys.identify(secret).map(|(caller, key)| (caller, Some(key)))
+    }
+
+    /// See [`Keys::fetch_for`].
+    pub fn fetch_for(&self, headers: &HeaderMap) -> Option<impl Future<Output = ()> + use<>> {
+        self.keys.as_ref()?.fetch_for(bearer(headers)?)
     }
 }
 

@@ -16,9 +16,12 @@ use tower::Service;
 use super::access::{self, Access};
 use super::keys::Key;
 use super::request_log::RequestLog;
-use crate::http::{Code, Problem, Role};
+use crate::http::{Code, Problem, Role, Timestamp};
 use crate::limits::HEAD_BYTES;
 use crate::store::Pacer;
+
+/// A request's key, and when a stream that it opens must end.
+type KeyUntil = (Arc<Key>, Option<Timestamp>);
 
 pub struct Gate {
     access: Arc<Access>,
@@ -54,7 +57,7 @@ impl Gate {
                 Ok(answer) => answer.await?,
                 Err(problem) => problem.into_response(),
             };
-            log.finish(&mut response, key.as_ref().map(|key| key.caller().actor()));
+            log.finish(&mut response, key.as_ref().map(|(key, _)| key.caller().actor()));
             if response.extensions().get().is_some_and(|&code| ends_connection(code, has_body)) {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
@@ -67,13 +70,17 @@ impl Gate {
         &self,
         request: &mut Request,
         needed: Option<Role>,
-        key: &mut Option<Arc<Key>>,
+        key: &mut Option<KeyUntil>,
     ) -> Result<(), Problem> {
         check_head_size(request)?;
         self.access.check_origin_and_host(request.headers())?;
         let Some(needed) = needed else { return Ok(()) };
-        let caller;
-        (caller, *key) = self.access.identify(request.headers())?;
+        let (caller, found) = self.access.identify(request.headers())?;
+        *key = found.map(|key| {
+            // A keepalive stream outlasts its ID token, or a long job would lose its lock.
+            let expires_at = if needed == Role::Read { &caller } else { key.caller() }.expires_at;
+            (key, expires_at)
+        });
         caller.admit_role(needed)?;
         if needed > Role::Read {
             self.pacer.note_change();
@@ -110,10 +117,10 @@ fn ends_connection(refusal: Code, has_body: bool) -> bool {
 }
 
 /// A stream can stay open for days, and must not outlive the key that opened it.
-fn end_stream_with_key(response: Response, key: Option<Arc<Key>>) -> Response {
+fn end_stream_with_key(response: Response, key: Option<KeyUntil>) -> Response {
     let is_stream =
         || response.headers().get(CONTENT_TYPE).is_some_and(|it| it == "text/event-stream");
-    let Some(key) = key.filter(|_| is_stream()) else { return response };
-    let ended = async move { key.ended().await };
+    let Some((key, expires_at)) = key.filter(|_| is_stream()) else { return response };
+    let ended = async move { key.ended(expires_at).await };
     response.map(|body| Body::from_stream(body.into_data_stream().take_until(ended)))
 }

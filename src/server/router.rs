@@ -10,7 +10,7 @@ use axum::extract::Request;
 use axum::http::{Method, Uri};
 use axum::response::Response;
 use axum::routing::Route;
-use futures_util::future::Either;
+use futures_util::future::{Either, OptionFuture};
 use hyper::body::Incoming;
 use tower::layer::layer_fn;
 use tower::{Layer, Service, service_fn};
@@ -47,7 +47,7 @@ impl App {
             .merge(lock::routes(locks.clone()))
             .merge(stock::routes(stores, lifecycle, locks.clone(), options.retention()))
             .merge(latch::routes(stores, lifecycle, window))
-            .merge(halt::routes(stores))
+            .merge(halt::routes(stores, locks.clone()))
             .merge(status::routes(stores, lifecycle, locks))
             .split_for_parts();
 
@@ -82,11 +82,20 @@ impl App {
         peer: SocketAddr,
     ) -> impl Future<Output = Result<Response, Infallible>> + use<> {
         request.extensions_mut().insert(Peer(peer));
-        if self.access.is_from_cors_origin(request.headers()) {
-            Either::Left(Box::pin(self.cross_origin.clone().call(request)))
-        } else {
-            Either::Right(self.router.clone().call(request))
+        let fetch = self.access.fetch_for(request.headers());
+        let is_cross_origin = self.access.is_from_cors_origin(request.headers());
+        if fetch.is_none() && !is_cross_origin {
+            return Either::Right(self.router.clone().call(request));
         }
+        let (mut cross_origin, mut router) = (self.cross_origin.clone(), self.router.clone());
+        Either::Left(Box::pin(async move {
+            OptionFuture::from(fetch).await;
+            if is_cross_origin {
+                cross_origin.call(request).await
+            } else {
+                router.call(request).await
+            }
+        }))
     }
 }
 

@@ -76,7 +76,7 @@ async fn get_metrics(
     Extension(caller): Extension<Arc<Caller>>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Problem> {
-    locks.update_gauges().await;
+    locks.update_gauges(caller.actor()).await;
     let write = async {
         Ok(match headers.get(ACCEPT).and_then(|accepted| accepted.to_str().ok()) {
             Some(accepted) if accepted.contains("application/openmetrics-text") => (
@@ -99,6 +99,8 @@ async fn get_identity(
 ) -> Json<Identity> {
     Json(Identity {
         name: caller.name.clone(),
+        subject: caller.subject.clone(),
+        may_override: caller.may_override(),
         role: caller.role.as_str().into(),
         prefixes: caller.prefixes.clone(),
         expires_at: caller.expires_at.map(|at| at.to_string()),

@@ -45,7 +45,12 @@ impl Halt {
         self.to / 1000
     }
 
-    pub(super) fn what_was_lost(&self) -> String {
+    /// It is higher for every later loss.
+    pub fn last_lost(&self) -> u64 {
+        self.to
+    }
+
+    pub fn what_was_lost(&self) -> String {
         let what = if self.is_lasting { "writes" } else { "leases" };
         let until = instant(self.lost_until_ms());
         match self.lost_from_ms().map(instant) {
@@ -91,6 +96,11 @@ impl Store {
     /// Asks every shard, which also compares each with what this instance has seen.
     pub async fn halt(&self) -> Result<Option<Halt>, StoreError> {
         Ok(self.status().await?.halt)
+    }
+
+    /// What the latest runs have found.
+    pub fn known_halt(&self) -> Option<Halt> {
+        self.identity.losses.halt()
     }
 
     async fn status(&self) -> Result<Status, StoreError> {

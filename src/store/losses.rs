@@ -89,6 +89,10 @@ impl Losses {
         revisions.map(|revision| revision.number).fold(0, u64::wrapping_add)
     }
 
+    pub fn halt(&self) -> Option<Halt> {
+        merged_halt(&self.scopes.lock())
+    }
+
     pub fn seen(&self, scope: Scope) -> Seen {
         let scopes = self.scopes.lock();
         Seen {

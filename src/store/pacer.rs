@@ -19,7 +19,7 @@ const LONGEST_REST: Duration = Duration::from_secs(1);
 /// A scan starts no step later than this. That leaves the step time to end before the request must.
 const SCAN_TIME: Duration = Duration::from_secs(2);
 /// No step is this long on a store that works.
-const SLOW_STEP: Duration = Duration::from_secs(1);
+const SLOW_STEP: Duration = Duration::from_millis(1800);
 /// A look-up of no more items costs about as much as a write.
 const FEW_ITEMS: usize = 10;
 

@@ -31,6 +31,9 @@ impl Shard {
     /// The shard for data that one script must be able to change together, whatever its names.
     pub const GLOBAL: Self = Self(SHARDS as u8);
 
+    /// It decides on freezes, and has the events that are about no one lock.
+    pub const FIRST: Self = Self(0);
+
     /// The whole name is hashed: braces in it choose nothing.
     pub fn of(name: &str) -> Self {
         Self((checksum(name) % SHARDS as u16) as u8)

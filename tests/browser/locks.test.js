@@ -130,3 +130,28 @@ scenario("pools and latches are shown, and an admin freezes and lifts", async (s
   await granted;
   await panel(page, "Freezes").waitFor({ state: "detached" });
 });
+
+scenario("a freeze is planned, and lifting one spares a colleague's newer freeze", async (start) => {
+  const { call, open } = await start();
+  await call("PUT", "/freezes/prod:", { reason: "Holiday", ttl: "1h" });
+  const page = await open("/#/freezes");
+  await page.getByRole("button", { name: "Lift prod:" }).click();
+  await call("PUT", "/freezes/prod:", { reason: "Incident 13", ttl: "1h" });
+  await page.getByLabel("Note").fill("Back early");
+  await page.getByRole("dialog").getByRole("button", { name: "Lift" }).click();
+  await page.locator(".freeze", { hasText: "Holiday" }).waitFor({ state: "detached" });
+  await page.locator(".freeze", { hasText: "Incident 13" }).waitFor();
+
+  await page.getByRole("button", { name: "Freeze…" }).click();
+  await page.getByLabel("Names that start with").fill("prod:*");
+  await page.getByLabel("Reason").fill("Sale");
+  await page.getByLabel("Starting at").fill(new Date(Date.now() + 7 * 86_400_000).toISOString().slice(0, 16));
+  await page.getByRole("dialog").getByRole("button", { name: "Freeze" }).click();
+  await page.getByRole("dialog").getByRole("alert").getByText("no pattern").waitFor();
+  await page.getByLabel("Names that start with").fill("prod:");
+  await page.keyboard.press("Enter");
+  await page.locator(".freeze", { hasText: "Sale" }).getByText("planned").waitFor();
+
+  await page.getByRole("link", { name: "Events" }).click();
+  await page.getByRole("row", { name: /lifted prod:.*Holiday.*Back early/ }).waitFor();
+});

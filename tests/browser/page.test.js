@@ -72,7 +72,8 @@ scenario("long names and markup show whole and as text in every view, on a phone
   await call("PUT", `/freezes/${path}`, { reason: owner, ttl: "1h" });
   const page = await open("/", PHONE);
   for (const place of ["Locks", "Stock", "Timeline", "Events"]) {
-    await eventually(async () => (await panel(page, place).locator(".name").allInnerTexts()).sort(), names);
+    const shown = async () => new Set(await panel(page, place).locator(".name").allInnerTexts());
+    await eventually(async () => [...(await shown())].sort(), names);
   }
 
   const isCut = (text) => text.getBoundingClientRect().right > 360 || text.scrollWidth > text.clientWidth + 1;
@@ -127,7 +128,7 @@ scenario("a reader gets no button that changes anything, and is told when the se
   await call("PUT", "/freezes/dep", { reason: "Holiday", ttl: "1h" });
   const page = await open("/#/locks/deploy");
   await signIn(page, "viewer-key");
-  await page.getByText("Holiday").waitFor();
+  await panel(page, "Freezes").getByText("Holiday").waitFor();
   assert.deepEqual(await page.getByRole("button").allTextContents(), ["Sign out"]);
   child.kill("SIGKILL");
   await page.getByRole("alert").getByText("may be out of date").waitFor();

@@ -14,6 +14,7 @@ TEXT_FIELDS = {
     "member",
     "members",
     "names",
+    "note",
     "owner",
     "party",
     "reason",

@@ -1,33 +1,42 @@
+# Deploys each push to main: one at a time, and never an older run after a newer one.
+#
+# For a hotfix during a freeze, or a rollback, start it by hand. That run has the highest number, so no run that was
+# waiting, and no re-run of an older one, can undo it. Keep all three in this one file: each file counts its own runs.
 name: Deploy
 on:
   push:
     branches: [main]
+  workflow_dispatch:
+    inputs:
+      version:
+        description: The commit or tag to roll back to. Leave it empty for the head of main
+      hotfix:
+        description: Pass a freeze
+        type: boolean
+
+permissions:
+  contents: read
+  id-token: write
 
 jobs:
   deploy:
+    if: github.ref == 'refs/heads/main'
     runs-on: ubuntu-latest
     timeout-minutes: 60
+    # The ID token names the environment, and only `hotfix` may pass a freeze. Give that one required reviewers.
+    environment: ${{ inputs.hotfix && 'hotfix' || 'production' }}
     steps:
       - uses: actions/checkout@v5
+      - uses: actions/checkout@v5
+        with:
+          ref: ${{ inputs.version || github.sha }}
+          path: release
 
-      - id: lock
-        uses: ./.github/actions/lockstock
+      - uses: ./.github/actions/lockstock
         with:
           url: ${{ vars.LOCKSTOCK_URL }}
-          api-key: ${{ secrets.LOCKSTOCK_API_KEY }}
-          name: deploy
-          # An older run never deploys after a newer one.
+          name: prod:${{ github.repository }}:deploy
           sequence: ${{ github.run_number }}
-
-      - run: ./deploy.sh
-        env:
-          LOCKSTOCK_FENCE: ${{ steps.lock.outputs.fence }}
-
-      # Also after a failure or a cancellation, when it gives up the place in the queue.
-      - if: always() && steps.lock.outcome != 'skipped'
-        uses: ./.github/actions/lockstock
-        with:
-          action: release
-          url: ${{ vars.LOCKSTOCK_URL }}
-          api-key: ${{ secrets.LOCKSTOCK_API_KEY }}
-          name: deploy
+          override-freeze: ${{ inputs.hotfix }}
+          note: ${{ inputs.version || github.sha }}
+          run: cd release && ./deploy.sh

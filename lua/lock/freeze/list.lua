@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Reads the freezes in force in one shard.
+-- Reads the freezes of one shard that are in force or planned.
 --
 -- Answers: ok = freezes
 

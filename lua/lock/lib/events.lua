@@ -1,7 +1,9 @@
 -- Records what happens to locks. Each event has a stamp from its shard's counter, and a grant's stamp is its fence.
 --
 -- Every event goes into the shard's ring, where newer ones push it out. If its name keeps a history, it goes there too.
+-- What an auditor asks about also goes into `audit.lua`.
 
+local audit = require('lock.lib.audit')
 local batch = require('runtime.batch')
 local history = require('lock.lib.history')
 local ring = require('lock.lib.ring')
@@ -28,11 +30,12 @@ function events.raise_fence(fence)
   return fence
 end
 
--- `event` is { type, name, mode }, with any of the other fields of `Details` in `src/lock/events/event.rs`.
--- Returns its fence, which is new for a grant that has none. A fence that it brings raises the counter.
--- A waiter's events are noted only if its name keeps a history, or with `is_wanted`.
-function events.record(event, is_wanted)
-  local settings = ring.head().histories > 0 and history.find(event.name)
+-- `event` is { type, name }, with any of the other fields of `EventDetails` in `src/api/event.rs`. It takes its author
+-- from `call`, if there is one. Returns its fence, which is new for a grant that has none. A fence that it brings
+-- raises the counter. A waiter's events are noted only if its name keeps a history, or with `is_wanted`.
+function events.record(event, call, is_wanted)
+  local kind = audit.kind_of(event)
+  local settings = kind ~= 'store' and ring.head().histories > 0 and history.find(event.name)
   if settings and settings.keep_ms == 0 and not settings.claims then
     -- Nobody wants this history any more, and the next sweep drops it.
     settings = nil
@@ -43,7 +46,15 @@ function events.record(event, is_wanted)
   end
   local stamp = math.max(events.next_fence(), event.fence or 0)
   event.stamp, event.fence = stamp, event.fence or event.type == 'granted' and stamp or nil
+  if call then
+    event.actor, event.subject = call.actor, call.subject
+    -- Only an acquire has a `request`, and its note is about its grant alone.
+    event.note = (event.type == 'granted' or not call.request) and call.note or nil
+  end
   local record = cmsgpack.pack(event)
+  if kind then
+    audit.append(kind, stamp, record)
+  end
   ring.append(stamp, record)
   if settings then
     history.append(event.name, settings, stamp, record)

@@ -29,9 +29,9 @@ end
 local function evict_one(call, lock, hold, place)
   local is_meant = hold and hold.fence == (call.fence or hold.fence) and hold.fence <= (call.up_to_fence or hold.fence)
   if is_meant and call.only ~= 'waiter' then
-    holds.finish(lock, hold, 'evicted', call.actor)
+    holds.finish(lock, hold, 'evicted', call)
   elseif place and call.only ~= 'holder' and not call.fence and not call.up_to_fence then
-    queue.remove(lock, place, 'evicted', call.actor)
+    queue.remove(lock, place, 'evicted', call)
   else
     return succeed(call, 0)
   end
@@ -46,7 +46,7 @@ local function evict_all(call, lock)
     if batch.budget <= 0 then
       return { more = { evicted = evicted, up_to_fence = up_to_fence } }
     end
-    holds.finish(lock, hold, 'evicted', call.actor)
+    holds.finish(lock, hold, 'evicted', call)
     batch.budget, evicted, hold = batch.budget - 4, evicted + 1, oldest_hold(lock, 0)
   end
   -- This fails on any damage that a view would show, and so leads to `clear`.
@@ -77,7 +77,7 @@ local function clear(call)
     return repeated
   end
   indexes.erase(call.name)
-  events.record({ type = 'evicted', name = call.name, mode = 'exclusive', actor = call.actor })
+  events.record({ type = 'evicted', name = call.name, mode = 'exclusive' }, call)
   batch.notify('all', 'wake_shard', batch.shard)
   return succeed(call, call.evicted + 1)
 end

@@ -1,7 +1,8 @@
--- The freezes in force. Every shard has a copy of them all, so that an acquire can check them in its own step.
+-- The freezes, in force or planned. Every shard has a copy of them all, so that an acquire checks them in its own step.
 --
--- freezes  string  { version, entries } as MessagePack. An entry is { prefix, reason, actor, expires_at, version,
---                  forget_at }; one that has ended stays until `forget_at`, so that no older change brings it back
+-- freezes  string  { version, entries } as MessagePack. An entry is { prefix, reason, actor, starts_at, expires_at,
+--                  version, forget_at }. One that has ended stays until `forget_at`, so that no older change brings it
+--                  back. Without a reason, it stands for all the freezes that its prefix had
 -- frozen   zset    name -> the version under which a freeze held up that lock's waiters
 
 local batch = require('runtime.batch')
@@ -45,7 +46,7 @@ end
 function freezes.find(name)
   local found
   for _, entry in ipairs(freezes.load().entries) do
-    if entry.expires_at > (found and found.expires_at or batch.now_ms)
+    if entry.expires_at > (found and found.expires_at or batch.now_ms) and (entry.starts_at or 0) <= batch.now_ms
       and string.sub(name, 1, #entry.prefix) == entry.prefix then
       found = entry
     end

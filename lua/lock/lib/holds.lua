@@ -5,6 +5,7 @@
 
 local batch = require('runtime.batch')
 local events = require('lock.lib.events')
+local freezes = require('lock.lib.freezes')
 local sharing = require('lock.lib.sharing')
 local state = require('lock.lib.state')
 local undo = require('lock.lib.undo')
@@ -16,10 +17,10 @@ function holds.mode(hold)
   return hold.writes > 0 and 'exclusive' or 'shared'
 end
 
-function holds.record(type, lock, hold, actor)
-  events.record({
-    type = type, name = lock.name, mode = holds.mode(hold), fence = hold.fence, actor = actor, owner = hold.owner,
-  })
+-- Here and below, `call` is the call that causes the event. What time or upkeep does has none.
+function holds.record(type, lock, hold, call)
+  local event = { type = type, name = lock.name, mode = holds.mode(hold), fence = hold.fence, owner = hold.owner }
+  events.record(event, call)
 end
 
 function holds.save(lock, hold)
@@ -55,11 +56,12 @@ end
 
 -- Notes the event of a grant, which gives the hold its fence unless the call brings one.
 function holds.record_grant(hold, call, waited_ms)
+  local freeze = call.override_freeze and not call.is_copy and freezes.find(call.name) or nil
   hold.fence = events.record({
-    type = 'granted', name = call.name, mode = holds.mode(hold), fence = call.fence, actor = call.actor,
-    owner = call.owner, waited_ms = waited_ms, priority = call.priority, sequence = call.sequence,
-    override_freeze = call.override_freeze, members = hold.members,
-  })
+    type = 'granted', name = call.name, mode = holds.mode(hold), fence = call.fence, owner = call.owner,
+    waited_ms = waited_ms, priority = call.priority, sequence = call.sequence, members = hold.members,
+    override_freeze = freeze and true, freeze = freeze and freeze.reason,
+  }, call)
 end
 
 function holds.grant(lock, call, members, waited_ms)
@@ -101,7 +103,7 @@ function holds.acquire_again(lock, hold, call, added)
 end
 
 -- The one way in which a hold ends. `type` is 'released', 'expired' or 'evicted'.
-function holds.finish(lock, hold, type, actor)
+function holds.finish(lock, hold, type, call)
   -- Otherwise nothing shows that anybody heard of the grant, and its request may yet withdraw its claims.
   if type == 'released' or hold.is_seen or hold.added ~= 'grant' then
     undo.close(lock, hold)
@@ -121,7 +123,7 @@ function holds.finish(lock, hold, type, actor)
     state.clear(lock, 'slots')
     lock.next_slot = 0
   end
-  holds.record(type, lock, hold, actor)
+  holds.record(type, lock, hold, call)
   local held_ms = math.max(0, math.min(batch.now_ms, hold.deadline) - hold.since)
   batch.notify(batch.instance, 'ended', { held_ms = held_ms, has_expired = type == 'expired' })
   if lock.watched_until > batch.now_ms then
@@ -130,9 +132,9 @@ function holds.finish(lock, hold, type, actor)
 end
 
 -- Takes counts off a hold, and returns how many are left.
-function holds.subtract(lock, hold, writes, reads, actor)
+function holds.subtract(lock, hold, writes, reads, call)
   if writes == hold.writes and reads == hold.reads then
-    holds.finish(lock, hold, 'released', actor)
+    holds.finish(lock, hold, 'released', call)
     return 0
   end
   if reads > 0 and reads == hold.reads then

@@ -15,7 +15,7 @@ local leaving = {}
 local function undo_grant(call, lock, hold)
   local turn = { members = hold.members }
   hold.has_claims = nil
-  holds.finish(lock, hold, 'released', call.actor)
+  holds.finish(lock, hold, 'released', call)
   undo.withdraw_claims(call)
   if call.keep_place_ms > 0 and not (call.sequence and call.sequence < sequences.latest(lock)) then
     queue.leave(lock, queue.join(lock, call, turn), call.keep_place_ms)
@@ -35,7 +35,7 @@ local function undo_repeat(call, lock, hold)
   end
   idempotency.forget(call.idempotency)
   local writes = added == 'exclusive' and 1 or 0
-  holds.subtract(lock, hold, writes, 1 - writes, call.actor)
+  holds.subtract(lock, hold, writes, 1 - writes, call)
 end
 
 function leaving.step(call, lock, hold, place)
@@ -47,7 +47,7 @@ function leaving.step(call, lock, hold, place)
   if not own or own.request ~= call.request then
     instances.take_refusal(call)
   elseif place then
-    queue.leave(lock, place, place.keep_ms, 'gave_up', call.actor)
+    queue.leave(lock, place, place.keep_ms, 'gave_up', call)
   elseif hold.is_seen and not call.is_refused then
     return
   elseif hold.added == 'grant' and call.undo ~= 'place' then

@@ -34,11 +34,11 @@ function queue.wants_place(call)
   return call.may_wait or call.keep_place_ms > 0
 end
 
-function queue.record(type, lock, place, actor, reason)
+function queue.record(type, lock, place, call, reason)
   events.record({
-    type = type, name = lock.name, mode = place.mode, owner = place.owner, actor = actor, reason = reason,
+    type = type, name = lock.name, mode = place.mode, owner = place.owner, reason = reason,
     priority = place.priority, sequence = place.sequence,
-  }, place.wants_history)
+  }, call, place.wants_history)
 end
 
 -- Makes a place, which the caller must then `attach` or `leave`. One that starts with a `turn` has not queued.
@@ -64,7 +64,7 @@ function queue.join(lock, call, turn)
     if place.wants_history then
       retention.claim_for_place(call)
     end
-    queue.record('queued', lock, place, call.actor)
+    queue.record('queued', lock, place, call)
   end
   -- The turn of a request that only tries outdates nobody.
   if place.sequence and queue.wants_place(call) then
@@ -96,7 +96,7 @@ function queue.detach(lock, place, why)
 end
 
 -- The one way in which a place ends. `why` is one of REASONS, or 'granted'.
-function queue.remove(lock, place, why, actor)
+function queue.remove(lock, place, why, call)
   if why == 'evicted' and place.kept_until then
     evictions.note(lock.name, place)
   end
@@ -111,7 +111,7 @@ function queue.remove(lock, place, why, actor)
   lock.turns = lock.turns - (place.has_turn and 1 or 0)
   lock.sharers = lock.sharers - (place.mode == 'shared' and 1 or 0)
   if REASONS[why] and (why == 'evicted' or not place.never_queued) then
-    queue.record('left', lock, place, actor, REASONS[why])
+    queue.record('left', lock, place, call, REASONS[why])
   end
   if place.wants_history then
     retention.withdraw_for_place(lock.name, place.id)
@@ -119,9 +119,9 @@ function queue.remove(lock, place, why, actor)
 end
 
 -- A request ends without a grant. Its place is kept for `keep_ms`, or else removed.
-function queue.leave(lock, place, keep_ms, why, actor)
+function queue.leave(lock, place, keep_ms, why, call)
   if keep_ms == 0 then
-    return queue.remove(lock, place, why, actor)
+    return queue.remove(lock, place, why, call)
   end
   queue.detach(lock, place)
   place.kept_until = batch.now_ms + keep_ms
@@ -137,7 +137,7 @@ function queue.remove_outdated(lock, call, sequence)
     sequences.note_outdating(lock, sequence)
   end
   while id and batch.budget > 0 do
-    queue.remove(lock, select(2, state.get(lock, id)), 'outdated', call.actor)
+    queue.remove(lock, select(2, state.get(lock, id)), 'outdated', call)
     batch.budget, id = batch.budget - 4, sequences.find_lower(lock, sequence)
   end
   return id and 'again'

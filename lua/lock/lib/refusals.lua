@@ -19,7 +19,7 @@ local function lost_place(call, lock, hold, place)
   local own = hold or place
   if call.had_place and not (own and own.request == call.request) then
     local refusal = instances.take_refusal(call) or place and place.request and 'superseded'
-    return refusal == 'outdated' and { outdated = sequences.outdated_by(lock) } or refusal
+    return refusal == 'outdated' and sequences.refusal(lock, sequences.outdated_by(lock)) or refusal
   end
 end
 
@@ -58,9 +58,9 @@ local function outdated(call, lock, hold, place)
     return nil
   elseif place and place.request == call.request then
     queue.detach(lock, place)
-    queue.remove(lock, place, 'outdated', call.actor)
+    queue.remove(lock, place, 'outdated', call)
   end
-  return { outdated = latest }
+  return sequences.refusal(lock, latest)
 end
 
 local CHECKS = { evicted, members, slots_mismatch, upgrade, outdated }

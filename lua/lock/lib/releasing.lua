@@ -24,7 +24,7 @@ function releasing.take_counts(call, lock, hold)
   elseif call.is_dry_run then
     return { ok = 0 }
   end
-  local left = holds.subtract(lock, hold, writes, reads, call.actor)
+  local left = holds.subtract(lock, hold, writes, reads, call)
   idempotency.save(call.idempotency, batch.digits(left))
   return { ok = left }
 end

@@ -46,16 +46,17 @@ function ring.append(stamp, record)
 end
 
 -- Reads the records of the events numbered `first` to `last`, which must still be in the ring, oldest first.
-function ring.records(first, last)
+-- With `step`, it reads only every so many.
+function ring.records(first, last, step)
   local positions = {}
-  for number = first, last do
+  for number = first, last, step or 1 do
     positions[#positions + 1] = batch.digits(number % SIZE)
   end
   return #positions > 0 and batch.read('HMGET', ring.head().key, unpack(positions)) or {}
 end
 
-function ring.read(first, last)
-  local events = ring.records(first, last)
+function ring.read(first, last, step)
+  local events = ring.records(first, last, step)
   for index, record in ipairs(events) do
     events[index] = cmsgpack.unpack(record)
   end

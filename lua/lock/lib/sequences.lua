@@ -4,6 +4,7 @@
 -- claimed:NAME    string  the list of `claims.lua`, as MessagePack, for the grants that are not settled
 -- sequences:NAME  zset    id -> sequence, for the waiters that have one
 -- outdated:NAME   string  the sequence that last removed waiters, until they have had time to ask
+-- winner:NAME     string  { sequence, owner } as MessagePack, of the latest grant
 
 local batch = require('runtime.batch')
 local claims = require('lock.lib.claims')
@@ -43,10 +44,16 @@ function sequences.granted(name)
   return claims.highest(list, settled)
 end
 
+local function note_winner(call)
+  local winner = cmsgpack.pack({ sequence = call.sequence, owner = call.owner })
+  batch.write('SET', key('winner', call.name), winner, 'PXAT', digits(batch.now_ms + GRANTED_MS))
+end
+
 function sequences.claim(call)
   local settled, list = load(call.name)
   if call.sequence >= (settled or 0) then
     save(call.name, settled, list, claims.add(list, call.request, call.sequence))
+    note_winner(call)
     return true
   end
 end
@@ -63,7 +70,7 @@ function sequences.withdraw(call)
 end
 
 function sequences.forget_granted(name)
-  batch.write('UNLINK', key('sequence', name), key('claimed', name))
+  batch.write('UNLINK', key('sequence', name), key('claimed', name), key('winner', name))
 end
 
 -- The highest that waits or was granted, or 0.
@@ -80,6 +87,15 @@ end
 -- What a removed waiter is told. The request that removed it may have left again since.
 function sequences.outdated_by(lock)
   return math.max(sequences.latest(lock), tonumber(batch.read('GET', key('outdated', lock.name)) or 0))
+end
+
+-- The refusal of a request that is below the sequence `latest`. It names that one's owner, if it is still known.
+function sequences.refusal(lock, latest)
+  local id = lock.waiters > 0
+    and batch.read('ZRANGEBYSCORE', state.set(lock, 'sequences'), digits(latest), digits(latest), 'LIMIT', '0', '1')[1]
+  local stored = batch.read('GET', key('winner', lock.name))
+  local winner = id and select(2, state.get(lock, id)) or stored and cmsgpack.unpack(stored) or {}
+  return { outdated = { latest = latest, owner = winner.sequence == latest and winner.owner or nil } }
 end
 
 -- The id of a waiter with a lower sequence, if there is one.

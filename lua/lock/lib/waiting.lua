@@ -34,7 +34,7 @@ local function take_over(call, lock, place)
     queue.detach(lock, place, 'superseded')
     return place
   end
-  queue.remove(lock, place, 'superseded', call.actor)
+  queue.remove(lock, place, 'superseded', call)
   turns.hand_over(lock)
 end
 
@@ -72,7 +72,7 @@ end
 -- The answer to a request that gets nothing now, and waits no longer. Its place is kept or removed.
 function waiting.give_up(call, lock, place)
   if place then
-    queue.leave(lock, place, call.keep_place_ms, 'gave_up', call.actor)
+    queue.leave(lock, place, call.keep_place_ms, 'gave_up', call)
     turns.hand_over(lock)
   end
   local freeze = freeze_for(call)

@@ -1,10 +1,11 @@
 #!lua
 -- Makes a pool, or replaces its members. An added member is handed over at once.
 --
--- Arguments: name, members, idempotency
+-- Arguments: name, members, actor, subject, idempotency
 -- Answers: ok = { pool, is_new, has_waiters }, replayed = the same, idempotency_mismatch
 
 local batch = require('runtime.batch')
+local events = require('lock.lib.events')
 local idempotency = require('runtime.idempotency')
 local pools = require('lock.lib.pools')
 local transition = require('lock.lib.transition')
@@ -21,6 +22,7 @@ local function set(call, lock)
   batch.write('SET', pools.key(call.name), cmsgpack.pack(call.members))
   batch.write('ZADD', batch.prefix .. 'pools', '0', call.name)
   lock.pool, lock.member_set = call.members, nil
+  events.record({ type = 'pool_set', name = call.name, size = #call.members }, call)
   idempotency.save(call.idempotency, result)
   return { ok = outcome(result) }
 end

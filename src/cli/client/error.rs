@@ -99,7 +99,8 @@ impl From<Error> for Failure {
             Kind::NotLockstock(_) | Kind::NoConnection | Kind::NoAnswer => UNAVAILABLE,
         };
         let message = if error.is(Code::Unauthenticated) {
-            "the API key is missing, unknown or expired: set LOCKSTOCK_API_KEY".into()
+            let said = error.detail.split(". ").next().unwrap_or_default().trim_end_matches('.');
+            format!("the API key is missing, unknown or expired: set LOCKSTOCK_API_KEY ({said})")
         } else if error.needs_upgrade() {
             let said = error.detail.split(". ").next().unwrap_or_default();
             format!("the service is older than this command: upgrade it, or check --url ({said})")

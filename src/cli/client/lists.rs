@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Answer, Client, given};
+use super::{Answer, Client, query_pairs};
 use crate::cli::failure::Failure;
 use crate::limits::MAX_PAGE;
 
@@ -29,7 +29,7 @@ impl Client {
         let mut left = limit.unwrap_or(u64::MAX);
         loop {
             query["limit"] = left.min(MAX_PAGE).into();
-            let request = self.request(Method::GET, path).query(&given(query.clone()));
+            let request = self.request(Method::GET, path).query(&query_pairs(&query));
             let Page { items, next_cursor } = self.send(request).await?;
             left = left.saturating_sub(items.len() as u64);
             each(items)?;

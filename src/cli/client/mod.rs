@@ -2,6 +2,7 @@
 
 mod address;
 mod answer;
+mod credential;
 mod error;
 mod lists;
 mod retry;
@@ -24,6 +25,7 @@ pub use service::Service;
 use super::failure::Failure;
 use super::output;
 use crate::api::{Code, ProblemBody};
+use credential::Credential;
 use error::{Kind, is_unknown_ca, root_cause};
 use subject::Subject;
 
@@ -48,9 +50,20 @@ pub fn given(mut fields: Value) -> Value {
     fields
 }
 
+/// The same as a query, in which a list is its field repeated.
+pub fn query_pairs(fields: &Value) -> Vec<(&str, &Value)> {
+    let mut pairs = Vec::new();
+    for (name, value) in fields.as_object().into_iter().flatten() {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        pairs.extend(values.iter().filter(|it| !it.is_null()).map(|it| (name.as_str(), it)));
+    }
+    pairs
+}
+
 pub struct Client {
     http: reqwest::Client,
     base: Url,
+    credential: Credential,
     pub retry_for: Duration,
 }
 
@@ -68,7 +81,10 @@ impl Client {
     }
 
     /// Sends `request` once, and returns a 2xx response with its body unread.
-    pub async fn open(&self, request: RequestBuilder) -> Result<Response, Error> {
+    pub async fn open(&self, mut request: RequestBuilder) -> Result<Response, Error> {
+        if let Some(key) = self.credential.current().await? {
+            request = request.bearer_auth(key);
+        }
         let response = request.send().await.map_err(|error| self.no_answer(&error))?;
         let status = response.status();
         if status.is_success() {
@@ -151,6 +167,10 @@ impl Client {
         fields: Value,
     ) -> Result<T, Error> {
         self.change(self.request(Method::POST, path).json(&given(fields))).await
+    }
+
+    pub async fn delete_with(&self, path: &[&str], fields: Value) -> Result<Value, Error> {
+        self.change(self.request(Method::DELETE, path).query(&given(fields))).await
     }
 
     pub async fn delete(&self, path: &[&str]) -> Result<Value, Error> {

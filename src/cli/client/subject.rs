@@ -16,6 +16,8 @@ pub enum Subject {
     One { field: &'static str, name: String, may_be_empty: bool },
     /// The answer's `list` has these `names` in `field`, and no others.
     Several { list: &'static str, field: &'static str, names: BTreeSet<String> },
+    /// Every event of the answer is of this lock, or of a freeze on a prefix of it.
+    EventsOf(String),
     /// No item of the answer has another value in these fields.
     Filtered(Vec<(String, String)>),
 }
@@ -46,9 +48,13 @@ impl Subject {
             ["stock" | "stock-adjustments"] if method != Method::GET => {
                 Self::Several { list: "items", field: "sku", names: names(&body()["items"], "sku") }
             }
+            ["events"] => match request.url().query_pairs().find(|(key, _)| key == "name") {
+                Some((_, name)) => Self::EventsOf(name.into()),
+                None => Self::Filtered(Vec::new()),
+            },
             _ => {
                 let query = request.url().query_pairs().into_owned();
-                Self::Filtered(query.filter(|(key, _)| key == "name" || key == "sku").collect())
+                Self::Filtered(query.filter(|(key, _)| key == "sku").collect())
             }
         }
     }
@@ -61,6 +67,12 @@ impl Subject {
                     || *may_be_empty && answer.as_object().is_some_and(|it| it.is_empty())
             }
             Self::Several { list, field, names: asked } => names(&answer[list], field) == *asked,
+            Self::EventsOf(name) => items(&answer["items"]).iter().all(|event| {
+                let is_freeze = event["type"] == "frozen" || event["type"] == "lifted";
+                event["name"]
+                    .as_str()
+                    .is_some_and(|its| its == name || is_freeze && name.starts_with(its))
+            }),
             Self::Filtered(filters) => filters.iter().all(|(field, asked)| {
                 names(&answer["items"], field).iter().all(|name| name == asked)
             }),
@@ -80,7 +92,7 @@ impl Subject {
                 named(field).is_none_or(|it| it == name) && name.starts_with(frozen)
             }
             Self::Several { field, names, .. } => named(field).is_none_or(|it| names.contains(it)),
-            Self::Filtered(_) => true,
+            Self::EventsOf(_) | Self::Filtered(_) => true,
         }
     }
 }

@@ -36,6 +36,8 @@ pub struct Hold {
     pub is_reentry: bool,
     /// False if the hold or place belongs to another command with the same token.
     pub must_release: bool,
+    /// For the event of its release.
+    pub note: Option<String>,
 }
 
 impl Hold {
@@ -56,7 +58,9 @@ impl Hold {
     }
 
     pub async fn release(&self, client: &Client) -> Result<HoldsLeft, Error> {
-        client.change(self.act(client, "release", json!({ "mode": self.mode }))).await
+        client
+            .change(self.act(client, "release", json!({ "mode": self.mode, "note": self.note })))
+            .await
     }
 
     fn act(&self, client: &Client, action: &str, mut fields: Value) -> RequestBuilder {

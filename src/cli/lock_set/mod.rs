@@ -4,6 +4,7 @@
 //! deadlock. `/multi-locks` would not do: it keeps no place in a queue when a connection is cut, and
 //! has one token, where a nested `run` needs one for each enclosing `run`.
 
+mod freezes;
 mod hold;
 mod lease;
 mod options;
@@ -68,6 +69,10 @@ impl<'a> LockSet<'a> {
         &self.holds
     }
 
+    pub fn note_on_release(&mut self, note: &str) {
+        self.holds.iter_mut().for_each(|hold| hold.note = Some(note.into()));
+    }
+
     /// Waits for every lock, then renews them all, because a grant does not say when its lease
     /// began. After a failure or a signal, nothing stays held.
     pub async fn acquire(
@@ -94,7 +99,12 @@ impl<'a> LockSet<'a> {
         let mut restarts = 0;
         loop {
             let mut failure = match self.acquire_each(&limit, at_least).await {
-                Ok(lease) => return Ok(lease),
+                Ok(Some(lease)) => return Ok(lease),
+                Ok(None) => {
+                    self.note_on_release("another of its locks is frozen");
+                    self.abandon().await;
+                    continue;
+                }
                 Err(failure) => failure,
             };
             match failure.status {
@@ -113,13 +123,20 @@ impl<'a> LockSet<'a> {
         }
     }
 
+    /// Gives None if a freeze began on one lock while it held others. Those must not stay held through it.
     async fn acquire_each(
         &mut self,
         limit: &WaitLimit,
         at_least: Duration,
-    ) -> Result<Lease, Failure> {
-        let client = self.client;
-        for name in BTreeSet::from_iter(self.options.names()) {
+    ) -> Result<Option<Lease>, Failure> {
+        let (client, names) = (self.client, BTreeSet::from_iter(self.options.names()));
+        let minds_freezes = names.len() > 1 && !self.options.override_freeze;
+        if minds_freezes {
+            freezes::wait_for_end(client, &names, &self.tokens, limit).await?;
+        }
+        for name in names {
+            let holds_others = minds_freezes && !self.holds.is_empty();
+            let token = self.tokens.earlier.get(name).cloned();
             let mut taken = Renewer::new(client, self.holds.clone(), Instant::now());
             let renew_acquired = async {
                 loop {
@@ -131,10 +148,11 @@ impl<'a> LockSet<'a> {
             tokio::select! {
                 outcome = self.acquire_one(name, limit) => outcome?,
                 lost = renew_acquired => return Err(lost),
+                () = freezes::wait_for_start(client, name, token.as_ref()), if holds_others => return Ok(None),
             }
         }
         let confirm = || renew(client, self.holds.clone(), Instant::now() + at_least);
-        limit.retry(confirm).await.map_err(Into::into)
+        Ok(Some(limit.retry(confirm).await?))
     }
 
     async fn acquire_one(&mut self, name: &str, limit: &WaitLimit) -> Result<(), Failure> {
@@ -147,6 +165,7 @@ impl<'a> LockSet<'a> {
             fence: None,
             is_reentry: false,
             must_release: true,
+            note: None,
         };
         if let Some(token) = self.tokens.earlier.get(name).cloned()
             && let Some(hold) = self.reenter(Hold { token, ..hold.clone() }, limit).await?

@@ -38,9 +38,12 @@ pub struct LockOptions {
     pub quiet: bool,
 
     /// Keep the lock's events this long: 1h to 400d, or 0 to ask for none
-    #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = values::history)]
+    #[arg(long, value_name = "DURATION", default_value = "90d", value_parser = values::history)]
     #[arg(help_heading = "Deploys")]
     history: Duration,
+    /// A remark for the event of the grant, such as the version that is deployed
+    #[arg(long, value_name = "TEXT", help_heading = "Deploys")]
+    note: Option<String>,
     /// Wait ahead of those with a lower priority: -100 to 100 [default: 0]
     #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = "Deploys")]
     #[arg(value_parser = clap::value_parser!(i8).range(-100..=100))]
@@ -51,9 +54,9 @@ pub struct LockOptions {
     /// The exit status when there is a higher --sequence
     #[arg(long, value_name = "STATUS", default_value_t = OUTDATED, help_heading = "Deploys")]
     pub outdated_exit: u8,
-    /// Take the lock despite a freeze, on the record (needs an admin key)
+    /// Take the lock despite a freeze, on the record (needs an admin key, or one with may_override)
     #[arg(long, help_heading = "Deploys")]
-    override_freeze: bool,
+    pub override_freeze: bool,
 
     /// Take a member of this pool
     #[arg(long, value_name = "NAME", value_parser = values::name, help_heading = "Pools")]
@@ -92,6 +95,7 @@ impl LockOptions {
             "owner": owner.unwrap_or_else(default_owner),
             "mode": (!is_pool).then(|| self.mode(name)),
             "slots": self.slots,
+            "note": self.note,
             "history": values::duration_field(self.history),
             "priority": self.priority,
             "sequence": self.sequence,

@@ -32,12 +32,15 @@ pub struct Evict {
     /// Do nothing unless it is of this kind
     #[arg(long, value_parser = ["holder", "waiter"], ignore_case = true)]
     only: Option<String>,
+    /// Why, for the event
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
 }
 
 impl Evict {
     pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
-        let Self { name, id, all, fence, only } = self;
-        let fields = json!({ "id": id, "all": all.then_some(true), "fence": fence, "only": only });
+        let Self { name, id, all, fence, only, note } = self;
+        let fields = json!({ "id": id, "all": all.then_some(true), "fence": fence, "only": only, "note": note });
         let answer: Answer<Eviction> = client.post(&["locks", &name, "evict"], fields).await?;
         let name = output::escaped(&name);
         format.print(&answer, || format!("evicted {} from {name}", answer.evicted))

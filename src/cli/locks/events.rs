@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
+use super::event_csv;
 use crate::api::{EVENT_TYPES, EventDetails, LockEvent};
-use crate::cli::client::{ANSWER_TIMEOUT, Answer, Backoff, Client, WaitLimit, given};
+use crate::cli::client::{ANSWER_TIMEOUT, Answer, Backoff, Client, WaitLimit, query_pairs};
 use crate::cli::failure::Failure;
 use crate::cli::output::{self, Format, cell, or_dash};
 use crate::cli::values;
@@ -20,14 +21,16 @@ use crate::cli::values;
 const LONGEST_SILENCE: Duration = Duration::from_secs(45);
 const DEFAULT_LIMIT: u64 = 100;
 
-/// Show who held a lock, who waited for it, and why they left
+/// Show who held a lock, who waited, who froze, evicted and overrode
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lockstock events deploy --since 7d
   lockstock events deploy --type granted --limit 1    # who deployed last
+  lockstock events --since 30d --type granted,frozen,lifted,evicted --csv > month.csv
+  lockstock events --since 30d --overrides
   lockstock events --prefix ci: --follow --json")]
 pub struct Events {
-    /// Only the events of this lock
+    /// Only the events of this lock, and the freezes that covered it
     #[arg(value_parser = values::name)]
     name: Option<String>,
     /// Only those of the locks whose names start with this
@@ -36,12 +39,24 @@ pub struct Events {
     /// Only those since then: a duration such as 7d, or an instant such as 2026-03-01T00:00:00Z
     #[arg(long, value_name = "WHEN")]
     since: Option<String>,
-    /// Only those of this kind
-    #[arg(long = "type", value_name = "TYPE", ignore_case = true, value_parser = EVENT_TYPES)]
-    kind: Option<String>,
-    /// How many to show, newest first [default: 100, or all with --since]
+    /// Only those before then
+    #[arg(long, value_name = "WHEN", conflicts_with = "follow")]
+    until: Option<String>,
+    /// Only those of these kinds. Repeat it, or separate them with commas
+    #[arg(long = "type", value_name = "TYPE", ignore_case = true, value_parser = EVENT_TYPES, value_delimiter = ',')]
+    kinds: Vec<String>,
+    /// Only what the API key with this name did
+    #[arg(long, value_name = "KEY")]
+    actor: Option<String>,
+    /// Only the grants that passed a freeze
+    #[arg(long, conflicts_with_all = ["kinds", "limit"])]
+    overrides: bool,
+    /// How many to show, newest first [default: 100, or all with --since or --overrides]
     #[arg(long, value_name = "N", conflicts_with = "follow")]
     limit: Option<u64>,
+    /// Print CSV, for a spreadsheet
+    #[arg(long, conflicts_with_all = ["follow", "json"])]
+    csv: bool,
     /// Print new events as they happen, one a line, after those of --since
     #[arg(long, short)]
     follow: bool,
@@ -52,11 +67,28 @@ impl Events {
         if self.follow {
             return self.follow(client, format).await;
         }
-        let limit = self.limit.or(self.since.is_none().then_some(DEFAULT_LIMIT));
-        let (mut list, rest) = client.list(&["events"], self.filter(), limit).await?;
-        list.json["next_cursor"] = json!(rest);
-        let headings = ["AT", "EVENT", "NAME", "MODE", "FENCE", "KEY", "OWNER", "DETAILS"];
-        format.print(&list, || output::list(&list, "no events", headings, row))?;
+        let limit =
+            self.limit.or((self.since.is_none() && !self.overrides).then_some(DEFAULT_LIMIT));
+        let (mut events, mut json) = (Vec::new(), Vec::new());
+        let mut csv_header = self.csv.then_some(event_csv::HEADER);
+        let take = |mut page: Vec<Answer<LockEvent>>| {
+            page.retain(|event| self.wants(event));
+            if self.csv {
+                output::write(csv_header.take().unwrap_or_default().as_bytes())?;
+                return output::write(&event_csv::rows(page.iter().map(|event| &event.value)));
+            }
+            for event in page {
+                json.push(event.json);
+                events.push(event.value);
+            }
+            Ok(())
+        };
+        let rest = client.pages(&["events"], self.filter(), limit, take).await?;
+        if !self.csv {
+            let headings = ["AT", "EVENT", "NAME", "MODE", "FENCE", "KEY", "OWNER", "DETAILS"];
+            let answer = json!({ "items": json, "next_cursor": rest });
+            format.print(&answer, || output::list(&events, "no events", headings, row))?;
+        }
         if self.limit.is_none() && rest.is_some() {
             output::say("there are older events: use --since or --limit");
         }
@@ -64,8 +96,13 @@ impl Events {
     }
 
     fn filter(&self) -> Value {
-        let Self { name, prefix, since, kind, .. } = self;
-        given(json!({ "name": name, "prefix": prefix, "since": since, "type": kind }))
+        let Self { name, prefix, since, until, actor, .. } = self;
+        let kinds = if self.overrides { json!(["granted"]) } else { json!(self.kinds) };
+        json!({ "name": name, "prefix": prefix, "since": since, "until": until, "actor": actor, "type": kinds })
+    }
+
+    fn wants(&self, event: &LockEvent) -> bool {
+        !self.overrides || event.details.override_freeze == Some(true)
     }
 
     /// Once the service has answered, outages are retried without end.
@@ -73,7 +110,8 @@ impl Events {
         let (mut pause, mut last_id) = (Backoff::default(), None);
         let limit = WaitLimit::new(None, client.retry_for);
         loop {
-            let mut request = client.request(Method::GET, &["events"]).query(&self.filter());
+            let mut request =
+                client.request(Method::GET, &["events"]).query(&query_pairs(&self.filter()));
             request = request.header(ACCEPT, "text/event-stream");
             if let Some(id) = &last_id {
                 request = request.header("Last-Event-ID", id);
@@ -85,7 +123,7 @@ impl Events {
             match opened {
                 Ok(stream) => {
                     output::say("following events");
-                    print_stream(stream, format, &mut last_id).await?;
+                    print_stream(stream, |event| self.wants(event), format, &mut last_id).await?;
                     output::say("the stream broke; it will resume where it stopped");
                 }
                 Err(error) if error.is_transient() && limit.may_retry() => {}
@@ -99,6 +137,7 @@ impl Events {
 /// Acts only on whole messages, so that one that is cut short is sent again and printed once.
 async fn print_stream(
     response: Response,
+    wants: impl Fn(&LockEvent) -> bool,
     format: &Format,
     last_id: &mut Option<String>,
 ) -> Result<(), Failure> {
@@ -113,6 +152,7 @@ async fn print_stream(
         match (message.event.as_deref(), message.data) {
             (Some("gap"), _) => output::say("some events were missed"),
             (None, Some(data)) => match serde_json::from_str::<Answer<LockEvent>>(&data) {
+                Ok(event) if !wants(&event) => {}
                 Ok(event) => format.print(&event, || output::escaped(&row(&event).join("  ")))?,
                 Err(error) => output::say(&format!("an event cannot be read: {error}")),
             },
@@ -123,7 +163,8 @@ async fn print_stream(
 }
 
 fn row(LockEvent { at, details: event, .. }: &LockEvent) -> [String; 8] {
-    let [kind, name, mode] = [&event.kind, &event.name, &event.mode].map(cell);
+    let [kind, name, mode] = [&event.kind, &event.name, &event.mode]
+        .map(|it| if it.is_empty() { "-".into() } else { cell(it) });
     // An event that is not about a hold has the fence 0.
     let fence = or_dash(&(event.fence > 0).then_some(event.fence));
     [
@@ -145,8 +186,16 @@ fn details(event: &EventDetails) -> String {
         event.waited_ms.filter(|&ms| ms > 0).map(|ms| format!("waited {}", output::rounded_ms(ms))),
         event.sequence.map(|sequence| format!("sequence {sequence}")),
         event.priority.filter(|&it| it != 0).map(|priority| format!("priority {priority}")),
-        (event.override_freeze == Some(true)).then(|| "with --override-freeze".into()),
+        event.override_freeze.map(|_| "with --override-freeze".into()),
+        event.freeze.as_ref().map(|reason| format!("passed {reason:?}")),
+        event
+            .starts_at
+            .zip(event.expires_at)
+            .map(|(from, until)| format!("from {from} until {until}")),
+        event.size.map(|size| output::plural(size, "member")),
         event.members.as_ref().map(|members| format!("with {}", output::joined(members))),
+        event.subject.as_ref().map(|subject| format!("as {subject}")),
+        event.note.as_ref().map(|note| format!("note: {note}")),
     ];
     details.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -122,6 +122,9 @@ pub struct Release {
     /// Which hold to release, where the token has both
     #[arg(long, value_parser = ["exclusive", "shared"], ignore_case = true)]
     mode: Option<String>,
+    /// A remark for the event
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
     #[command(flatten)]
     held: Held,
 }
@@ -136,7 +139,7 @@ impl Release {
         if names.is_empty() {
             return format.print(&json!({ "locks": [] }), String::new);
         }
-        let fields = json!({ "all": self.all, "mode": self.mode });
+        let fields = json!({ "all": self.all, "mode": self.mode, "note": self.note });
         let request = self.held.request(client, "release", fields).await?;
         let answer: Answer<Locks<HoldsLeft>> = client.change(request).await?;
         let describe = |lock: &HoldsLeft| match lock.count {

@@ -2,6 +2,7 @@
 
 mod acquire;
 mod admin;
+mod event_csv;
 mod events;
 mod hold;
 mod status;

@@ -221,8 +221,12 @@ impl Run {
         signals: &mut Signals,
     ) -> Result<(), Failure> {
         let status = match outcome.ending {
-            Ending::Exited { status } => status,
+            Ending::Exited { status } => {
+                lock_set.note_on_release(&format!("exit status {status}"));
+                status
+            }
             Ending::NotStarted { status, reason } => {
+                lock_set.note_on_release(&format!("not started, exit status {status}"));
                 lock_set.abandon().await;
                 return Err(Failure::new(status, reason));
             }
@@ -236,6 +240,7 @@ impl Run {
                         format!("{why}; {survivors} of the command's processes survived SIGKILL");
                     return Err(Failure::new(LOST, message));
                 }
+                lock_set.note_on_release("the command was stopped");
                 lock_set.abandon().await;
                 return Err(Failure::new(LOST, format!("{why}; the command was stopped")));
             }

@@ -4,11 +4,11 @@ use std::io::{IsTerminal, stdout};
 
 use serde_json::json;
 
-use super::spreadsheet;
 use crate::api::StockView;
 use crate::cli::client::{Client, given};
 use crate::cli::failure::Failure;
 use crate::cli::output::{self, LiveLine, plural};
+use crate::cli::spreadsheet;
 
 /// The byte order mark tells Excel that the file is UTF-8.
 pub const CSV_HEADER: &str = "\u{feff}sku,quantity,per_buyer\n";

@@ -5,7 +5,6 @@ mod export;
 mod history;
 mod import;
 mod reservation;
-mod spreadsheet;
 mod write;
 
 use reqwest::Method;

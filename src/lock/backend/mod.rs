@@ -17,7 +17,7 @@ use super::token::Target;
 use super::view::{Hold, LockView};
 use super::wait::Wait;
 use crate::store::{Store, StoreError, Stores, Success};
-use majority::Poll;
+use majority::{Poll, UNSETTLED_GRACE};
 pub use redlock::Prepared;
 use redlock::RedLock;
 pub use votes::{Votes, median};
@@ -71,6 +71,19 @@ impl Backend {
         F: Future<Output = Result<T, StoreError>> + Send + 'static,
     {
         Ok(Poll::of_any_majority(self.stores(), ask).await.answered(false)?.answers)
+    }
+
+    /// The same, but it gives slow stores longer. What is on a bare majority is found only if they all answer.
+    pub async fn ask_all<T: Send + 'static, F>(
+        &self,
+        ask: impl Fn(Arc<LockStore>) -> F,
+    ) -> Result<Vec<T>, StoreError>
+    where
+        F: Future<Output = Result<T, StoreError>> + Send + 'static,
+    {
+        let (stores, grace) = (self.stores(), Some(2 * UNSETTLED_GRACE));
+        let poll = Poll::take(stores.len(), stores.iter().cloned().map(ask), |_| false, grace);
+        Ok(poll.await.answered(false)?.answers)
     }
 
     /// Takes every lock or none. `acquires` are sorted by name.

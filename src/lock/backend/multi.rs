@@ -4,6 +4,7 @@
 //! A turn starts no lease and makes no event. Like any waiter, it is dropped if its instance dies.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
 
@@ -11,9 +12,13 @@ use crate::lock::error::LockError;
 use crate::lock::guard::{Grants, Guard, undo_all};
 use crate::lock::request::{Acquire, Attempt, Goal, Undo};
 use crate::lock::scripts::{LockStore, Progress, not_applied, partly_applied};
+use crate::lock::token::Target;
 use crate::lock::view::Hold;
 use crate::lock::wait::Wait;
 use crate::store::{StoreError, Success};
+
+/// A new freeze wakes nobody, so a request that keeps others out of some locks looks for one this often.
+const LOOK_FOR_FREEZE_EVERY: Duration = Duration::from_secs(1);
 
 pub async fn acquire(
     store: &Arc<LockStore>,
@@ -24,7 +29,7 @@ pub async fn acquire(
     let guard = |acquire| Guard::new(store, acquire, Undo::Reentry, Some(&wait.wake));
     let mut guards: Vec<_> = acquires.into_iter().map(guard).collect();
     loop {
-        let goals = gather_turns(&mut guards, wait).await?;
+        let goals = gather_turns(store, &mut guards, wait).await?;
         if let Some(holds) = start_leases(&mut guards, goals, wait).await? {
             return Ok((holds, guards));
         }
@@ -50,9 +55,13 @@ async fn check_all(store: &LockStore, acquires: &[Acquire], wait: &Wait) -> Resu
 }
 
 /// Waits until it has the turn at every lock, and gives the goal that is left for each.
-async fn gather_turns(guards: &mut [Guard], wait: &Wait) -> Result<Vec<Goal>, LockError> {
+async fn gather_turns(
+    store: &LockStore,
+    guards: &mut [Guard],
+    wait: &Wait,
+) -> Result<Vec<Goal>, LockError> {
     let mut goals = Vec::new();
-    while let Some((guard, later)) = guards[goals.len()..].split_first_mut() {
+    while let (earlier, [guard, later @ ..]) = guards.split_at_mut(goals.len()) {
         let attempt = Attempt { goal: Goal::Turn, may_wait: wait.has_time(), ..Attempt::default() };
         let queued = match guard.attempt(attempt).await {
             Ok(Progress::Ready { hold, .. }) => {
@@ -66,18 +75,39 @@ async fn gather_turns(guards: &mut [Guard], wait: &Wait) -> Result<Vec<Goal>, Lo
                 undo_all(guards, true).await?;
                 return Err(error);
             }
-            // Waiting for one lock while it has a place at a later one could deadlock.
-            Ok(_) => undo_all(later, true).await,
+            Ok(_) => settle_to_wait(store, earlier, guard, later).await,
             Err(error) => Err(error),
         };
         match queued {
-            Ok(()) => wait.until_woken().await?,
+            Ok(false) => wait.until_woken().await?,
+            Ok(true) => wait.sleep(LOOK_FOR_FREEZE_EVERY).await?,
             Err(error) => wait.retry_after(not_applied(error)).await?,
         }
         // It may have been woken for any of the locks, so it checks them all again.
         goals.clear();
     }
     Ok(goals)
+}
+
+/// Gives up what the request must not keep while it waits at `awaited`. Returns whether it keeps any turn.
+async fn settle_to_wait(
+    store: &LockStore,
+    earlier: &mut [Guard],
+    awaited: &Guard,
+    later: &mut [Guard],
+) -> Result<bool, StoreError> {
+    // Waiting for one lock while it has a place at a later one could deadlock.
+    undo_all(later, true).await?;
+    if earlier.is_empty() || awaited.acquire.options.override_freeze {
+        return Ok(false);
+    }
+    // A freeze may last for days, and must not take the other locks with it.
+    let is_frozen =
+        store.inspect(&Target::new(awaited.name(), None), false).await?.freeze.is_some();
+    if is_frozen {
+        undo_all(earlier, true).await?;
+    }
+    Ok(!is_frozen)
 }
 
 /// Gives None if a turn was lost meanwhile. Everything has then been undone.

@@ -39,30 +39,46 @@ impl LockEvent {
 
     /// This is the same for the copies of an event on RedLock's nodes, whose stamps differ.
     pub fn digest(&self) -> u64 {
-        let EventDetails { kind, name, fence, stamp, .. } = &self.details;
+        let EventDetails { kind, name, fence, stamp, change_id, reason, .. } = &self.details;
         let mut hasher = DefaultHasher::new();
-        (kind, name, if *fence == 0 { stamp } else { fence }).hash(&mut hasher);
+        match change_id {
+            Some(id) => (kind, name, id, reason).hash(&mut hasher),
+            None => (kind, name, if *fence == 0 { stamp } else { fence }).hash(&mut hasher),
+        }
         hasher.finish()
     }
 }
 
-/// Which events a caller wants and may see. `lua/lock/events.lua` applies it too.
+/// Which events a caller wants and may see. `lua/lock/lib/filter.lua` applies it too.
 #[derive(Clone, Serialize)]
 pub struct Filter {
     pub name: Option<String>,
     pub prefixes: Vec<String>,
     /// Empty for all.
     pub types: Vec<String>,
+    pub actor: Option<String>,
 }
 
 impl Filter {
     pub fn passes(&self, event: &LockEvent) -> bool {
-        let EventDetails { name, kind, .. } = &event.details;
-        self.name.as_ref().is_none_or(|wanted| wanted == name)
-            && self.prefixes.iter().any(|prefix| name.starts_with(prefix))
+        let EventDetails { name, kind, actor, change_id, .. } = &event.details;
+        let is_under_prefix = self.prefixes.iter().any(|prefix| name.starts_with(prefix));
+        // The name of a freeze is its prefix, and that of a halt is empty.
+        let has_name = match (&self.name, change_id) {
+            (Some(wanted), Some(_)) => !name.is_empty() && wanted.starts_with(name),
+            (None, Some(_)) => {
+                is_under_prefix || self.prefixes.iter().any(|it| it.starts_with(name))
+            }
+            (wanted, None) => {
+                is_under_prefix && wanted.as_ref().is_none_or(|wanted| wanted == name)
+            }
+        };
+        has_name
             && (self.types.is_empty() || self.types.contains(kind))
+            && (self.actor.is_none() || self.actor == *actor)
     }
 
+    /// The shards that have the events of the locks that are asked for.
     pub fn shards(&self) -> impl Iterator<Item = Shard> + use<> {
         let only = self.name.as_deref().map(Shard::of);
         Shard::hashed().filter(move |&shard| only.is_none_or(|only| only == shard))

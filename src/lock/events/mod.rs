@@ -5,6 +5,7 @@
 
 mod event;
 mod feed;
+mod halts;
 mod page;
 
 pub use event::Filter;

@@ -18,6 +18,7 @@ pub struct Window {
     pub after: Option<EventId>,
     /// By the store's clock.
     pub max_age_ms: Option<u64>,
+    pub min_age_ms: Option<u64>,
 }
 
 #[derive(Default)]
@@ -92,11 +93,12 @@ impl Backend {
         window: Window,
         limit: usize,
     ) -> Result<Vec<(Shard, ShardPage)>, StoreError> {
-        let nodes = self.ask_majority(|node| {
+        let nodes = self.ask_all(|node| {
             let filter = filter.clone();
             async move {
-                let reads = filter
-                    .shards()
+                let others = filter.shards().filter(|shard| *shard != Shard::FIRST);
+                let reads = others
+                    .chain([Shard::FIRST])
                     .map(|shard| read_shard(&node.store, shard, &filter, window, limit));
                 try_join_all(reads).await
             }
@@ -117,6 +119,8 @@ async fn read_shard(
         before: window.before.map_or(MAX_VERSION, |id| id.upper_stamp(shard)),
         after: window.after.map_or(0, |id| id.lower_stamp(shard)),
         max_age_ms: window.max_age_ms,
+        min_age_ms: window.min_age_ms,
+        only_freezes: !filter.shards().any(|its| its == shard),
         limit,
     };
     Ok((shard, store.run(EVENTS.call(shard, &arguments)).await?.value()?))

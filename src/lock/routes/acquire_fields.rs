@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::common::{Meaning, ModeField};
 use crate::http::{
-    Count, Flag, Input, Millis, Name, Problem, Role, Signed, Text, Ttl, Wait, Warnings,
-    invalid_field, refuse_missing_value,
+    Count, Flag, Input, Millis, Name, Problem, Signed, Text, Ttl, Wait, Warnings, invalid_field,
+    refuse_missing_value,
 };
 use crate::limits::{MAX_HISTORY_MS, MAX_KEEP_PLACE_MS, MAX_VERSION, MIN_HISTORY_MS};
-use crate::lock::request::{Acquire, Options, is_default};
+use crate::lock::request::{Acquire, Author, Options, is_default};
 use crate::lock::service::Locks;
 use crate::lock::token::{Target, Token};
 
@@ -38,6 +38,9 @@ macro_rules! acquire_fields {
             /// A label for people. It grants nothing.
             #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
             owner: Option<crate::http::Text>,
+            /// It goes into the event of the grant.
+            #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
+            note: Option<crate::http::Text>,
             /// `exclusive` (also `write`) or `shared` (also `read`). A lock is exclusive unless told
             /// otherwise, and a pool is shared.
             #[schema(value_type = Option<String>)]
@@ -56,7 +59,8 @@ macro_rules! acquire_fields {
             /// Keep this name's events for so long from now on: 1h to 400d. 0 asks for nothing.
             #[schema(value_type = Option<String>)]
             history: Option<super::acquire_fields::History>,
-            /// For admins: wait for holders only, and not for a freeze or for other waiters.
+            /// Wait for holders only, and not for a freeze or for other waiters. It needs an admin key, or
+            /// one with `may_override`.
             #[schema(value_type = Option<bool>)]
             override_freeze: Option<crate::http::Flag>,
             /// In place of the header `Lock-Token`. Without either, one is generated.
@@ -70,6 +74,7 @@ macro_rules! acquire_fields {
                     ttl: self.ttl,
                     wait: self.wait,
                     owner: &self.owner,
+                    note: &self.note,
                     mode: self.mode,
                     reenter: self.reenter,
                     priority: self.priority,
@@ -88,6 +93,7 @@ pub struct SharedFields<'a> {
     pub ttl: Option<Ttl>,
     pub wait: Option<Wait>,
     pub owner: &'a Option<Text>,
+    pub note: &'a Option<Text>,
     pub mode: Option<ModeField>,
     pub reenter: Option<Flag>,
     pub priority: Option<Priority>,
@@ -152,7 +158,7 @@ impl SharedFields<'_> {
         }
         let override_freeze = Flag::is_set(self.override_freeze);
         if override_freeze {
-            caller.admit_role(Role::Admin)?;
+            caller.admit_override()?;
         }
         let priority = self.priority.map(|priority| priority.0);
         Ok(Options {
@@ -160,7 +166,7 @@ impl SharedFields<'_> {
             ttl_ms: caller.lease_ms(self.ttl, DEFAULT_TTL_MS)?,
             reenter: Flag::is_set(self.reenter),
             owner: self.owner.clone().map(|owner| owner.0),
-            actor: caller.name.clone(),
+            author: Author::new(caller, self.note),
             priority: caller.priority(priority)?,
             has_own_priority: priority.is_some_and(|priority| priority != 0),
             sequence: self.sequence.given(),

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::common::{Fence, Meaning, NamePath, keywords};
 use crate::api::Eviction;
 use crate::http::{Fields, Flag, KeyHeader, Named, NoFields, Problem, Text, invalid_field};
-use crate::lock::request::{self, Only};
+use crate::lock::request::{self, Author, Only};
 use crate::lock::service::Locks;
 use crate::lock::token::Target;
 use crate::store::Success;
@@ -32,6 +32,9 @@ pub struct EvictRequest {
     /// Only a `holder`, or only a `waiter`: the same `id` is first one and then the other.
     #[schema(value_type = Option<String>)]
     only: Option<Only>,
+    /// It goes into the event.
+    #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
+    note: Option<Text>,
 }
 
 keywords!(Only, "holder or waiter", "holder" => Self::Holder, "waiter" => Self::Waiter);
@@ -64,7 +67,7 @@ pub async fn evict_from_lock(
         all,
         fence,
         only,
-        actor: input.caller.name.clone(),
+        author: Author::new(&input.caller, &input.fields.note),
         idempotency: input.idempotency([&name, ""], meaning, locks.idempotency_window)?,
         ..Default::default()
     };
@@ -87,5 +90,8 @@ pub async fn forget_sequence(
     Named(name, input): Named<NoFields>,
 ) -> Result<Success<StatusCode>, Problem> {
     let key = input.idempotency([&name, ""], (), locks.idempotency_window)?;
-    Ok(locks.forget_sequence(&name, key).await?.map(|()| StatusCode::NO_CONTENT))
+    Ok(locks
+        .forget_sequence(&name, &Author::new(&input.caller, &None), key)
+        .await?
+        .map(|()| StatusCode::NO_CONTENT))
 }

@@ -30,19 +30,25 @@ const MAX_AGE: Duration = Duration::from_hours(24 * 3650);
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct EventFields {
-    /// Only this lock.
+    /// Only this lock, with the freezes that covered it.
     #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
     name: Option<Name>,
     /// Only locks whose names start with this.
     #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
     prefix: Option<Text>,
-    /// Only these: `granted`, `released`, `expired`, `evicted`, `queued` or `left`.
+    /// Only these, such as `granted`, `evicted` or `frozen`.
     #[serde(rename = "type")]
-    #[param(value_type = Option<Vec<String>>, max_items = 6)]
-    types: Option<NameList<6>>,
+    #[param(value_type = Option<Vec<String>>, max_items = 13)]
+    types: Option<NameList<{ EVENT_TYPES.len() }>>,
+    /// Only what the API key with this name did.
+    #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
+    actor: Option<Text>,
     /// Only events since then: a duration such as `7d`, or an RFC 3339 instant. A stream starts with them.
     #[param(value_type = Option<String>)]
-    since: Option<Since>,
+    since: Option<Moment>,
+    /// Only events before then, written like `since`. Not for a stream.
+    #[param(value_type = Option<String>)]
+    until: Option<Moment>,
     /// 100 if omitted. A stream starts with this many recent events, or with none.
     #[param(value_type = Option<u32>, minimum = 1, maximum = 1000)]
     limit: Option<Limit>,
@@ -57,9 +63,14 @@ impl Fields for EventFields {
     }
 }
 
-struct Since(Window);
+/// A time by its age, or else as the id that the events of earlier instants end with.
+#[derive(Clone, Copy, Default)]
+struct Moment {
+    age_ms: Option<u64>,
+    id: Option<EventId>,
+}
 
-impl<'de> Deserialize<'de> for Since {
+impl<'de> Deserialize<'de> for Moment {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let accepted =
             || format!("a duration with a unit, such as 7d, or {}", written::INSTANT_RULE);
@@ -67,13 +78,8 @@ impl<'de> Deserialize<'de> for Since {
             let age = written::duration(text, Duration::ZERO..=MAX_AGE).ok();
             let stamp = written::instant_ms(text)
                 .map(|ms| StoreTime::store_us(ms * 1000).clamp(1, MAX_VERSION) - 1);
-            let (max_age_ms, after) =
-                (age.map(|age| age.as_millis() as u64), stamp.map(EventId::last_at));
-            (age.is_some() || stamp.is_some()).then_some(Self(Window {
-                before: None,
-                after,
-                max_age_ms,
-            }))
+            let (age_ms, id) = (age.map(|age| age.as_millis() as u64), stamp.map(EventId::last_at));
+            (age.is_some() || stamp.is_some()).then_some(Self { age_ms, id })
         })
     }
 }
@@ -88,7 +94,7 @@ impl<'de> Deserialize<'de> for Cursor {
 }
 
 fn filter(input: &Input<EventFields>) -> Result<Filter, Problem> {
-    let EventFields { name, prefix, types, .. } = &input.fields;
+    let EventFields { name, prefix, types, actor, .. } = &input.fields;
     if name.is_some() && prefix.is_some() {
         return Err(invalid_field("prefix", "cannot go with `name`: give one of the two"));
     }
@@ -101,12 +107,18 @@ fn filter(input: &Input<EventFields>) -> Result<Filter, Problem> {
         ));
     }
     let prefixes = input.caller.narrow(Text::or_empty(prefix));
-    Ok(Filter { name: name.as_deref().map(str::to_owned), prefixes, types })
+    Ok(Filter {
+        name: name.as_deref().map(str::to_owned),
+        prefixes,
+        types,
+        actor: actor.clone().map(|it| it.0),
+    })
 }
 
 /// Lock history
 ///
-/// Events, newest first. A name that was acquired with `history` keeps its own; others' are pushed out by newer ones.
+/// Events, newest first. Freezes, evictions, overrides and halts are kept for 400 days. A name that was acquired
+/// with `history` keeps all its events; others' are pushed out by newer ones.
 /// With `Accept: text/event-stream` it streams them as they happen, one JSON message each, and resumes from
 /// `Last-Event-ID`. An event named `gap` says that some may have been missed.
 #[utoipa::path(
@@ -120,19 +132,25 @@ pub async fn list_events(
     input: Input<EventFields>,
 ) -> Result<Response, Problem> {
     let (filter, fields) = (filter(&input)?, &input.fields);
-    let (since, limit) =
-        (fields.since.as_ref().map(|since| since.0), fields.limit.map(|limit| limit.0 as usize));
+    let (since, limit) = (
+        fields.since.map(|it| Window { after: it.id, max_age_ms: it.age_ms, ..Window::default() }),
+        fields.limit.map(|limit| limit.0 as usize),
+    );
     let read = async |window, limit| {
         let scan = locks.pacer.scan(input.caller.actor());
         read_in_time(locks.backend.events(&filter, window, limit, scan)).await?
     };
     if !input.wants_event_stream() {
-        let before = fields.cursor.as_ref().map(|cursor| cursor.0);
-        let window = Window { before, ..since.unwrap_or_default() };
+        let until = fields.until.unwrap_or_default();
+        let end = until.id.map(|id| EventId { stamp: id.stamp + 1, shard: 0 });
+        let before = fields.cursor.as_ref().map(|cursor| cursor.0).into_iter().chain(end).min();
+        let window = Window { before, min_age_ms: until.age_ms, ..since.unwrap_or_default() };
         let page = read(window, limit.unwrap_or(DEFAULT_PAGE as usize)).await?;
         return Ok(Json(EventList { items: page.events, next_cursor: page.next }).into_response());
     }
-    if fields.cursor.is_some() {
+    if fields.until.is_some() {
+        return Err(invalid_field("until", "is for pages: a stream has no end"));
+    } else if fields.cursor.is_some() {
         return Err(invalid_field(
             "cursor",
             "is for pages: a stream resumes from the header Last-Event-ID",

@@ -16,7 +16,7 @@ use super::common::{Fence, ModeField, TokenHeader};
 use super::release::ReleaseFields;
 use crate::api::{Grant, Grants, Hold, HoldsLeft, MultiHoldsLeft};
 use crate::http::{
-    Fields, Flag, Input, KeyHeader, Name, NameList, Problem, Ttl, Warned, invalid_field,
+    Fields, Flag, Input, KeyHeader, Name, NameList, Problem, Text, Ttl, Warned, invalid_field,
 };
 use crate::limits::MULTI_LOCK_NAMES;
 use crate::lock::request::{Options, Renewal};
@@ -188,6 +188,9 @@ pub struct MultiReleaseRequest {
     /// The fence of each name's hold, so that a late request cannot act on the token's next holds.
     #[schema(value_type = Option<BTreeMap<String, u64>>)]
     fences: Option<Fences>,
+    /// It goes into the event.
+    #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
+    note: Option<Text>,
     /// In place of the header `Lock-Token`.
     #[schema(value_type = Option<String>, pattern = "^[!-~]{1,255}$")]
     token: Option<Token>,
@@ -212,9 +215,10 @@ pub async fn release_locks(
     State(locks): State<Arc<Locks>>,
     input: Input<MultiReleaseRequest>,
 ) -> Result<Success<Json<MultiHoldsLeft>>, Problem> {
-    let MultiReleaseRequest { ref names, mode, all, ref fences, ref token } = input.fields;
+    let MultiReleaseRequest { ref names, mode, all, ref fences, ref note, ref token } =
+        input.fields;
     let releases = names.with(fences)?.into_iter().map(|(name, fence)| {
-        ReleaseFields { mode, all, fence, token: token.clone() }
+        ReleaseFields { mode, all, fence, note: note.clone(), token: token.clone() }
             .read(&locks, &input, name, &names.0)
     });
     let releases = releases.collect::<Result<_, _>>()?;

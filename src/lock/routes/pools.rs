@@ -17,7 +17,7 @@ use crate::http::{
     Problem, Warned, invalid_field, path_name,
 };
 use crate::limits::POOL_MEMBERS;
-use crate::lock::request::Options;
+use crate::lock::request::{Author, Options};
 use crate::lock::service::Locks;
 use crate::store::{Success, read_in_time};
 
@@ -68,9 +68,16 @@ pub async fn set_pool(
     };
     let warnings = input.warnings().name("name", &name).names("members", &members);
     let key = input.idempotency([&name, ""], &members, locks.idempotency_window)?;
-    Ok(warnings.attach(locks.set_pool(name, members, key).await?.map(|change| {
-        (if change.is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(change.pool))
-    })))
+    Ok(warnings.attach(
+        locks.set_pool(name, members, Author::new(&input.caller, &None), key).await?.map(
+            |change| {
+                (
+                    if change.is_new { StatusCode::CREATED } else { StatusCode::OK },
+                    Json(change.pool),
+                )
+            },
+        ),
+    ))
 }
 
 /// Read a pool
@@ -106,7 +113,10 @@ pub async fn delete_pool(
     Named(name, input): Named<NoFields>,
 ) -> Result<Success<StatusCode>, Problem> {
     let key = input.idempotency([&name, ""], (), locks.idempotency_window)?;
-    Ok(locks.delete_pool(&name, key).await?.map(|()| StatusCode::NO_CONTENT))
+    Ok(locks
+        .delete_pool(&name, Author::new(&input.caller, &None), key)
+        .await?
+        .map(|()| StatusCode::NO_CONTENT))
 }
 
 acquire_fields! {

@@ -9,8 +9,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::common::{Fence, Meaning, ModeField, NamePath, TokenHeader};
 use crate::api::HoldsLeft;
-use crate::http::{Fields, Flag, Input, KeyHeader, Name, Named, Problem};
-use crate::lock::request::Release;
+use crate::http::{Fields, Flag, Input, KeyHeader, Name, Named, Problem, Text};
+use crate::lock::request::{Author, Release};
 use crate::lock::service::Locks;
 use crate::lock::token::{Target, Token};
 use crate::store::Success;
@@ -32,6 +32,10 @@ pub struct ReleaseFields {
     #[param(value_type = Option<u64>)]
     #[schema(value_type = Option<u64>)]
     pub fence: Option<Fence>,
+    /// It goes into the event.
+    #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
+    #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
+    pub note: Option<Text>,
     /// In place of the header `Lock-Token`.
     #[param(ignore, value_type = Option<String>)]
     #[schema(value_type = Option<String>, pattern = "^[!-~]{1,255}$")]
@@ -97,7 +101,7 @@ impl ReleaseFields {
             mode,
             all,
             fence,
-            actor: input.caller.name.clone(),
+            author: Author::new(&input.caller, &self.note),
             idempotency: input.idempotency(scope, meaning, locks.idempotency_window)?,
             ..Release::default()
         })

@@ -47,6 +47,10 @@ pub struct NewEntry {
     /// Keep the events of the locks that it acquires for at least so long
     #[arg(long, value_name = "DURATION")]
     history: Option<String>,
+    /// Let a write key take locks despite a freeze
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    may_override: bool,
     /// The most waits and streams that it may have open on one instance
     #[arg(long, value_name = "N")]
     max_waits: Option<u32>,

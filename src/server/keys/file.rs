@@ -12,12 +12,13 @@ use anyhow::{Context, anyhow, bail, ensure};
 use clap::ValueEnum;
 use toml::de::{DeTable, DeValue};
 
+use super::trust::{Claim, Trust};
 use crate::http::{Caller, LockPolicy, Role, Timestamp};
 use crate::limits::{MAX_HISTORY_MS, MAX_TTL_MS, MIN_HISTORY_MS, MIN_TTL_MS};
 use crate::written;
 
 const MAX_NAME_BYTES: usize = 64;
-const FIELDS: [&str; 9] = [
+const FIELDS: [&str; 13] = [
     "name",
     "sha256",
     "role",
@@ -27,12 +28,24 @@ const FIELDS: [&str; 9] = [
     "max_priority",
     "history",
     "max_waits",
+    "may_override",
+    "issuer",
+    "audience",
+    "claims",
 ];
 
 #[derive(Clone, PartialEq)]
 pub struct Entry {
-    pub sha256: [u8; 32],
+    pub proof: Proof,
     pub caller: Arc<Caller>,
+}
+
+/// What a caller must send.
+#[derive(Clone, PartialEq)]
+pub enum Proof {
+    /// The secret with this SHA-256.
+    Secret([u8; 32]),
+    IdToken(Trust),
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Vec<Entry>> {
@@ -68,9 +81,9 @@ fn parse(text: &str) -> anyhow::Result<Vec<Entry>> {
         let table = key.get_ref().as_table().ok_or_else(|| no_table(key.span()))?;
         refuse_unknown(table, &FIELDS)?;
         let entry = read_entry(table).with_context(|| line(key.span()))?;
-        if let Some(twin) = entries.iter().find(|other| other.sha256 == entry.sha256) {
+        if let Some(twin) = entries.iter().find(|other| other.proof == entry.proof) {
             let (name, twin) = (entry.caller.actor(), twin.caller.actor());
-            bail!("{}: {name:?} has the same sha256 as {twin:?}", line(key.span()));
+            bail!("{}: {name:?} has the same sha256 or claims as {twin:?}", line(key.span()));
         }
         entries.push(entry);
     }
@@ -90,12 +103,7 @@ fn read_entry(table: &DeTable) -> anyhow::Result<Entry> {
         (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control),
         "a key needs a name: text of 1 to {MAX_NAME_BYTES} bytes without control characters"
     );
-    let mut sha256 = [0; 32];
-    ensure!(
-        const_hex::decode_to_slice(text("sha256"), &mut sha256).is_ok(),
-        "the sha256 of {name:?} must be the key's digest in 64 hex digits, as `lockstock keys new` prints it"
-    );
-    ensure!(sha256 != super::digest(""), "the sha256 of {name:?} is that of an empty key");
+    let proof = read_proof(table, name)?;
     let Ok(role) = Role::from_str(text("role"), true) else {
         bail!("the role of {name:?} must be read, write or admin");
     };
@@ -105,7 +113,14 @@ fn read_entry(table: &DeTable) -> anyhow::Result<Entry> {
     let prefixes = optional.read("prefixes", rule, prefixes)?;
     let rule = "a date such as 2027-03-01, or an instant such as 2027-03-01T18:00:00Z";
     let expires_at = optional.read("expires", rule, expiry)?;
+    let may_override =
+        optional.read("may_override", "true or false", |it| it.as_bool())? == Some(true);
+    ensure!(
+        !may_override || role > Role::Read,
+        "{name:?} has may_override, so it needs the role write"
+    );
     let policy = LockPolicy {
+        may_override,
         max_ttl_ms: optional.read(
             "max_ttl",
             "from \"100ms\" to \"30d\", with a unit",
@@ -128,8 +143,45 @@ fn read_entry(table: &DeTable) -> anyhow::Result<Entry> {
         written::signed_number(&scalar(value)?, false)?.try_into().ok()
     })?;
     let name = Some(name.to_owned());
-    let caller = Caller { name, role, prefixes, policy, expires_at, max_waits };
-    Ok(Entry { sha256, caller: Arc::new(caller) })
+    let caller = Caller { name, subject: None, role, prefixes, policy, expires_at, max_waits };
+    Ok(Entry { proof, caller: Arc::new(caller) })
+}
+
+fn read_proof(table: &DeTable, name: &str) -> anyhow::Result<Proof> {
+    let value = |field: &str| table.get(field).map(|value| value.get_ref());
+    let text = |field| value(field).and_then(DeValue::as_str).unwrap_or_default().trim();
+    if ["issuer", "audience", "claims"].into_iter().any(|field| value(field).is_some()) {
+        ensure!(
+            value("sha256").is_none(),
+            "{name:?} has a sha256 and trusts an issuer: make two entries"
+        );
+        let mut claims = Vec::new();
+        if let Some(table) = value("claims") {
+            read_claims(table, &[], &mut claims)
+                .with_context(|| format!("the claims of {name:?} must be a table of texts"))?;
+        }
+        let trust = Trust::new(text("issuer"), text("audience"), claims);
+        return trust.map(Proof::IdToken).with_context(|| format!("the key {name:?}"));
+    }
+    let mut sha256 = [0; 32];
+    ensure!(
+        const_hex::decode_to_slice(text("sha256"), &mut sha256).is_ok(),
+        "the sha256 of {name:?} must be the key's digest in 64 hex digits, as `lockstock keys new` prints it"
+    );
+    ensure!(sha256 != super::digest(""), "the sha256 of {name:?} is that of an empty key");
+    Ok(Proof::Secret(sha256))
+}
+
+/// A table inside the table is about a claim that is an object, as those of Kubernetes are.
+fn read_claims(table: &DeValue, path: &[String], claims: &mut Vec<Claim>) -> Option<()> {
+    for (name, value) in table.as_table()? {
+        let (path, value) = ([path, &[name.get_ref().to_string()]].concat(), value.get_ref());
+        match scalar(value).or_else(|| value.as_bool().map(|it| it.to_string())) {
+            Some(pattern) => claims.push(Claim { path, pattern }),
+            None => read_claims(value, &path, claims)?,
+        }
+    }
+    Some(())
 }
 
 /// The fields that the entry of the key `name` may leave out.

@@ -145,6 +145,16 @@ pub fn describe_members(properties: &mut Value) {
         ),
         ("lost", &texts, "With `not_held` of a multi-lock or of stock: the names not held."),
         ("latest", &count, "With `outdated`: the highest `sequence` that waits or was granted."),
+        (
+            "latest_owner",
+            &json!({"type": ["string", "null"]}),
+            "With `outdated`: the `owner` that has `latest`, if known.",
+        ),
+        (
+            "freezes",
+            &json!({"type": "array", "items": reference("schemas", "Freeze")}),
+            "With `several_freezes`: those of the prefix.",
+        ),
         ("prefix", &text, "With `frozen`: the prefix of the freeze."),
         ("reason", &text, "With `frozen`: why it was set."),
         ("expires_at", &instant, "With `frozen`: when it ends."),

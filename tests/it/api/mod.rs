@@ -5,6 +5,7 @@ pub mod steps;
 
 mod durability;
 mod errors;
+mod gate;
 mod history;
 mod idempotency;
 mod input;

@@ -20,7 +20,14 @@ async fn the_runbook_ends_a_halt() {
     assert!(!shell.has("ran"));
     assert!(shell.run("lockstock halted").await.ok().contains("has lost the writes"));
     shell.run("lockstock stock set mug 2").await.ok();
+    let events = async || service.get("/events?type=halted&type=resumed").await.ok();
+    eventually("the halt is noted", async || events().await.each("items", "type") == ["halted"])
+        .await;
+    shell.run("lockstock resume --note 'counted again'").await.ok();
     shell.run("lockstock resume").await.ok();
+    events()
+        .await
+        .has(json!({"items": [{"type": "resumed", "note": "counted again"}, {"type": "halted"}]}));
     assert_eq!(shell.run("lockstock halted --json").await.json()["halted"], false);
     shell.run("lockstock stock decrement mug").await.ok();
 }

@@ -2,12 +2,14 @@
 //!
 //! Tests that need tmux, curl, jq or sqlite3 are ignored by default: `make test-command` runs them.
 
+mod action;
 mod books;
 mod ci;
 mod commands;
 mod deploys;
 mod events;
 mod fences;
+mod gate;
 mod halt;
 mod import;
 mod latches;

@@ -171,15 +171,20 @@ pub async fn is_locked(client: &Client, name: &str) -> bool {
 
 /// Holds the lock as "other", with that token.
 pub async fn occupy(client: &Client, name: &str) {
-    client.post(format!("/locks/{name}")).form("ttl=10m&owner=other").token("other").await.ok();
+    client
+        .post(format!("/locks/{}", encode(name)))
+        .form("ttl=10m&owner=other")
+        .token("other")
+        .await
+        .ok();
 }
 
 pub async fn vacate(client: &Client, name: &str) {
-    client.delete(format!("/locks/{name}")).token("other").await.ok();
+    client.delete(format!("/locks/{}", encode(name))).token("other").await.ok();
 }
 
 pub async fn evict(client: &Client, name: &str) {
-    client.post(format!("/locks/{name}/evict")).form("all=true").await.ok();
+    client.post(format!("/locks/{}/evict", encode(name))).form("all=true").await.ok();
 }
 
 pub async fn until_waiting(client: &Client, name: &str, count: usize) {

@@ -288,7 +288,15 @@ async fn a_redlock_node_that_loses_writes_halts_nothing() {
     let mut topology = Topology::with(Shape::RedLock { nodes: 3 }, &Options::default()).await;
     let service = topology.launch().start().await;
     service.put("/stock/mug").form("quantity=10").await.expect(201);
-    service.post("/locks/door?ttl=1h").await.ok();
+    // A node that answers late is left out of a grant, and then has nothing to lose.
+    let is_on_the_node = async || !topology.nodes[1].lock_keys("door").await.is_empty();
+    service.post("/locks/door?ttl=1h").token("t").await.ok();
+    eventually("the node has renewed the hold", async || {
+        let was_there = is_on_the_node().await;
+        service.post("/locks/door/renew").token("t").await.ok();
+        was_there && is_on_the_node().await
+    })
+    .await;
     topology.nodes[1].restart_empty().await;
     eventually("the loss is found", async || rollbacks(&service).await > 0).await;
     service.post("/locks/another").await.ok();

@@ -21,7 +21,7 @@ pub fn entry(name: &str, role: &str) -> String {
     )
 }
 
-fn launch(text: &str) -> (NamedTempFile, Launch) {
+pub fn launch(text: &str) -> (NamedTempFile, Launch) {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     let launch = Service::launch().env("LOCKSTOCK_KEYS_FILE", file.path());
@@ -44,7 +44,7 @@ impl Keyed {
         self.service.with_api_key(&secret(name))
     }
 
-    async fn reload(&mut self, text: &str, outcome: &str) {
+    pub async fn reload(&mut self, text: &str, outcome: &str) {
         std::fs::write(&self.file, text).unwrap();
         self.service.signal(Signal::SIGHUP);
         logged(&self.service, outcome).await;

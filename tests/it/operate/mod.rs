@@ -5,6 +5,7 @@ mod clock;
 mod deploy;
 mod document;
 mod events;
+mod identity;
 mod keys;
 mod limits;
 mod logs;

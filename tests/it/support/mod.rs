@@ -6,6 +6,7 @@ mod client;
 mod database;
 mod deployment;
 mod events;
+pub mod issuer;
 mod port;
 mod postgres;
 mod process;

@@ -50,8 +50,12 @@ impl World {
         let mut names = (0..).map(|number: u32| number.to_string());
         self.cycles(&names.find(|name| Shard::of(name) == Shard::of(NAME)).unwrap(), 512, 0).await;
         let backend = Backend::Single(self.store.clone());
-        let filter =
-            Filter { name: Some(NAME.into()), prefixes: vec![String::new()], types: Vec::new() };
+        let filter = Filter {
+            name: Some(NAME.into()),
+            prefixes: vec![String::new()],
+            types: Vec::new(),
+            actor: None,
+        };
         let (mut window, mut count) = (Window::default(), 0);
         loop {
             let page =

@@ -155,7 +155,7 @@ impl World {
             104..107 if self.features.freeze => self.set_freeze().await,
             _ => {
                 self.model.standing.iter_mut().for_each(|grant| grant.sequence = None);
-                self.store.forget_sequence(NAME, None).await.unwrap().unwrap();
+                self.store.forget_sequence(NAME, &Default::default(), None).await.unwrap().unwrap();
             }
         }
     }
@@ -239,7 +239,7 @@ impl World {
             Progress::Refused(Refusal::Busy(_)) => Outcome::Busy,
             Progress::Refused(Refusal::UpgradeRefused) => Outcome::UpgradeRefused,
             Progress::Refused(Refusal::Frozen(_)) => Outcome::Frozen,
-            Progress::Refused(Refusal::Outdated(_)) => Outcome::Outdated,
+            Progress::Refused(Refusal::Outdated { .. }) => Outcome::Outdated,
             Progress::Refused(Refusal::UnknownPool) => Outcome::UnknownPool,
             Progress::Refused(Refusal::NoSuchMember) => Outcome::NoSuchMember,
             Progress::Refused(Refusal::OtherMembers) => Outcome::OtherMembers,
@@ -319,15 +319,20 @@ impl World {
         let members: Vec<_> = members.map(String::from).collect();
         self.model.set_pool(&members);
         let members: Vec<_> = members.iter().filter_map(|member| Name::new(member)).collect();
-        self.store.set_pool(NAME, &members, None).await.unwrap().unwrap();
+        self.store.set_pool(NAME, &members, &Default::default(), None).await.unwrap().unwrap();
     }
 
     async fn set_freeze(&mut self) {
         let ttl_ms = self.random.pick([0, 0, 100, 5000, 60_000]);
-        self.model.frozen_until = self.model.now + ttl_ms;
-        let reason = Some("a reason".into());
-        let change =
-            FreezeChange { prefix: NAME[..2].into(), ttl_ms, reason, ..Default::default() };
+        let reason = self.random.pick(["one", "another"]);
+        let starts_at =
+            (ttl_ms > 0 && self.random.random_bool(0.3)).then_some(self.model.now + 200);
+        let (start, all) =
+            (starts_at.unwrap_or(self.model.now), ttl_ms == 0 && self.random.random());
+        self.model.freezes.retain(|(its, _)| !all && *its != reason);
+        self.model.freezes.push((reason, start..start + ttl_ms));
+        let (prefix, reason) = (NAME[..2].into(), (!all).then(|| reason.into()));
+        let change = FreezeChange { prefix, ttl_ms, reason, all, starts_at, ..Default::default() };
         self.store.change_freeze(&change).await.unwrap().unwrap();
         self.pass_time(0);
         self.keep_up(Duty::Waiters).await;

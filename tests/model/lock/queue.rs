@@ -52,7 +52,7 @@ pub fn satisfies(members: &[String], options: &Options) -> bool {
 
 impl Lock {
     pub fn is_frozen(&self) -> bool {
-        self.frozen_until > self.now
+        self.freezes.iter().any(|(_, time)| time.contains(&self.now))
     }
 
     pub fn take_ordinary_turns_back(&mut self) {

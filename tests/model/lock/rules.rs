@@ -77,7 +77,8 @@ pub struct Lock {
     /// Tokens whose kept place was evicted, and until when they are told so.
     evicted_until: HashMap<Token, u64>,
     pub pool: Option<Vec<String>>,
-    pub frozen_until: u64,
+    /// The reason and the time of each.
+    pub freezes: Vec<(&'static str, std::ops::Range<u64>)>,
     /// The grants that were not taken back.
     pub standing: Vec<Grant>,
     pub arrivals: usize,

@@ -4,7 +4,7 @@ use csv::StringRecord;
 
 use super::columns::{Choice, Columns};
 use super::rows::{LineCounter, Rows};
-use crate::cli::stock::spreadsheet;
+use crate::cli::spreadsheet;
 use crate::limits::MAX_QUANTITY;
 
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];

@@ -13,6 +13,7 @@ use crate::lock::guard::Guard;
 use crate::lock::request::{Acquire, Attempt, Goal, Options, Renewal};
 use crate::lock::scripts::{Answer, LockStore, Progress, may_be_applied};
 use crate::lock::view::Hold;
+use crate::store::arguments;
 
 type Renewals = Poll<(Arc<LockStore>, Option<Hold>)>;
 
@@ -68,7 +69,9 @@ impl RedLock {
                     && hold.fence == fence
                 {
                     let chosen = Chosen { fence, counts: hold.counts };
-                    let _ = guard.attempt_with(Attempt::default(), chosen).await;
+                    let _ = guard
+                        .attempt_with(Attempt::default(), arguments! { is_copy: true, ..chosen })
+                        .await;
                 }
                 guard
             })

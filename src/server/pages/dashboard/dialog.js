@@ -28,6 +28,17 @@ export function toast(message) {
   toastTimer = setTimeout(() => render(find("#toast"), ""), TOAST_MS);
 }
 
+/** @param {string} label @param {Record<string, string>} attributes @param {boolean} [isRequired] */
+export const field = (label, attributes, isRequired = true) =>
+  h(
+    "label",
+    { class: "field" },
+    label,
+    h("input", { ...(isRequired && { required: "" }), autocomplete: "off", ...attributes }),
+  );
+
+export const noteField = () => field("Note for the record (optional)", { name: "note" }, false);
+
 export function closeDialog() {
   open = undefined;
   dialog.close();
@@ -40,6 +51,8 @@ export function ask(question) {
   open = question;
   draw(question, "asking");
   dialog.showModal();
+  // Enter in a field confirms, so the focus starts there only if the field must be filled in.
+  find("dialog :is(input[required], .actions button)").focus();
 }
 
 /** @param {Question} question @param {"asking" | "busy" | "declined"} state @param {string} [message] */

@@ -99,7 +99,7 @@ async fn freezes_are_limited_and_replayed(d: &Deployment) {
     let hundred = (100..200).map(|n| d.a.put(format!("/freezes/{n}")).form("reason=x&ttl=1h"));
     assert_eq!(count(&in_tens(hundred).await, 201), 100);
     freeze(d, "one-more", "1h").await.invalid(&["100 freezes"]);
-    freeze(d, "100", "2h").await.ok();
+    d.a.put("/freezes/100").form("reason=x&ttl=2h").await.ok();
     let page = d.a.get("/freezes?prefix=15&limit=9").await.ok();
     let rest = d.b.get(format!("/freezes?prefix=15&cursor={}", page.str("next_cursor"))).await;
     assert_eq!(rest.ok().each("items", "prefix"), ["159"]);

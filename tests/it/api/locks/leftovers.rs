@@ -6,7 +6,18 @@ use crate::api::steps::*;
 async fn leftovers(redis: &Redis) -> Vec<String> {
     let mut keys: Vec<String> = redis.query(&["KEYS", "*"]).await;
     keys.retain(|key| {
-        ![":format", ":revision", ":history", ":freezes"].iter().any(|fixed| key.ends_with(fixed))
+        ![
+            ":format",
+            ":revision",
+            ":history",
+            ":freezes",
+            ":audit-events",
+            ":audit:locks",
+            ":audit:pools",
+            ":audit:store",
+        ]
+        .iter()
+        .any(|fixed| key.ends_with(fixed))
     });
     keys
 }

@@ -38,7 +38,7 @@ async fn refusals_say_what_to_do(d: &Deployment) {
     for (call, words) in [
         (lock.acquire("other", ""), "`wait`"),
         (lock.call("GET", "/wait?timeout=0s"), "`timeout`"),
-        (lock.renew("other", ""), "POST /locks/{name}"),
+        (lock.renew("other", ""), "POST /locks/a "),
     ] {
         let refusal = call.await;
         assert!(refusal.str("detail").contains(words), "{refusal:?}");

@@ -1,7 +1,7 @@
 // Evicting a holder or a waiter.
 
 import { change, pathOf, read } from "../api.js";
-import { ask } from "../dialog.js";
+import { ask, noteField } from "../dialog.js";
 import { h } from "../dom.js";
 import { isAdmin } from "../session.js";
 import { counted, ownerOf } from "../words.js";
@@ -28,11 +28,11 @@ function askToEvict(lock, target) {
   const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
   ask({
     title: `Evict this ${kindOf(target)}?`,
-    content: [summary({ Lock: name(lock.name), Owner: owner(target) }), h("p", {}, effect(lock, target))],
+    content: [summary({ Lock: name(lock.name), Owner: owner(target) }), h("p", {}, effect(lock, target)), noteField()],
     verb: "Evict",
-    async act() {
+    async act({ note }) {
       /** @type {{evicted: number}} */
-      const { evicted } = await change("POST", `${path}/evict`, fields, headers);
+      const { evicted } = await change("POST", `${path}/evict`, { ...fields, note: note || undefined }, headers);
       if (evicted) return { done: `Evicted the ${kindOf(target)} from ${lock.name}` };
       return { declined: `Nothing was evicted. ${whyNot(await read(path), target)}` };
     },

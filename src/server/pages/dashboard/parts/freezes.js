@@ -1,9 +1,9 @@
 // Freezes: what they cover, and setting and lifting them.
 
 import { MOST_ROWS } from "../address.js";
-import { change, list, pathOf, unless } from "../api.js";
+import { change, list, pathOf, unless, withQuery } from "../api.js";
 import { msSince } from "../clock.js";
-import { ask } from "../dialog.js";
+import { ask, field, noteField } from "../dialog.js";
 import { h } from "../dom.js";
 import { isAdmin } from "../session.js";
 import { duration } from "../words.js";
@@ -27,13 +27,20 @@ export const freezeBanner = (freezes) =>
 
 /** @param {Freeze} freeze */
 function freezeRow(freeze) {
-  const { prefix, reason, actor, expires_at } = freeze;
+  const { prefix, reason, actor, starts_at, expires_at } = freeze;
   const lift = { class: "small", type: "button", "aria-label": `Lift ${prefix}`, onclick: () => askToLift(freeze) };
-  const about = facts(["until ", time(expires_at)], `${duration(-msSince(expires_at))} left`, actor && `by ${actor}`);
+  const planned = starts_at !== null && msSince(starts_at) < 0 && starts_at;
+  const about = facts(
+    planned && ["from ", time(planned)],
+    ["until ", time(expires_at)],
+    planned ? `starts in ${duration(-msSince(planned))}` : `${duration(-msSince(expires_at))} left`,
+    actor && `by ${actor}`,
+  );
+  const state = planned ? badge("warning", "planned") : badge("bad", "frozen");
   return h(
     "li",
-    { class: "freeze", key: prefix },
-    h("div", { class: "who" }, h("h3", {}, name(prefix)), badge("bad", "frozen"), h("bdi", {}, reason), about),
+    { class: "freeze", key: `${prefix}\n${reason}` },
+    h("div", { class: "who" }, h("h3", {}, name(prefix)), state, h("bdi", {}, reason), about),
     isAdmin() && h("button", lift, "Lift"),
   );
 }
@@ -41,10 +48,6 @@ function freezeRow(freeze) {
 /** @param {string} prefix What the form starts with. */
 export const freezeButton = (prefix) =>
   isAdmin() && h("button", { type: "button", onclick: () => askToFreeze(prefix) }, "Freeze…");
-
-/** @param {string} label @param {Record<string, string>} attributes */
-const field = (label, attributes) =>
-  h("label", { class: "field" }, label, h("input", { required: "", autocomplete: "off", ...attributes }));
 
 /** @param {string} prefix */
 function askToFreeze(prefix) {
@@ -54,13 +57,15 @@ function askToFreeze(prefix) {
       field("Names that start with", { name: "prefix", value: prefix, placeholder: "deploy:", autocapitalize: "off" }),
       field("Reason", { name: "reason", placeholder: "Shown to everyone who is kept waiting" }),
       field("For how long, such as 30m, 2h or 3d", { name: "ttl", value: "1h", autocapitalize: "off" }),
+      field("Starting at, in your time zone (empty for now)", { name: "start", type: "datetime-local" }, false),
       h("p", {}, "These locks get no new holder. Present holders go on, and waiters keep their order."),
     ],
     verb: "Freeze",
-    async act({ prefix, reason, ttl }) {
+    async act({ prefix, reason, ttl, start }) {
+      const starts_at = start ? new Date(start).toISOString() : undefined;
       // A phone's keyboard adds a space after a word, and with it the prefix would freeze nothing.
-      await change("PUT", pathOf("freezes", prefix.trim()), { reason, ttl: ttl.trim() });
-      return { done: `Froze ${prefix.trim()}` };
+      await change("PUT", pathOf("freezes", prefix.trim()), { reason, ttl: ttl.trim(), starts_at });
+      return { done: `${start ? "Planned a freeze of" : "Froze"} ${prefix.trim()}` };
     },
   });
 }
@@ -72,10 +77,12 @@ function askToLift({ prefix, reason }) {
     content: [
       summary({ Prefix: name(prefix), Reason: reason }),
       h("p", {}, "Waiters are served at once, unless another freeze covers their lock."),
+      noteField(),
     ],
     verb: "Lift",
-    async act() {
-      await change("DELETE", pathOf("freezes", prefix));
+    async act({ note }) {
+      // The reason spares any other freeze of the prefix, also one that was set while this question was open.
+      await change("DELETE", withQuery(pathOf("freezes", prefix), { reason, note }));
       return { done: `Lifted the freeze of ${prefix}` };
     },
   });

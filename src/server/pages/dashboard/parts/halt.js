@@ -1,7 +1,7 @@
 // The banner of a store that has lost writes, and the button that resumes it.
 
 import { change, read } from "../api.js";
-import { ask } from "../dialog.js";
+import { ask, noteField } from "../dialog.js";
 import { find, h, render } from "../dom.js";
 import { isAdmin, prefixes } from "../session.js";
 
@@ -29,10 +29,11 @@ function askToResume() {
     content: [
       h("p", {}, "Units whose sale was lost will be sold again, unless you have counted the stock since."),
       h("p", {}, "A lock whose grant was lost will be granted again, even if its first holder is still at work."),
+      noteField(),
     ],
     verb: "Resume",
-    async act() {
-      await change("POST", "resume");
+    async act({ note }) {
+      await change("POST", "resume", { note: note || undefined });
       return { done: "Resumed" };
     },
   });

@@ -14,6 +14,7 @@ const CHOICES = new Map([
   ["all", []],
   ["granted", ["granted"]],
   ["cut short", ["expired", "evicted"]],
+  ["freezes", ["frozen", "lifted"]],
 ]);
 
 /** @type {View} */

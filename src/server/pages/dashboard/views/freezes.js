@@ -20,7 +20,7 @@ export async function freezesView() {
       freezeButton(prefixes()[0] ?? ""),
     ),
     panel(
-      "In force",
+      "In force or planned",
       "By prefix",
       freezes.items.length
         ? freezeList(freezes.items)

@@ -1,4 +1,4 @@
-//! Keeps a SKU as text in a spreadsheet, which would run `=1+1`, and make numbers or dates of `007`
+//! Keeps a name as text in a spreadsheet, which would run `=1+1`, and make numbers or dates of `007`
 //! and `MAR1`. An apostrophe before the text prevents that, and Shopify and WooCommerce write one too.
 
 use std::borrow::Cow;
