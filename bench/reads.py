@@ -10,11 +10,12 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from threading import Event
 
 from load import ROUNDS, SECONDS, at_least, under, wrk
-from servers import TARGET, Server, lockstock
+from servers import TARGET, Server, lockstock, wait_until
 from stores import Store, each_store
 
 # The secret of each key is its name.
@@ -105,6 +106,8 @@ def watch(service: Server, paths: list[str], every: float, has_ended: Event) -> 
 def beside_watchers(store: Store, keys: str) -> tuple[float, float]:
     """Each round has an instance of its own, since one goes on counting for a while after it was last asked."""
     with lockstock(store, keys) as service, ThreadPoolExecutor(7) as threads:
+        crowded = partial(service.call, "GET", "/locks/crowded", key="reader")
+        wait_until("the last instance's waiters are gone", lambda: not crowded()["waiter_count"])
         before, has_ended = write(service, WATCHED_SECONDS // 3), Event()
         polls = [(["/metrics"], 15), *3 * [(DASHBOARD, 1), (REUSED, 3)]]
         for path in REUSED[:2]:

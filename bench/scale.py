@@ -90,7 +90,8 @@ def reserve_until_sold_out(service: Server) -> float:
     for sku in ("warm", "hot"):
         service.call("PUT", f"/stock/{sku}", {"quantity": 10**9, "per_buyer": 10**6})
     rate = max(reserve("warm", 3600).rate for _ in range(2))
-    ends, made = time.monotonic() + 2 * EXPIRING / rate + 5, 0
+    # The rate falls as the store fills.
+    ends, made = time.monotonic() + 4 * EXPIRING / rate + 5, 0
     while made < EXPIRING:
         made += reserve("hot", ends - time.monotonic()).requests
     reserved = service.call("GET", "/stock/hot")["reserved"]

@@ -7,7 +7,8 @@
 --   reenter    add a count, if the token holds already
 --   may_wait   join the queue, or stay in it, if the lock cannot be had now
 --   had_place  an earlier attempt of this request was given a place
--- Answers: ok = hold, replayed = hold, not_held, and those of `lib/refusals.lua` and `lib/waiting.lua`
+-- Answers: ok = hold, or only its fence if it is that of a new lock,
+--   replayed = hold, not_held, and those of `lib/refusals.lua` and `lib/waiting.lua`
 
 local batch = require('runtime.batch')
 local evictions = require('lock.lib.evictions')
@@ -17,7 +18,6 @@ local holds = require('lock.lib.holds')
 local indexes = require('lock.lib.indexes')
 local refusals = require('lock.lib.refusals')
 local transition = require('lock.lib.transition')
-local view = require('lock.lib.view')
 local waiting = require('lock.lib.waiting')
 
 local function acquire(call, lock, hold, place)
@@ -60,7 +60,11 @@ local function create(call)
   hold.writes = 1
   holds.record_grant(hold, call, 0)
   indexes.create(call.name, hold)
-  return { ok = view.hold(hold) }
+  return { ok = hold.fence }
+end
+
+local function matters_until(call, granted)
+  return type(granted) == 'number' and batch.now_ms + call.ttl_ms or grants.matters_until(call, granted)
 end
 
 return batch.serve(function(call)
@@ -68,4 +72,4 @@ return batch.serve(function(call)
     return create(call)
   end
   return transition(waiting.with_defaults(call), acquire)
-end, grants.matters_until)
+end, matters_until)

@@ -66,6 +66,14 @@ pub enum Progress {
     Refused(Refusal),
 }
 
+/// The success of an acquire. Of a new lock's hold, the fence is all that the request does not tell.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Granted {
+    NewLock(u64),
+    Hold(Hold),
+}
+
 impl LockStore {
     pub fn new(store: Store, lifecycle: Lifecycle, max_waiters: u32) -> Self {
         Self { store, waiters: Waiters::default(), lifecycle, max_waiters, scripts: &SINGLE }
@@ -99,7 +107,10 @@ impl LockStore {
         let call = script.call(acquire.target.shard(), &all);
         let reply = self.store.run(call).await?;
         Ok(match reply.outcome()? {
-            Ok(hold) => Progress::Granted(hold.map(|hold| timed(hold, &reply))),
+            Ok(granted) => Progress::Granted(granted.map(|granted| match granted {
+                Granted::NewLock(fence) => Hold::of_new_lock(fence, &acquire.options, reply.time),
+                Granted::Hold(hold) => timed(hold, &reply),
+            })),
             Err(progress) => progress,
         })
     }

@@ -4,14 +4,37 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::request::Options;
 use super::token::Target;
+use crate::api::Timestamp;
 pub use crate::api::{Freeze, Hold, Holder, LockView, Mode, Reentries, Waiter};
-use crate::store::StoreError;
+use crate::store::{StoreError, StoreTime};
 
 /// An answer that leaves this soon shows the `ttl_ms` that the store gave, which is the whole `ttl`.
 const PROMPT: Duration = Duration::from_millis(40);
 
 impl Hold {
+    /// The exclusive hold that an acquire with these options was granted at `time`.
+    pub fn of_new_lock(fence: u64, options: &Options, time: StoreTime) -> Self {
+        let deadline_ms = time.now_ms + options.ttl_ms;
+        Self {
+            owner: options.owner.clone(),
+            mode: Mode::Exclusive,
+            count: 1,
+            slot: None,
+            members: None,
+            fence,
+            ttl_ms: options.ttl_ms,
+            acquired_at: Timestamp(time.now_ms),
+            expires_at: Timestamp(deadline_ms),
+            asked_ttl_ms: options.ttl_ms,
+            waited_ms: None,
+            outdates_waiters: false,
+            counts: None,
+            ends_at: time.instant_of(deadline_ms),
+        }
+    }
+
     pub fn generation(&self) -> u64 {
         self.counts.as_ref().map_or(0, |counts| counts.generation)
     }

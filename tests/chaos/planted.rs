@@ -63,7 +63,9 @@ async fn catch(&(rule, right, wrong): &Bug) {
     let binary = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     // The copy brings the permissions.
     std::fs::copy(BINARY, &binary).unwrap();
-    std::fs::write(&binary, replace(std::fs::read(BINARY).unwrap(), right, wrong)).unwrap();
+    // The scripts' own assertions would stop some bugs before any caller met them.
+    let unguarded = replace(std::fs::read(BINARY).unwrap(), "  assert_invariants(lock)\n", "");
+    std::fs::write(&binary, replace(unguarded, right, wrong)).unwrap();
 
     let faults: &[_] = match rule {
         Rule::NoFalseHalt => &[Fault::KillPrimary],

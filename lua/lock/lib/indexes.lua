@@ -89,9 +89,8 @@ end
 
 -- Writes a new lock with one exclusive holder, as `state.save_hold` and `save` would, in fewer steps.
 function indexes.create(name, hold)
-  local prefix, lock = batch.prefix, records.free_lock()
-  lock.holders, lock.writer, lock.due, lock.index, lock.listed_since = 1, hold.id, hold.deadline, 'due', hold.since
-  write('HSET', prefix .. 'lock:' .. name, '', records.header.encode(lock), hold.id, records.hold.encode(hold))
+  local prefix, header, record = batch.prefix, records.encode_new_lock(hold)
+  write('HSET', prefix .. 'lock:' .. name, '', header, hold.id, record)
   names.add(name, hold.since)
   write('ZADD', prefix .. 'due', batch.digits(hold.deadline), name)
 end

@@ -50,6 +50,16 @@ function records.free_lock()
   }
 end
 
+-- Returns the header and the hold of a lock that has just been granted to its one exclusive holder. Most acquires
+-- write these, so they are spelled out in the order of the lists above, which is faster than going by name.
+function records.encode_new_lock(hold)
+  local header = { 1, 0, 0, false, 0, 0, 0, 0, 0, hold.deadline, 'due', hold.id, hold.since }
+  return cmsgpack.pack(header), cmsgpack.pack({
+    hold.fence, hold.since, hold.deadline, hold.ttl_ms, hold.owner or false, 1, 0, false, false,
+    hold.request, hold.added, false, hold.has_claims or false,
+  })
+end
+
 -- Returns a hold, or nil and a place. Only a hold starts with a number.
 function records.read(id, text)
   local list = codec.unpack(text, 'a record')
