@@ -155,10 +155,18 @@ impl Ended {
     }
 }
 
+fn process_state(pid: Pid) -> Option<u8> {
+    let ps = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap();
+    ps.stdout.trim_ascii().first().copied()
+}
+
 pub fn is_running(pid: Pid) -> bool {
     // A zombie takes signals too, so ask for the state.
-    let ps = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap();
-    !matches!(ps.stdout.trim_ascii().first(), None | Some(b'Z'))
+    !matches!(process_state(pid), None | Some(b'Z'))
+}
+
+pub fn is_suspended(pid: Pid) -> bool {
+    process_state(pid) == Some(b'T')
 }
 
 pub async fn view(client: &Client, name: &str) -> Reply {

@@ -118,6 +118,8 @@ async fn ctrl_z_suspends_the_job_for_as_long_as_its_lease_allows() {
         let job = shell.started(name).await;
         terminal.press("C-z");
         terminal.shows("Stopped").await;
+        // A job that has not yet stopped would read the first key that is meant for the shell.
+        eventually("the job has stopped", async || is_suspended(job)).await;
         if name == "forgotten" {
             service.post("/locks/a").form("wait=20s").await.ok();
             assert!(!is_running(job));
