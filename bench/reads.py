@@ -23,15 +23,17 @@ KEYS = {"writer": 'role = "admin"', "reader": 'role = "read"', "narrow": 'role =
 # The largest thing of each kind, by the first part of a path.
 NAMES = {"locks": "crowded", "pools": "pool-0", "latches": "latch-0", "stock": "hot", "reservations": "basket"}
 LISTS = ["", "limit=1000", "prefix=quiet"]
+LOW_STOCK = ["max_available=0", "max_available=7&limit=1000"]
+STORIES = ["reservation=basket", "type=refund&sku=hot", f"since=1d&until=1s&before={2**53 - 1}"]
 QUERIES = {
     "/locks": [*LISTS, "search=nowhere", "sort=waiters&limit=1000"],
     "/locks/{name}/wait": ["timeout=1ms&until=released"],
     "/locks/{name}/waiters": ["limit=1000"],
     "/latches/{name}/wait": ["timeout=1ms"],
     "/events": [*LISTS, "type=evicted&since=7d&until=1s&actor=nobody", "name=crowded&limit=1000"],
-    "/stock": [*LISTS, "search=nowhere", "&".join(f"sku=sku-{number:07}" for number in range(100))],
+    "/stock": [*LISTS, "search=nowhere", *LOW_STOCK, "&".join(f"sku=sku-{number:07}" for number in range(100))],
     "/reservations": [*LISTS, "sku=hot"],
-    "/movements": ["limit=1000", "sku=hot&newest_first=true&limit=1000", f"after={2**53 - 1}&wait=1ms"],
+    "/movements": ["limit=1000", "sku=hot&newest_first=true&limit=1000", f"after={2**53 - 1}&wait=1ms", *STORIES],
     "/latches": LISTS[1:],
     "/pools": LISTS[1:],
     "/freezes": LISTS[1:],
@@ -42,7 +44,7 @@ DASHBOARD = ["/whoami", "/halt", "/locks?limit=5", "/stock?limit=5", "/events?li
 # The dashboard reuses these for 3 s.
 REUSED = ["/lock-totals", "/stock-totals", "/locks?sort=waiters&limit=5"]
 # A count of a large store comes round within this time.
-WATCHED_SECONDS = 45
+WATCHED_SECONDS = 51
 
 
 def every_read() -> Iterator[tuple[str, str]]:
@@ -111,7 +113,7 @@ def beside_watchers(store: Store, keys: str) -> tuple[float, float]:
         before, has_ended = write(service, WATCHED_SECONDS // 3), Event()
         polls = [(["/metrics"], 15), *3 * [(DASHBOARD, 1), (REUSED, 3)]]
         for path in REUSED[:2]:
-            service.call("GET", path, key="reader")
+            wait_until("the first count has ended", partial(service.answers, path, "reader"))
         ages = [threads.submit(watch, service, paths, every, has_ended) for paths, every in polls]
         try:
             beside = write(service, WATCHED_SECONDS)

@@ -18,7 +18,7 @@ const FEW_ENTRIES: u64 = 5000;
 /// Counts begin this far apart for each entry, so that they take a like share of a store of any size.
 const TIME_PER_ENTRY: Duration = Duration::from_micros(200);
 /// The next count is to have ended when the last is this old. Callers are promised a minute.
-const OLDEST: Duration = Duration::from_secs(45);
+const OLDEST: Duration = Duration::from_secs(52);
 /// Counting goes on for this long after the last request, which outlasts any usual scrape interval.
 const KEPT_UP: Duration = Duration::from_secs(5 * 60);
 /// How long a request waits if there is no count yet.
