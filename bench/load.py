@@ -4,7 +4,7 @@ import json
 import os
 import statistics
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -55,7 +55,7 @@ def pairs(run: Run) -> Run:
     return replace(run, rate=run.rate / 2)
 
 
-def race(title: str, contestants: dict[str, Callable[[], Run]], figure: str = "rate") -> dict[str, float]:
+def race(title: str, contestants: Mapping[str, Callable[[], Run]], figure: str = "rate") -> dict[str, float]:
     """Each contestant's median of one field of its runs."""
     runs: dict[str, list[Run]] = {name: [] for name in contestants}
     before = cpu_ticks()

@@ -6,6 +6,7 @@ import sys
 import beside_redisson
 import callers
 import division
+import filters
 import peers
 import postgres
 import reads
@@ -28,6 +29,7 @@ BENCHMARKS = {
     "skus": scale.many_skus,
     "expiry": scale.mass_expiry,
     "reads": reads.reads_at_size,
+    "filters": filters.filters_at_size,
     "division": division.division_of_work,
     "sizes": sizes.record_sizes,
 }

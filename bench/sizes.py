@@ -22,6 +22,7 @@ KINDS: dict[str, Callable[[int], Request]] = {
     "the same, with a buyer": lambda number: basket(3, buyer=f"buyer-{number:06}"),
     "a settled reservation of 3 lines": lambda _: basket(3, commit=True),
     "a movement": lambda _: ("POST", "/stock/in-stock-000/decrement", {}, {}),
+    "a settled line, with its movements": lambda _: basket(1, commit=True),
     "a buyer's count under a cap": lambda number: (
         "POST",
         "/stock/capped/decrement",
@@ -41,7 +42,7 @@ def record_sizes() -> None:
     print(f"\nBytes in Redis, averaged over {COUNT:,}, with names of 12 bytes")
     for kind, request in KINDS.items():
         # Every write leaves a movement too, which has a row of its own.
-        ledger_size = COUNT if "movement" in kind else 1
+        ledger_size = 2 * COUNT if "movement" in kind else 1
         with redis() as store, lockstock(store, f"--ledger-size={ledger_size}") as service:
             service.call("PUT", "/stock/capped", {"quantity": 10**6, "per_buyer": 2})
             for line in range(3):

@@ -29,7 +29,13 @@ if ! "$@"; then
     call -X DELETE "$cart" >/dev/null
     fail "payment failed; the cart is back on sale"
 fi
+# The version makes sure that what is sold is what was paid for, even if another tab has edited the cart since.
 # If the cart expired during the payment, `late` still sells it, unless the units have gone to somebody else.
-answer=$(call "$cart/commit" -d late=true) || fail "paid, but not confirmed as sold: commit $order again"
-jq -e '.state == "committed"' <<<"$answer" >/dev/null || fail "paid, but not sold: $(jq -r .detail <<<"$answer")"
-echo "$order is sold"
+version=$(jq .version <<<"$answer")
+unsure="paid, but not confirmed as sold: lockstock stock reservation commit $order --late --if-version $version"
+answer=$(call "$cart/commit" -H "If-Match: $version" -d late=true) || fail "$unsure"
+case $(jq -r '.status // .state' <<<"$answer") in
+    committed) echo "$order is sold" ;;
+    409 | 412) fail "paid, but not sold, so give the money back: $(jq -r .detail <<<"$answer")" ;;
+    *) fail "$unsure" ;;
+esac

@@ -48,7 +48,7 @@ def parse(order: Order, hold: object) -> tuple[str, Order]:
             name, value = name.removesuffix("Ms"), timedelta(milliseconds=value)
         elif name == "guarded":
             name, value = "under", hold
-        elif name == "countedAt":
+        elif name in ("countedAt", "since", "until"):
             value = datetime.fromisoformat(value)
         elif name == "items" and what == "adjust":
             name = "changes"

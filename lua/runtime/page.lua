@@ -4,17 +4,7 @@
 -- the prefixes, which are sorted and disjoint.
 
 local batch = require('runtime.batch')
-
--- Compares bytes, as the sorted set does. Lua's own comparison follows the server's locale.
-local function precedes(left, right)
-  for at = 1, math.min(#left, #right) do
-    local a, b = string.byte(left, at), string.byte(right, at)
-    if a ~= b then
-      return a < b
-    end
-  end
-  return #left < #right
-end
+local precedes = require('runtime.precedes')
 
 return function(index, page)
   local names = {}

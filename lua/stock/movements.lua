@@ -1,14 +1,16 @@
 #!lua flags=allow-oom
 -- Reads a page of the ledger, or as much of one as a few milliseconds find.
 --
--- Arguments: sku, prefixes, after, limit, is_newest_first, before (to go on backwards),
---   must_be_whole (refuse if a movement after `after` was dropped), most_rows (to unpack)
--- Answers: ok = { found, last_id, resume_at, chunks_read }, movements_gone
---   `last_id` is at or past the newest movement. `resume_at` is there if more may follow, and is
---   the next call's `after`, or its `before`.
+-- Arguments: after, limit, is_newest_first, most_rows (to unpack),
+--   must_be_whole (refuse if a movement after `after` was dropped)
+-- Optional:  before, sku, prefixes, reservation, types (a set), since_us, until_us
+-- Answers: ok = { found, last_id, dropped, resume_at, chunks_read }, movements_gone
+--   `last_id` is at or past the newest movement, and `dropped` is the last that has left the ledger.
+--   `resume_at` is there if more may follow, and is the next call's `after`, or its `before`.
 
 local batch = require('runtime.batch')
 local chunks = require('stock.lib.chunks')
+local filter = require('stock.lib.filter')
 local has_prefix = require('runtime.has_prefix')
 local head = require('stock.lib.head')
 local ledger = require('stock.lib.ledger')
@@ -41,11 +43,8 @@ end
 local function collect(found, record, call)
   local rows = (call.sku or has_allowed_sku(record, call.prefixes)) and chunks.rows(record) or {}
   for at = 1, #rows do
-    local row = rows[call.is_newest_first and #rows + 1 - at or at]
-    local id, name = chunks.id_and_sku(row)
-    local is_wanted = name == call.sku or not call.sku and has_prefix(name, call.prefixes)
-    if is_wanted and id > call.after and #found < call.limit then
-      local movement = chunks.movement(row)
+    local movement = #found < call.limit and filter.pick(call, rows[call.is_newest_first and #rows + 1 - at or at])
+    if movement then
       movement.previous, movement.total_before = nil, nil
       found[#found + 1] = movement
     end
@@ -57,19 +56,19 @@ return batch.serve(function(call)
   if call.must_be_whole and has_missed(call) then
     return 'movements_gone'
   end
-  local count = call.prefixes and CHUNKS_PER_CALL or math.min(call.limit + 1, CHUNKS_PER_CALL)
-  local list = call.is_newest_first and chunks.newest(call.sku, call.after, call.before, count)
-    or chunks.oldest(call.sku, call.after, count)
-  local page = { found = {}, last_id = head.version, resume_at = list[count] and chunks.id_and_count(list[count]) }
+  local topics = filter.topics(call)
+  local count = (call.prefixes or topics[2]) and CHUNKS_PER_CALL or math.min(call.limit + 1, CHUNKS_PER_CALL)
+  -- One more than is read, which shows where to go on.
+  local list = filter.chunks(call, topics, count + 1)
+  local page = { found = {}, last_id = head.version, dropped = head.dropped, chunks_read = math.min(#list, count) }
   local rows_left = call.most_rows
-  page.chunks_read = #list
-  for at, record in ipairs(chunks.read(list)) do
+  for at, record in ipairs(chunks.read({ unpack(list, 1, page.chunks_read) })) do
     rows_left = rows_left - collect(page.found, record, call)
     if #page.found == call.limit then
       page.resume_at = page.found[call.limit].id
       break
-    elseif rows_left <= 0 and at < #list then
-      page.resume_at = chunks.id_and_count(list[at])
+    elseif list[at + 1] and (rows_left <= 0 or at == count) then
+      page.resume_at = call.is_newest_first and chunks.id_and_count(list[at + 1]) + 1 or chunks.id_and_count(list[at])
       break
     end
   end

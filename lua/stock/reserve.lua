@@ -2,7 +2,7 @@
 -- Holds a basket, or sells it at once: every line or none. For a cart, the lines replace those that it had.
 --
 -- Arguments: id, items ({ sku, amount }, one for each SKU), ttl_ms, default_ttl_ms, buyer, is_commit, is_cart,
---   if_match, if_none_match, prefixes, and those of a write. A cart keeps a ttl or buyer that is absent.
+--   if_match, if_none_match, prefixes, and those of a write. A cart keeps a ttl, buyer or reference that is absent.
 -- Answers: ok = reservation, replayed = reservation (with is_new), refused = refusals, already_settled = state,
 --   cart_changed, reservation_expired, forbidden
 
@@ -87,6 +87,7 @@ local function reserve(call)
   local reservation = {
     id = call.id, state = 'held', items = call.items, buyer = buyer, ttl = ttl, deadline = batch.now_ms + ttl,
     stamp = head.next_version(), is_cart = call.is_cart, is_new = not existing,
+    reference = call.reference or before.reference,
     first_name = before.first_name or call.prefixes and string.match(call.prefixes[1], '[^\n]*') or '',
   }
   if call.is_commit then

@@ -18,7 +18,7 @@ local write = require('stock.lib.write')
 -- A caller's clock may be this far ahead of the store's.
 local MOST_AHEAD_US = 60 * 1000 * 1000
 
--- Returns the reason to refuse `item`, or else leaves in it the quantity that is to be written.
+-- Returns the reason to refuse `item`, or else leaves in it the `quantity` and `oversold` that are to be written.
 local function check(item, call)
   local sku = skus.load(item.sku)
   if not skus.matches(sku, item.if_match) or call.if_none_match and skus.matches(sku, call.if_none_match) then
@@ -33,7 +33,10 @@ local function check(item, call)
   end
   if not item.quantity then
     return 'history_gone'
-  elseif sku and item.quantity < sku.reserved and not call.allow_shortfall then
+  elseif item.quantity < 0 then
+    item.quantity, item.oversold = 0, -item.quantity
+  end
+  if sku and item.quantity < sku.reserved and not call.allow_shortfall then
     return { below_reserved = sku.reserved }
   end
   return item.quantity > skus.MAX_QUANTITY and 'too_many'
@@ -45,7 +48,7 @@ local function apply(item, call)
   if not existing or item.quantity and item.quantity ~= sku.quantity then
     ledger.move(sku, 'set', item.quantity - sku.quantity, 0, call)
     sku.lifted_at = existing and sku.lifted_at or sku.version
-  elseif item.per_buyer or not call.counted_us then
+  elseif item.per_buyer or not call.counted_us or item.quantity and item.oversold ~= sku.oversold then
     sku.version = head.next_version()
   else
     -- Should the clock go back, this shows that the count's time is in doubt.
@@ -53,7 +56,7 @@ local function apply(item, call)
   end
   if item.quantity then
     sku.counted_us = item.counted_total and call.counted_us or sku.version
-    sku.counted_total = item.counted_total or sku.total
+    sku.counted_total, sku.oversold = item.counted_total or sku.total, item.oversold
   end
   if item.per_buyer == 0 and sku.per_buyer > 0 then
     batch.write('UNLINK', skus.key(sku, 'buyers'))

@@ -13,6 +13,10 @@ pub struct StockView {
     pub reserved: u64,
     /// What can still be taken: `quantity` less `reserved`, and never below 0.
     pub available: u64,
+    /// The units by which the last count came out below 0. Units that come in pay this off first.
+    #[serde(default)]
+    #[schema(required)]
+    pub oversold: u64,
     /// The most that one buyer may buy and reserve.
     #[schema(required)]
     pub per_buyer: Option<u64>,
@@ -73,19 +77,35 @@ pub struct Reservation {
     /// Whether this call made it.
     #[serde(default, skip_serializing)]
     pub is_new: bool,
+    /// Of a refund: the SKUs that no longer exist, and so got no units back.
+    #[serde(default, skip_serializing)]
+    pub deleted_skus: Vec<String>,
 }
 
 #[derive(Debug, Deserialize, Serialize, ToSchema)]
 pub struct ReservedItem {
     pub sku: String,
     pub amount: u64,
-    /// How many of them have come back.
+    /// How many of them have been refunded.
     #[serde(default)]
     #[schema(required)]
     pub refunded: u64,
 }
 
-/// One change to a SKU's `quantity` or `reserved`.
+pub const MOVEMENT_TYPES: [&str; 10] = [
+    "set",
+    "decrement",
+    "increment",
+    "adjust",
+    "reserve",
+    "commit",
+    "cancel",
+    "expire",
+    "refund",
+    "delete",
+];
+
+/// One change to a SKU's `quantity` or `reserved`, or one line of a refund.
 #[derive(Debug, Deserialize, Serialize, ToSchema)]
 pub struct Movement {
     /// Rises with every movement, with gaps. It is the `version` that the change gave the SKU.
@@ -103,6 +123,9 @@ pub struct Movement {
     pub reserved: u64,
     #[schema(required)]
     pub reservation: Option<String>,
+    /// The id of the refund that made it.
+    #[schema(required)]
+    pub refund: Option<String>,
     #[schema(required)]
     pub buyer: Option<String>,
     #[schema(required)]
@@ -120,11 +143,18 @@ pub struct Movement {
     pub ahead_us: u64,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct MovementPage {
     pub items: Vec<Movement>,
     /// The `after` of the next request, which gives what follows this page in time.
     pub next_after: u64,
     /// False if the page reaches the end of the ledger.
     pub has_more: bool,
+    /// With `newest_first` and `has_more`: the `before` of the request for the next older page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub next_before: Option<u64>,
+    /// The id of the last movement that has left the ledger, or 0.
+    #[serde(skip)]
+    pub dropped: u64,
 }

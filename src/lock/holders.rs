@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 
 use super::Locks;
 use super::token::{Target, Token};
-use crate::http::Holders;
+use crate::http::{Fenced, Holders};
 use crate::store::{Script, StoreError};
 
 static FENCE: Script = Script::new("lock/fence");
@@ -14,12 +14,12 @@ impl Holders for Locks {
         &'a self,
         lock: &'a str,
         token: &'a str,
-    ) -> BoxFuture<'a, Result<Option<u64>, StoreError>> {
+    ) -> BoxFuture<'a, Result<Option<Fenced>, StoreError>> {
         Box::pin(async move {
             let Some(token) = Token::new(token) else { return Ok(None) };
             let target = &Target::new(lock, Some(&token));
             let fence = self.backend.agreed(|each| async move {
-                each.store.run(FENCE.call(target.shard(), target)).await?.value::<Option<u64>>()
+                each.store.run(FENCE.call(target.shard(), target)).await?.value::<Option<Fenced>>()
             });
             Ok(fence.await?.flatten())
         })

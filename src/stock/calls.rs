@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Stock;
-use crate::http::Page;
+use crate::http::{Fenced, Page};
 use crate::store::{
     Idempotency, Range, Reply, Script, Shard, StoreError, StoreTime, arguments, read_in_time,
 };
@@ -29,7 +29,8 @@ pub struct Write<'a> {
 pub struct HeldLock<'a> {
     pub name: &'a str,
     /// None if the token does not hold it. The script still runs, since this may be a repeat.
-    pub fence: Option<u64>,
+    #[serde(flatten)]
+    pub hold: Option<Fenced>,
 }
 
 /// What one call of a list script found. The script stops early rather than block the store.

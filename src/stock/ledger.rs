@@ -3,7 +3,7 @@
 //! All waiting readers of an instance share one watcher, which learns which SKUs have moved. A reader
 //! calls the store only when one of its own has, so idle readers cost the store nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,12 +32,24 @@ const NEWS_EVERY: Duration = Duration::from_millis(40);
 /// Which movements a reader wants.
 #[derive(Clone)]
 pub struct Query {
-    pub sku: Option<String>,
+    pub filter: Filter,
     pub caller: Arc<Caller>,
     /// None starts at the oldest that is kept.
     pub after: Option<u64>,
+    pub before: Option<u64>,
     pub limit: usize,
     pub is_newest_first: bool,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Filter {
+    pub sku: Option<String>,
+    pub reservation: Option<String>,
+    /// A set, as Lua has them.
+    pub types: Option<BTreeMap<String, bool>>,
+    /// In Unix microseconds on the store's clock.
+    pub since_us: Option<u64>,
+    pub until_us: Option<u64>,
 }
 
 /// Between the ids `after` and `last_id`, only `skus` have moved.
@@ -53,7 +65,7 @@ impl News {
         let has_under = |prefix: &String| {
             self.skus.range::<String, _>(prefix..).next().is_some_and(|it| it.starts_with(prefix))
         };
-        match (&query.sku, &query.caller.prefixes) {
+        match (&query.filter.sku, &query.caller.prefixes) {
             (Some(sku), _) => self.skus.contains(sku),
             (None, Some(prefixes)) => prefixes.iter().any(has_under),
             (None, None) => !self.skus.is_empty(),
@@ -63,7 +75,8 @@ impl News {
 
 #[derive(Serialize)]
 struct Arguments<'a> {
-    sku: Option<&'a str>,
+    #[serde(flatten)]
+    filter: &'a Filter,
     prefixes: Option<&'a [String]>,
     after: u64,
     before: Option<u64>,
@@ -77,6 +90,7 @@ struct Arguments<'a> {
 struct Part {
     found: Vec<Movement>,
     last_id: u64,
+    dropped: u64,
     resume_at: Option<u64>,
     chunks_read: usize,
 }
@@ -85,20 +99,23 @@ impl Stock {
     /// Reads one page, or as much of it as the time of a scan finds.
     pub async fn movements(&self, query: &Query) -> Result<MovementPage, StockError> {
         let mut arguments = Arguments {
-            sku: query.sku.as_deref(),
+            filter: &query.filter,
             prefixes: query.caller.prefixes.as_deref(),
             after: query.after.unwrap_or(0),
-            before: None,
+            before: query.before,
             limit: query.limit,
             is_newest_first: query.is_newest_first,
             must_be_whole: query.after.is_some() && !query.is_newest_first,
             most_rows: FIRST_ROWS,
         };
-        let mut page = MovementPage { items: vec![], next_after: arguments.after, has_more: true };
         let key = query.caller.actor();
         let (mut scan, size) = (self.pacer.scan(key), |it: &Part| it.found.len() + it.chunks_read);
         let mut part = self.pacer.look_up(key, self.read_part(&arguments), size).await?;
         arguments.most_rows = LATER_ROWS;
+        // Calls that go backwards do not see what has happened since the first, so its end stands.
+        let next_after = if query.is_newest_first { part.last_id } else { 0 }.max(arguments.after);
+        let mut page =
+            MovementPage { next_after, dropped: part.dropped, ..MovementPage::default() };
         loop {
             arguments.limit -= part.found.len();
             page.items.extend(part.found.into_iter().map(Movement::dated));
@@ -107,9 +124,8 @@ impl Stock {
                 page.next_after = part.resume_at.unwrap_or(part.last_id.max(page.next_after));
                 arguments.after = page.next_after;
                 arguments.must_be_whole |= !page.items.is_empty();
-            } else if std::mem::replace(&mut arguments.before, part.resume_at).is_none() {
-                // Later calls go backwards, and do not see what has happened since the first.
-                page.next_after = part.last_id.max(page.next_after);
+            } else {
+                (arguments.before, page.next_before) = (part.resume_at, part.resume_at);
             }
             if !page.has_more || arguments.limit == 0 {
                 return Ok(page);

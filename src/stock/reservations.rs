@@ -1,10 +1,10 @@
 //! Calls the scripts that make, read and settle reservations.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Stock;
 use super::calls::Write;
-use super::error::StockError;
+use super::error::{Refusal, StockError};
 use super::types::{Line, Versions};
 use crate::api::Reservation;
 use crate::http::{Caller, Page};
@@ -44,6 +44,23 @@ pub struct Basket<'a> {
     pub if_none_match: Option<Versions>,
 }
 
+#[derive(Serialize)]
+pub struct Commit<'a> {
+    /// None sells all.
+    pub items: Option<&'a [Line<'a>]>,
+    pub is_late: bool,
+    pub if_match: Option<Versions>,
+}
+
+#[derive(Serialize)]
+pub struct Refund<'a> {
+    /// The caller's id for it.
+    pub refund: &'a str,
+    /// None takes back all that is left.
+    pub items: Option<&'a [Line<'a>]>,
+    pub is_restocked: bool,
+}
+
 fn outcome(reply: Reply) -> Outcome {
     let success = reply.outcome::<Reservation, StockError>()??;
     Ok(success.map(|stored| stored.answer(reply.time)))
@@ -60,35 +77,44 @@ impl Stock {
         outcome(self.write(&RESERVE, &arguments, write).await?)
     }
 
-    /// Without `items` it sells all.
     pub async fn commit(
         &self,
         target: Target<'_>,
-        items: Option<&[Line<'_>]>,
-        is_late: bool,
+        sale: &Commit<'_>,
         write: &Write<'_>,
     ) -> Outcome {
+        /// The script gives a refusal that it has recorded as a success, so that the record is durable.
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Recorded {
+            Refusal { refused: Vec<Refusal> },
+            Sale(Reservation),
+        }
         let keep_orders_ms = self.keep_orders.as_millis() as u64;
-        let arguments = arguments! { items, is_late, keep_orders_ms, ..target };
-        outcome(self.write(&COMMIT, &arguments, write).await?)
+        let reply =
+            self.write(&COMMIT, &arguments! { keep_orders_ms, ..sale, ..target }, write).await?;
+        let Success { value, replayed } = reply.outcome::<Recorded, StockError>()??;
+        match value {
+            Recorded::Refusal { refused } => Err(StockError::Refused(refused)),
+            Recorded::Sale(sold) => Ok(Success { value: sold.answer(reply.time), replayed }),
+        }
     }
 
     pub async fn cancel(&self, target: Target<'_>, write: &Write<'_>) -> Outcome {
         outcome(self.write(&CANCEL, &target, write).await?)
     }
 
-    /// Without `items` it takes back all that is left.
     pub async fn refund(
         &self,
         target: Target<'_>,
-        refund: &str,
-        items: Option<&[Line<'_>]>,
+        refund: &Refund<'_>,
         write: &Write<'_>,
     ) -> Outcome {
         // Stores keep this digest, so its input must never change.
-        let sorted = serde_json::json!(items.map(Line::sorted)).to_string();
-        let digest = const_hex::encode(digest(&[sorted.as_bytes()]));
-        let arguments = arguments! { items, refund, digest, ..target };
+        let sorted = serde_json::json!(refund.items.map(Line::sorted)).to_string();
+        let meaning = if refund.is_restocked { sorted } else { format!("{sorted} not restocked") };
+        let digest = const_hex::encode(digest(&[meaning.as_bytes()]));
+        let arguments = arguments! { digest, ..refund, ..target };
         outcome(self.write(&REFUND, &arguments, write).await?)
     }
 

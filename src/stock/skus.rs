@@ -105,9 +105,10 @@ impl Stock {
         &self,
         page: &Page,
         search: Option<&str>,
+        max_available: Option<u64>,
         key: &str,
     ) -> Result<(Vec<StockView>, Option<String>), StoreError> {
-        let filter = arguments! { search: search.map(str::to_ascii_lowercase) };
+        let filter = arguments! { search: search.map(str::to_ascii_lowercase), max_available };
         let (entries, next_cursor) =
             self.fill::<Entry>(&LIST, (page, page.range()), filter, key, |it| &it.sku).await?;
         Ok((entries.iter().filter_map(|(entry, _)| entry.view()).collect(), next_cursor))

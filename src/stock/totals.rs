@@ -12,7 +12,7 @@ use crate::store::{
 
 static COUNT: Script = Script::new("stock/count").calls_per_run(1);
 
-/// The sorted sets of `lua/stock/lib/skus.lua`.
+/// The sorted sets of `skus.lua` and `levels.lua` in `lua/stock/lib`.
 const INDEXES: [&str; 3] = ["skus", "sold-out", "reserved"];
 
 /// The size of each of them.

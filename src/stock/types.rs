@@ -19,6 +19,7 @@ pub struct Counts {
     reserved: u64,
     per_buyer: Option<u64>,
     version: u64,
+    pub oversold: u64,
     /// Whether this call created the SKU.
     pub is_new: bool,
     /// Whether this call's count was left out, since the SKU has a later one.
@@ -27,9 +28,17 @@ pub struct Counts {
 
 impl Counts {
     pub fn of(self, sku: &str) -> StockView {
-        let Self { quantity, reserved, per_buyer, version, .. } = self;
+        let Self { quantity, reserved, per_buyer, version, oversold, .. } = self;
         let available = quantity.saturating_sub(reserved);
-        StockView { sku: sku.to_owned(), quantity, reserved, available, per_buyer, version }
+        StockView {
+            sku: sku.to_owned(),
+            quantity,
+            reserved,
+            available,
+            oversold,
+            per_buyer,
+            version,
+        }
     }
 }
 

@@ -105,6 +105,8 @@ pub struct Tally {
     pub unavailable: u64,
     /// 504, or no answer.
     pub unknown: u64,
+    /// 503 or 504 because a lease ended before its answer. A busy host causes that with no fault at all.
+    pub too_slow: u64,
 }
 
 #[derive(Default)]
@@ -143,5 +145,6 @@ impl History {
         self.tally.refused += other.tally.refused;
         self.tally.unavailable += other.tally.unavailable;
         self.tally.unknown += other.tally.unknown;
+        self.tally.too_slow += other.tally.too_slow;
     }
 }

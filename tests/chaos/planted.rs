@@ -47,6 +47,8 @@ const BUGS: &[Bug] = &[
     (Rule::UnitsConserved, "'increment', call.change, 0, call)", "'increment', 1, 0, call)"),
     (Rule::VersionsRise, "sku.version, sku.last_movement = id, id", "sku.last_movement = id"),
     (Rule::NothingLost, "if amount > left then", "if false then"),
+    (Rule::NothingLost, "return earlier and item.amount", "return false and item.amount"),
+    (Rule::NothingLost, "local paid = math.min(sku.oversold, units)", "local paid = 0"),
     (Rule::NoFalseHalt, "return math.min(own[2], its[2])", "return 0"),
 ];
 

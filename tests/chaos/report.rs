@@ -26,7 +26,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Tally { succeeded, refused, unavailable, unknown } = self.tally;
+        let Tally { succeeded, refused, unavailable, unknown, too_slow } = self.tally;
         let faults: usize = self.recoveries.values().map(Vec::len).sum();
         writeln!(
             f,
@@ -38,7 +38,8 @@ impl fmt::Display for Report {
         )?;
         writeln!(
             f,
-            "  requests: {succeeded} succeeded, {refused} refused, {unavailable} unavailable, {unknown} unknown"
+            "  requests: {succeeded} succeeded, {refused} refused, {unavailable} unavailable, {unknown} unknown, \
+             {too_slow} too slow for their lease"
         )?;
         for ((fault, has_halted), times) in &self.recoveries {
             let mut times: Vec<_> = times.iter().map(Duration::as_secs_f64).collect();

@@ -103,6 +103,72 @@ fn a_choice_of_columns_is_reported_or_asked_for() {
 }
 
 #[test]
+fn a_quote_that_is_not_escaped_joins_no_rows_and_no_cells() {
+    let file = |delimiter, last: &str| {
+        format!("sku|title|quantity\nA|\"Best mug|1\nB|Towel|2\nC|{last}|3\n")
+            .replace('|', delimiter)
+    };
+    for last in ["Plate 10\" blue", "Plate", "\"Big\" plate"] {
+        assert_eq!(
+            read(&file("\t", last), false),
+            (vec!["A=1".into(), "B=2".into(), "C=3".into()], vec![])
+        );
+        assert!(refusal(&file(",", last)).contains("line 2 opens a quote"), "{last}");
+    }
+    // These are good CSV too, of one row with a long title.
+    for delimiter in ["\t", ",", ";"] {
+        assert!(refusal(&file(delimiter, "Plate 10\"")).contains("line 2 opens a quote"));
+    }
+    for text in ["sku,title,qty,size,price\nA,\"Best mug,1,10\",5", "sku,qty\n\"A\"1,5"] {
+        let (good, report) = read(text, false);
+        assert!(good.is_empty() && report[0].contains("a quote"), "{report:?}");
+    }
+    assert_eq!(read("sku,title,qty\nA,\"Red, big\nnice, \"\"cheap\"\"\",3", false).0, ["A=3"]);
+    for description in ["\"Big\nmug\",9.99", "\"Mug\nDishwasher safe,\nmicrowave safe\",9"] {
+        assert_eq!(read(&format!("sku,qty,text,price\nA,5,{description}"), false).0, ["A=5"]);
+    }
+    let wrapped = "sku\ttitle\tqty\n\"A\"\t\"Plate 10\" blue\"\t3\n\"B\"\t\"Towel\"\t2";
+    assert_eq!(read(wrapped, false).0, ["A=3", "B=2"]);
+    for text in [
+        "sku\ttitle\tqty\nA\t\"Best mug\tnone\nC\tPlate 10\"\t3",
+        "sku,title,qty\nA,\"Best mug,N/A\nC,Plate 10\",3",
+        "sku,qty,title,note\nA,1,\"Best mug\nC,3,Plate 10\"",
+    ] {
+        assert!(refusal(text).contains("line 2 opens a quote"), "{text}");
+    }
+}
+
+#[test]
+fn a_file_that_is_not_utf_8_is_refused_even_where_its_skus_pass_for_it() {
+    let (file, ..) = encoding_rs::GBK.encode("sku,name,quantity\n女鞋-38,红色高跟鞋,3");
+    assert!(parse(&file, &Choice::default()).err().unwrap().contains("not UTF-8, as line 2"));
+}
+
+#[test]
+fn a_file_with_committed_units_needs_its_column_named() {
+    let text = "SKU,Committed (not editable),On hand\nmug,4,10";
+    assert!(refusal(text).contains("sold but not shipped"));
+    let choice = Choice { quantity_column: Some("on hand".into()), ..Choice::default() };
+    assert_eq!(parse(text.as_bytes(), &choice).unwrap().good[0].quantity, 10);
+}
+
+#[test]
+fn near_matches_are_told_from_other_skus() {
+    use near_matches::essence;
+    for (one, other) in [
+        ("mug-1", "MUG\u{2013}1 "),
+        ("123", "00123"),
+        ("120.0", "'0120"),
+        ("caf\u{e9}", "cafe\u{301}"),
+    ] {
+        assert_eq!(essence(one), essence(other));
+    }
+    for (one, other) in [("mug-1", "mug-10"), ("120", "12"), ("1.5", "15"), ("mug-1", "mug1")] {
+        assert_ne!(essence(one), essence(other));
+    }
+}
+
+#[test]
 fn an_export_reads_back_the_same_and_has_no_formula() {
     let pieces =
         ["'", "\"", "=", "+", "-", "@", " ", ",", ";", "0", "7", "é", "mar", "E+", "total", "sku"];

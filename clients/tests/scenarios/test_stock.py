@@ -53,6 +53,24 @@ def test_a_cart_is_edited_committed_and_refunded(client: Driver, service: Instan
     assert service.available("mug") == 5
 
 
+def test_only_what_was_paid_for_is_sold_and_the_order_has_a_story(client: Driver, service: Instance) -> None:
+    past, future = ((datetime.now(UTC) + timedelta(minutes=minutes)).isoformat() for minutes in (-10, 10))
+    client.do("set_stock", sku="mug", quantity=5, countedAt=past)
+    service.stock(tea=5)
+    one = client.do("set_cart", id="order", items={"mug": 1})
+    five = client.do("set_cart", id="order", items={"mug": 5})
+    client.fails("VersionMismatch", "commit", id="order", ifVersion=one["version"])
+    client.do("commit", id="order", ifVersion=five["version"])
+    client.do("refund", id="order", refund="broken", items={"mug": 1}, restock=False)
+    assert client.do("set_stock", sku="mug", quantity=2, countedAt=past)["oversold"] == 3
+    assert [view["sku"] for view in client.do("list_stock", maxAvailable=0)] == ["mug"]
+
+    assert len(client.do("movements", reservation="order", since=past, until=future)) == 4
+    assert client.do("movements", since=future) == client.do("movements", until=past) == []
+    (refund,) = client.do("movements", type="refund")
+    assert (refund["refund"], refund["quantityChange"]) == ("broken", 0)
+
+
 def test_reservations_are_renewed_cancelled_or_sold_late(client: Driver, service: Instance) -> None:
     service.stock(mug=5)
     held = client.do("reserve", items={"mug": 2}, ttlMs=600_000, buyer="ann")

@@ -15,6 +15,7 @@ import type {
   Movement,
   MovementOptions,
   PoolOptions,
+  RefundOptions,
   Reservation,
   SaleOptions,
   SetStockOptions,
@@ -103,8 +104,8 @@ export class Client {
     return skus.flatMap((sku) => found.get(sku) ?? []);
   }
 
-  /** Every SKU, or those that start with `prefix`, in the order of their names. */
-  async *listStock(list: Cancellable & { prefix?: string } = {}): AsyncGenerator<Stock, void> {
+  /** Every SKU, or those that start with `prefix` and have at most `maxAvailable`, in the order of their names. */
+  async *listStock(list: Cancellable & { prefix?: string; maxAvailable?: number } = {}): AsyncGenerator<Stock, void> {
     const { prefix, ...rest } = options(list);
     const check = isStockList((sku) => sku.startsWith(prefix ?? ""));
     let cursor: string | undefined;
@@ -156,10 +157,13 @@ export class Client {
     return this.#session.send({ method: "POST", path, check: isReservation(id), fields, signal });
   }
 
-  /** Sells a reservation, or only these `items` of it. With `late`, also an expired one whose units are available. */
+  /**
+   * Sells a reservation, or only these `items` of it. With `late`, also an expired one whose units are available.
+   * Give the `version` that was paid for as `ifVersion`: a cart that was edited since throws `VersionMismatch`.
+   */
   async commit(
     id: string,
-    sale: ChangeOptions & { items?: readonly Item[]; late?: boolean } = {},
+    sale: ChangeOptions & { items?: readonly Item[]; late?: boolean; ifVersion?: number } = {},
   ): Promise<Reservation> {
     return this.#change("POST", `/reservations/${segment(id)}/commit`, isReservation(id), sale);
   }
@@ -169,7 +173,7 @@ export class Client {
   }
 
   /** Returns these `items` of a committed reservation, or all that is left. Each `refund` id counts once. */
-  async refund(id: string, refund: ChangeOptions & { refund: string; items?: readonly Item[] }): Promise<Reservation> {
+  async refund(id: string, refund: RefundOptions): Promise<Reservation> {
     return this.#change("POST", `/reservations/${segment(id)}/refund`, isReservation(id), refund);
   }
 

@@ -94,10 +94,22 @@ export interface BasketOptions extends ChangeOptions {
   buyer?: string;
 }
 
+export interface RefundOptions extends ChangeOptions {
+  refund: string;
+  items?: readonly Item[];
+  /** False puts no units back on sale, as for damaged goods. */
+  restock?: boolean;
+}
+
 export interface MovementOptions extends Cancellable {
   /** The `id` of the last movement that you have seen. */
   after?: number | undefined;
   sku?: string;
+  reservation?: string;
+  /** Such as `commit` or `refund`. */
+  type?: string;
+  since?: Date;
+  until?: Date;
   /** Waits for more, through any outage. */
   follow?: boolean;
 }

@@ -45,6 +45,7 @@ export function toWire(fields: object): Record<string, unknown> {
     if (["ttl", "wait"].includes(name)) throw new TypeError(`Write ${name} as ${name}Ms`);
     const spelt = name.replace(/Ms$/, "").replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
     if (name.endsWith("Ms")) return [[spelt, `${Math.round(duration(name, value))}ms`]];
+    if (value instanceof Date) return [[spelt, value.toISOString()]];
     if (typeof value === "bigint") throw new TypeError(`${name} must be a number, not a bigint`);
     const entry = (each: object) => (typeof each === "string" ? wellFormed(name, each) : toWire(options(each)));
     return [[spelt, Array.isArray(value) ? value.map(entry) : wellFormed(name, value)]];

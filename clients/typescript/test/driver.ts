@@ -49,7 +49,7 @@ async function obey(what: string, order: Order, hold?: Hold): Promise<unknown> {
   const { name, names, sku, id, guarded, ...rest } = order;
   const options = { ...rest, signal: cancel.signal, ...(guarded && { under: hold }) };
   if (rest.items) options.items = toItems(rest.items, what === "adjust" ? "change" : "amount");
-  if (rest.countedAt) options.countedAt = new Date(rest.countedAt);
+  for (const field of ["countedAt", "since", "until"]) if (rest[field]) options[field] = new Date(rest[field]);
   if (rest.amount === "NaN") options.amount = Number.NaN;
   switch (what) {
     case "connect":

@@ -39,6 +39,6 @@ local function upgrade_strings(cursor)
   return #found[2], found[1] ~= '0' and { epoch = epoch, from = found[1] } or nil
 end
 
-migration.stages = { locks.upgrade_locks, locks.upgrade_ring, upgrade_strings }
+migration.stages = { locks.upgrade_locks, locks.upgrade_ring, upgrade_strings, stock.upgrade_ledger }
 
 return migration

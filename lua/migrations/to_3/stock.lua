@@ -1,8 +1,10 @@
--- The head of stock, SKUs and reservations.
+-- The head of stock, SKUs, reservations and the ledger.
 
 local batch = require('runtime.batch')
 
 local RESERVATION_KEPT_MS = 7 * 24 * 3600 * 1000
+local LEVELS = { 0, 1, 2, 3, 4, 5, 10, 20, 50, 100 }
+local CHUNKS_PER_STEP, MOVEMENTS_PER_STEP = '500', 2000
 local stock = {}
 
 -- The numbers that `text` consists of, or nil if it has anything else.
@@ -30,10 +32,14 @@ function stock.sku(name, text)
   if not (old and old[6]) then
     return nil
   end
-  for index, is_in in pairs({ ['sold-out'] = old[1] <= old[2], reserved = old[2] > 0 }) do
-    if is_in then
-      batch.write('ZADD', batch.prefix .. index, '0', name)
+  for _, level in ipairs(LEVELS) do
+    if old[1] - old[2] <= level then
+      batch.write('ZADD', batch.prefix .. (level == 0 and 'sold-out' or 'low:' .. level), '0', name)
+      break
     end
+  end
+  if old[2] > 0 then
+    batch.write('ZADD', batch.prefix .. 'reserved', '0', name)
   end
   return cmsgpack.pack({
     old[1], old[2], old[3], old[4], old[7] or old[4], old[5], old[6], old[8] or 0, old[9] or 0, old[10] or 0,
@@ -77,6 +83,42 @@ function stock.reservation(id, text)
     tonumber(kept_until) or math.min(deadline + 0, batch.now_ms) + RESERVATION_KEPT_MS, is_cart == '1',
     buyer ~= '' and buyer, is_empty and {} or lines, stamp + 0, is_empty and lines[1][1],
   })
+end
+
+-- A chunk was its SKUs, an empty line and its rows. It is now also listed under its rows' types and reservations.
+local function list_chunk(chunk, id)
+  local key = batch.prefix .. 'movements:' .. chunk
+  local header, packed = string.match(redis.call('GET', key) or '', '^(.-)\n\n(.*)$')
+  local is_readable, rows = pcall(cmsgpack.unpack, packed)
+  if not is_readable or type(rows) ~= 'table' or string.find(header, '\n\t', 1, true) then
+    return
+  end
+  local lines, seen = { header }, {}
+  for _, row in ipairs(rows) do
+    for _, topic in ipairs({ 'type:' .. row[3], row[10] and 'reservation:' .. row[10] or nil }) do
+      if not seen[topic] then
+        seen[topic], lines[#lines + 1] = true, topic
+        batch.write('ZADD', batch.prefix .. 'ledger-' .. topic, id, chunk)
+      end
+    end
+  end
+  batch.write('SET', key, table.concat(lines, '\n\t') .. '\n\n' .. packed)
+end
+
+-- It goes from the newest chunk to the oldest, so that new sales cannot keep it from ending.
+function stock.upgrade_ledger(before)
+  local from, movements = before and '(' .. before or '+inf', 0
+  local chunks = redis.call('ZREVRANGEBYSCORE', batch.prefix .. 'ledger', from, '0', 'LIMIT', '0', CHUNKS_PER_STEP)
+  local last
+  for _, chunk in ipairs(chunks) do
+    local id, count = string.match(chunk, '^(%d+):(%d+)$')
+    list_chunk(chunk, id)
+    last, movements = id, movements + count
+    if movements >= MOVEMENTS_PER_STEP then
+      break
+    end
+  end
+  return movements, last
 end
 
 return stock

@@ -1,6 +1,6 @@
 -- What the scripts answer about SKUs, and how an idempotency record keeps it.
 --
--- A view is { quantity, reserved, per_buyer, version }, and is kept as those four numbers.
+-- A view is { quantity, reserved, per_buyer, version, oversold }, and is kept as those numbers. The last may be absent.
 -- A refusal is { sku, reason }. `src/stock/error.rs` lists the reasons.
 
 local answers = {}
@@ -11,19 +11,21 @@ local FLAGS = { changed = '0', created = '1', outdated = '2' }
 -- Zeros are left out, since each field costs the plain sale time.
 function answers.view(sku)
   return {
-    quantity = sku.quantity, version = sku.version,
+    quantity = sku.quantity, version = sku.version, oversold = sku.oversold,
     reserved = sku.reserved > 0 and sku.reserved or nil, per_buyer = sku.per_buyer > 0 and sku.per_buyer or nil,
   }
 end
 
 function answers.encode_view(sku)
-  return string.format('%d %d %d %d', sku.quantity, sku.reserved, sku.per_buyer, sku.version)
+  local text = string.format('%d %d %d %d', sku.quantity, sku.reserved, sku.per_buyer, sku.version)
+  return sku.oversold and string.format('%s %d', text, sku.oversold) or text
 end
 
 function answers.decode_view(text)
-  local quantity, reserved, per_buyer, version = string.match(text, '^(%d+) (%d+) (%d+) (%d+)$')
+  local quantity, reserved, per_buyer, version, oversold = string.match(text, '^(%d+) (%d+) (%d+) (%d+) ?(%d*)$')
   return answers.view({
     quantity = quantity + 0, reserved = reserved + 0, per_buyer = per_buyer + 0, version = version + 0,
+    oversold = tonumber(oversold),
   })
 end
 

@@ -1,10 +1,13 @@
 -- How the ledger is stored. The movements of one run share chunks, so a busy SKU pays for few writes.
 --
--- movements:CHUNK  string  the chunk's SKUs, one a line; an empty line; its rows as MessagePack
--- ledger           zset    every CHUNK -> the id of its last movement
--- ledger:SKU       zset    the same, for the chunks that have a movement of this SKU
+-- movements:CHUNK        string  the chunk's topics, one a line; an empty line; its rows as MessagePack
+-- ledger                 zset    every CHUNK -> the id of its last movement
+-- ledger:SKU             zset    the same, for the chunks that have a movement of this SKU
+-- ledger-type:TYPE       zset    the same for a type of movement
+-- ledger-reservation:ID  zset    the same for a reservation
 --
 -- CHUNK is 'id:count': the id of its last movement, and how many it has.
+-- A topic names one of those sets. It is a SKU, or else a tab and 'type:TYPE' or 'reservation:ID'. The SKUs come first.
 
 local batch = require('runtime.batch')
 local failures = require('stock.lib.failures')
@@ -17,11 +20,15 @@ local chunks = { ROWS = 64 }
 -- A row is a list, to keep it small. Only this file knows its order.
 -- `sku` has its new counts, but still the `last_movement` and `total` from before.
 function chunks.row(id, sku, kind, quantity_change, reserved_change, call, reservation)
-  return {
+  local row = {
     id, sku.name, kind, quantity_change, reserved_change, sku.quantity, sku.reserved, sku.last_movement, sku.total,
     reservation and reservation.id or false, (reservation or call).buyer or false,
     call.reference or false, call.reason or false, call.actor or false, head.ahead > 0 and head.ahead or nil,
   }
+  if call.refund then
+    row[15], row[16] = head.ahead, call.refund
+  end
+  return row
 end
 
 function chunks.movement(row)
@@ -29,6 +36,7 @@ function chunks.movement(row)
     id = row[1], sku = row[2], type = row[3], quantity_change = row[4], reserved_change = row[5], quantity = row[6],
     reserved = row[7], previous = row[8], total_before = row[9], reservation = row[10] or nil, buyer = row[11] or nil,
     reference = row[12] or nil, reason = row[13] or nil, actor = row[14] or nil, ahead_us = row[15],
+    refund = row[16],
   }
 end
 
@@ -36,33 +44,63 @@ function chunks.id_and_sku(row)
   return row[1], row[2]
 end
 
-local function index(sku_name)
-  return batch.prefix .. (sku_name and 'ledger:' .. sku_name or 'ledger')
+function chunks.topic(kind, name)
+  return '\t' .. kind .. ':' .. name
+end
+
+-- The set of a topic, or without one of all chunks.
+local function index(topic)
+  if topic and string.sub(topic, 1, 1) == '\t' then
+    return batch.prefix .. 'ledger-' .. string.sub(topic, 2)
+  end
+  return batch.prefix .. (topic and 'ledger:' .. topic or 'ledger')
+end
+
+-- The different values that the rows have at one position.
+local function distinct(rows, position)
+  local values, seen = {}, {}
+  for _, row in ipairs(rows) do
+    local value = row[position]
+    if value and not seen[value] then
+      seen[value], values[#values + 1] = true, value
+    end
+  end
+  return values
 end
 
 function chunks.write(rows)
-  local id, names, seen = digits(rows[#rows][1]), {}, {}
+  local id, topics = digits(rows[#rows][1]), distinct(rows, 2)
   local chunk = id .. ':' .. #rows
-  for _, row in ipairs(rows) do
-    local name = row[2]
-    if not seen[name] then
-      seen[name], names[#names + 1] = true, name
-      batch.write('ZADD', index(name), id, chunk)
+  for _, name in ipairs(topics) do
+    batch.write('ZADD', index(name), id, chunk)
+  end
+  local function list_under(kind, names)
+    for _, name in ipairs(names) do
+      topics[#topics + 1] = chunks.topic(kind, name)
+      -- A set that another program broke must not leave a change without its movement.
+      failures.try(batch.write, 'ZADD', index(topics[#topics]), id, chunk)
     end
   end
+  list_under('type', distinct(rows, 3))
+  list_under('reservation', distinct(rows, 10))
   batch.write('ZADD', index(), id, chunk)
-  batch.write('SET', batch.prefix .. 'movements:' .. chunk, table.concat(names, '\n') .. '\n\n' .. cmsgpack.pack(rows))
+  batch.write('SET', batch.prefix .. 'movements:' .. chunk, table.concat(topics, '\n') .. '\n\n' .. cmsgpack.pack(rows))
 end
 
--- The oldest `count` chunks, of one SKU or of all, that end after the id `after`.
-function chunks.oldest(sku_name, after, count)
-  return batch.read('ZRANGEBYSCORE', index(sku_name), digits(after + 1), digits(LAST_ID), 'LIMIT', '0', digits(count))
+-- The oldest `count` chunks, of one topic or of all, that end after the id `after`.
+function chunks.oldest(topic, after, count)
+  return batch.read('ZRANGEBYSCORE', index(topic), digits(after + 1), digits(LAST_ID), 'LIMIT', '0', digits(count))
 end
 
--- The newest `count` of them that end before the id `before`, if that is given.
-function chunks.newest(sku_name, after, before, count)
-  local from = digits((before or LAST_ID) - 1)
-  return batch.read('ZREVRANGEBYSCORE', index(sku_name), from, digits(after + 1), 'LIMIT', '0', digits(count))
+-- The first `count` of those that can have a movement in `span`, which is { after, before, is_newest_first }.
+function chunks.within(topic, span, count)
+  -- One chunk of the whole ledger can begin before `before`, and end at or after it.
+  local edge = span.before and chunks.oldest(nil, span.before - 1, 1)[1]
+  local first, last = digits(span.after + 1), digits(edge and chunks.id_and_count(edge) or LAST_ID)
+  if span.is_newest_first then
+    return batch.read('ZREVRANGEBYSCORE', index(topic), last, first, 'LIMIT', '0', digits(count))
+  end
+  return batch.read('ZRANGEBYSCORE', index(topic), first, last, 'LIMIT', '0', digits(count))
 end
 
 function chunks.id_and_count(chunk)
@@ -86,23 +124,23 @@ end
 
 -- Iterates over a record's SKUs. A record that another program removed has none.
 function chunks.skus(record)
-  return string.gmatch(string.match(record or '', '^(.-)\n\n') or '', '[^\n]+')
+  return string.gmatch(string.match(record or '', '^(.-)\n[\n\t]') or '', '[^\n]+')
 end
 
 function chunks.delete(list)
-  local names, of_sku = {}, {}
+  local topics, of_topic = {}, {}
   for at, record in ipairs(chunks.read(list)) do
-    for name in chunks.skus(record) do
-      if not of_sku[name] then
-        of_sku[name], names[#names + 1] = {}, name
+    for topic in string.gmatch(string.match(record or '', '^(.-)\n\n') or '', '[^\n]+') do
+      if not of_topic[topic] then
+        of_topic[topic], topics[#topics + 1] = {}, topic
       end
-      table.insert(of_sku[name], list[at])
+      table.insert(of_topic[topic], list[at])
     end
     batch.write('UNLINK', batch.prefix .. 'movements:' .. list[at])
   end
-  for _, name in ipairs(names) do
+  for _, topic in ipairs(topics) do
     -- One SKU's broken key must not stop the changes to the others.
-    failures.try(batch.write, 'ZREM', index(name), unpack(of_sku[name]))
+    failures.try(batch.write, 'ZREM', index(topic), unpack(of_topic[topic]))
   end
   batch.write('ZREM', index(), unpack(list))
 end

@@ -4,6 +4,7 @@
 
 local ledger = require('stock.lib.ledger')
 
+local MOST_REFUNDS = 100
 local counts = {}
 
 -- Whether the SKU has a later count. Callers' clocks give milliseconds, so a tie within one is not later.
@@ -22,17 +23,31 @@ local function total_at(sku, counted_us)
   return first and first.previous <= counted_us and first.total_before or nil
 end
 
+-- Whether a SKU that does not exist was deleted after the count. It is nil if that takes too long to tell.
+local function is_deleted_since(name, counted_us)
+  local movement = ledger.first_after(name, counted_us)
+  for _ = 1, MOST_REFUNDS do
+    -- Only the refund of a SKU that was gone already follows no earlier movement.
+    if not (movement and movement.type == 'refund' and movement.previous == 0) then
+      return movement ~= nil
+    end
+    movement = ledger.first_after(name, movement.id)
+  end
+end
+
 -- Returns the quantity that `item`, counted at `counted_us`, gives now, and the running total as of the
--- count. Returns nil if the ledger cannot tell.
+-- count. The quantity is below 0 if more were sold since than it found, and nil if the ledger cannot tell.
 function counts.bring_forward(sku, item, counted_us)
-  if not sku and ledger.first_after(item.sku, counted_us) then
-    -- It was deleted after the count, and its units went with it. That stands as a later count, of 0.
-    return 0
-  elseif not sku then
+  if sku then
+    local total = total_at(sku, counted_us)
+    return total and item.quantity + ledger.wrap(sku.total - total), total
+  end
+  local is_deleted = is_deleted_since(item.sku, counted_us)
+  if is_deleted == false then
     return item.quantity, 0
   end
-  local total = total_at(sku, counted_us)
-  return total and math.max(0, item.quantity + ledger.wrap(sku.total - total)), total
+  -- Its units went with it. That stands as a later count, of 0.
+  return is_deleted and 0
 end
 
 return counts

@@ -56,17 +56,26 @@ batch.at_end(function()
   end
 end)
 
+-- Units that come in first make up for those that were sold but never existed. Returns how many are left.
+local function pay_off(sku, units)
+  local paid = math.min(sku.oversold, units)
+  sku.oversold = sku.oversold > paid and sku.oversold - paid or nil
+  return units - paid
+end
+
 -- Changes a SKU and notes the movement, whose id becomes the SKU's version. The movement takes
--- `reference`, `reason` and `actor` from `call`, and its buyer from `reservation` or else from `call`.
+-- `reference`, `reason`, `refund` and `actor` from `call`, and its buyer from `reservation` or else from `call`.
 function ledger.move(sku, kind, quantity_change, reserved_change, call, reservation)
-  local id = head.next_version()
+  local id, total = head.next_version(), sku.total
+  if kind ~= 'set' then
+    total = ledger.wrap(total + quantity_change)
+    quantity_change = sku.oversold and quantity_change > 0 and pay_off(sku, quantity_change) or quantity_change
+  end
   sku.quantity, sku.reserved = sku.quantity + quantity_change, sku.reserved + reserved_change
   -- Adding 0 turns -0 into 0, which MessagePack would not write as an integer.
   pending[#pending + 1] = chunks.row(id, sku, kind, quantity_change + 0, reserved_change + 0, call, reservation)
   sku.version, sku.last_movement = id, id
-  if kind ~= 'set' then
-    sku.total = ledger.wrap(sku.total + quantity_change)
-  end
+  sku.total = total
   skus.save(sku)
   written = written + 1
   if #pending == chunks.ROWS then

@@ -17,9 +17,12 @@ local RECORD = codec.define('the reservation', {
   'stamp',
   -- The name that says which API keys may use it while it has no line.
   'first_name',
+  -- The `reference` that it was last put with, and the version that it had when it was committed.
+  'reference', 'sold_version',
 }, { 'id', 'items', 'is_new' })
 -- `cap` is there if the line was sold under a cap, and is the SKU's `lifted_at` of that time.
-local LINE = codec.define('a line', { 'sku', 'amount', 'refunded', 'cap' })
+-- `refusal` is there if a late commit was refused this line, and is { amount, reason }.
+local LINE = codec.define('a line', { 'sku', 'amount', 'refunded', 'cap', 'refusal' })
 
 -- Payment webhooks retry for three days.
 local reservations = { KEPT_MS = 7 * 24 * 3600 * 1000 }
@@ -96,6 +99,17 @@ function reservations.unlist(id)
   batch.write('ZREM', batch.prefix .. 'deadlines', id)
 end
 
+-- Writes its record alone, and leaves its version as it is.
+function reservations.rewrite(reservation)
+  reservation.lines = {}
+  for index, item in ipairs(reservation.items) do
+    reservation.lines[index], reservation.first_name = LINE.to_list(item), nil
+  end
+  local key = batch.prefix .. 'reservation:' .. reservation.id
+  batch.write('SET', key, RECORD.encode(reservation), 'PXAT', batch.digits(reservation.kept_until))
+  reservation.lines = nil
+end
+
 -- Writes it with a new version. A settled one stays until its `kept_until`.
 function reservations.save(reservation)
   reservation.version = head.next_version()
@@ -106,13 +120,7 @@ function reservations.save(reservation)
   else
     reservations.unlist(reservation.id)
   end
-  reservation.lines = {}
-  for index, item in ipairs(reservation.items) do
-    reservation.lines[index], reservation.first_name = LINE.to_list(item), nil
-  end
-  local key = batch.prefix .. 'reservation:' .. reservation.id
-  batch.write('SET', key, RECORD.encode(reservation), 'PXAT', batch.digits(reservation.kept_until))
-  reservation.lines = nil
+  reservations.rewrite(reservation)
 end
 
 -- Returns the reservation that `call` names, or nil and the answer.

@@ -1,13 +1,13 @@
 -- How a SKU is stored. Each is read once and written once in a run, however many calls touch it.
 --
 -- skus      zset    every SKU
--- sold-out  zset    those of which nothing is available
 -- reserved  zset    those that have reserved units
 -- sku:SKU   string  its record
 
 local batch = require('runtime.batch')
 local codec = require('runtime.codec')
 local failures = require('stock.lib.failures')
+local levels = require('stock.lib.levels')
 
 local RECORD = codec.define('the SKU', {
   'quantity', 'reserved', 'per_buyer', 'version', 'last_movement',
@@ -19,7 +19,9 @@ local RECORD = codec.define('the SKU', {
   'total',
   -- When its latest count was true, and what `total` was then.
   'counted_us', 'counted_total',
-}, { 'name', 'is_changed', 'was_sold_out', 'was_reserved' })
+  -- The units that were sold but never existed, if there are any. Its quantity is then 0.
+  'oversold',
+}, { 'name', 'is_changed', 'level_index', 'reserved_index' })
 
 -- A script that changes SKUs sets `before_load` to a function of `checks.lua`.
 local skus = { NEVER = 2 ^ 52, MAX_QUANTITY = 1e15, before_load = function() end }
@@ -28,21 +30,28 @@ local loaded, changed = {}, {}
 
 batch.at_start(function() loaded, changed = {}, {} end)
 
+-- Moves a SKU from one set to another. Either may be nil.
 -- A set that another program broke must not leave the run's other writes half done.
-local function file(sku, index, is_in, was_in)
-  if is_in and not was_in then
-    failures.try(batch.write, 'ZADD', batch.prefix .. index, '0', sku.name)
-  elseif was_in and not is_in then
-    failures.try(batch.write, 'ZREM', batch.prefix .. index, sku.name)
+local function refile(sku, from, to)
+  if from and from ~= to then
+    failures.try(batch.write, 'ZREM', batch.prefix .. from, sku.name)
   end
+  if to and to ~= from then
+    failures.try(batch.write, 'ZADD', batch.prefix .. to, '0', sku.name)
+  end
+end
+
+local function indexes_of(sku)
+  return levels.index(sku.quantity - sku.reserved), sku.reserved > 0 and 'reserved' or nil
 end
 
 batch.at_end(function()
   for _, sku in ipairs(changed) do
     if loaded[sku.name] == sku then
       batch.write('SET', batch.prefix .. 'sku:' .. sku.name, RECORD.encode(sku))
-      file(sku, 'sold-out', sku.quantity <= sku.reserved, sku.was_sold_out)
-      file(sku, 'reserved', sku.reserved > 0, sku.was_reserved)
+      local level_index, reserved_index = indexes_of(sku)
+      refile(sku, sku.level_index, level_index)
+      refile(sku, sku.reserved_index, reserved_index)
     end
   end
 end)
@@ -60,7 +69,7 @@ end
 
 local function decode(name, text)
   local sku = RECORD.decode(text)
-  sku.name, sku.was_sold_out, sku.was_reserved = name, sku.quantity <= sku.reserved, sku.reserved > 0
+  sku.name, sku.level_index, sku.reserved_index = name, indexes_of(sku)
   return sku
 end
 
@@ -74,12 +83,17 @@ function skus.load(name)
   return loaded[name]
 end
 
-function skus.create(name)
-  batch.write('ZADD', batch.prefix .. 'skus', '0', name)
-  loaded[name] = {
+-- A SKU with no units, which is not stored.
+function skus.blank(name)
+  return {
     name = name, quantity = 0, reserved = 0, per_buyer = 0, version = 0, last_movement = 0, lifted_at = 0,
     due = skus.NEVER, total = 0, counted_us = 0, counted_total = 0,
   }
+end
+
+function skus.create(name)
+  batch.write('ZADD', batch.prefix .. 'skus', '0', name)
+  loaded[name] = skus.blank(name)
   return loaded[name]
 end
 
@@ -87,8 +101,8 @@ function skus.delete(sku)
   batch.write('UNLINK', skus.key(sku, 'sku'))
   batch.write('UNLINK', skus.key(sku, 'buyers'))
   batch.write('ZREM', batch.prefix .. 'skus', sku.name)
-  file(sku, 'sold-out', false, sku.was_sold_out)
-  file(sku, 'reserved', false, sku.was_reserved)
+  refile(sku, sku.level_index, nil)
+  refile(sku, sku.reserved_index, nil)
   loaded[sku.name] = false
 end
 

@@ -1,9 +1,11 @@
 -- The steps around every write to stock: its idempotency record, and the lock that may guard it.
 --
--- Every write takes: ledger_size, actor, reference, reason, lock ({ name, fence }), idempotency, is_hurried
+-- Every write takes: ledger_size, actor, reference, reason, lock ({ name, fence, is_shared }), idempotency,
+-- is_hurried
 -- and may answer: not_held = the lock's name, idempotency_mismatch
 --
--- fence:LOCK  string  the highest fence that has written under this lock
+-- fence:LOCK            string  the highest fence that has written under this lock
+-- exclusive-fence:LOCK  string  the highest that has done so with an exclusive hold
 
 local batch = require('runtime.batch')
 local idempotency = require('runtime.idempotency')
@@ -14,14 +16,26 @@ local skus = require('stock.lib.skus')
 -- A write comes within seconds of the check of its token, so no fence that this has forgotten can follow.
 local FENCE_KEPT_MS = 24 * 3600 * 1000
 
-local function fence_key(lock)
-  return batch.prefix .. 'fence:' .. lock.name
+local function highest(kind, lock)
+  return tonumber(batch.read('GET', batch.prefix .. kind .. ':' .. lock.name) or '0')
+end
+
+local function raise(kind, lock)
+  local fence, expires_ms = math.max(lock.fence, highest(kind, lock)), batch.now_ms + FENCE_KEPT_MS
+  batch.write('SET', batch.prefix .. kind .. ':' .. lock.name, batch.digits(fence), 'PXAT', batch.digits(expires_ms))
 end
 
 -- Rust has asked the lock for the token's fence, and sends none if the token does not hold it. The hold may
--- have ended since, so a later holder's write must also turn this one away.
+-- have ended since. A write by a later holder proves that it has, unless both of them share the lock.
 local function is_held(lock)
-  return lock.fence and lock.fence >= tonumber(batch.read('GET', fence_key(lock)) or '0')
+  return lock.fence and lock.fence >= highest(lock.is_shared and 'exclusive-fence' or 'fence', lock)
+end
+
+local function note_write(lock)
+  raise('fence', lock)
+  if not lock.is_shared then
+    raise('exclusive-fence', lock)
+  end
 end
 
 -- `check` is the function of `checks.lua` for the keys that the change writes. A change loads all its SKUs
@@ -49,7 +63,7 @@ return function(check, change, replay)
       idempotency.save(key, text)
     end
     if text and lock then
-      batch.write('SET', fence_key(lock), batch.digits(lock.fence), 'PXAT', batch.digits(batch.now_ms + FENCE_KEPT_MS))
+      note_write(lock)
     end
     return answer
   end)

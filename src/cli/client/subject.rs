@@ -18,8 +18,8 @@ pub enum Subject {
     Several { list: &'static str, field: &'static str, names: BTreeSet<String> },
     /// Every event of the answer is of this lock, or of a freeze on a prefix of it.
     EventsOf(String),
-    /// No item of the answer has another value in these fields.
-    Filtered(Vec<(String, String)>),
+    /// Every item of the answer that has a SKU has one of these, if there are any.
+    Skus(BTreeSet<String>),
 }
 
 impl Subject {
@@ -37,7 +37,7 @@ impl Subject {
             serde_json::from_slice(bytes).unwrap_or_default()
         };
         match segments[..] {
-            ["locks", _, "waiters"] => Self::Filtered(Vec::new()),
+            ["locks", _, "waiters"] => Self::Skus(BTreeSet::new()),
             ["locks" | "pools" | "latches", name, ..] => one("name", name),
             ["stock", sku, ..] => one("sku", sku),
             ["reservations", id, ..] => one("id", id),
@@ -50,11 +50,11 @@ impl Subject {
             }
             ["events"] => match request.url().query_pairs().find(|(key, _)| key == "name") {
                 Some((_, name)) => Self::EventsOf(name.into()),
-                None => Self::Filtered(Vec::new()),
+                None => Self::Skus(BTreeSet::new()),
             },
             _ => {
                 let query = request.url().query_pairs().into_owned();
-                Self::Filtered(query.filter(|(key, _)| key == "sku").collect())
+                Self::Skus(query.filter(|(key, _)| key == "sku").map(|(_, sku)| sku).collect())
             }
         }
     }
@@ -73,9 +73,9 @@ impl Subject {
                     .as_str()
                     .is_some_and(|its| its == name || is_freeze && name.starts_with(its))
             }),
-            Self::Filtered(filters) => filters.iter().all(|(field, asked)| {
-                names(&answer["items"], field).iter().all(|name| name == asked)
-            }),
+            Self::Skus(asked) => {
+                asked.is_empty() || names(&answer["items"], "sku").is_subset(asked)
+            }
         }
     }
 
@@ -92,7 +92,7 @@ impl Subject {
                 named(field).is_none_or(|it| it == name) && name.starts_with(frozen)
             }
             Self::Several { field, names, .. } => named(field).is_none_or(|it| names.contains(it)),
-            Self::EventsOf(_) | Self::Filtered(_) => true,
+            Self::EventsOf(_) | Self::Skus(_) => true,
         }
     }
 }

@@ -21,7 +21,7 @@ use crate::api::StockView;
 #[command(after_help = "Examples:
   lockstock stock set mug 100
   lockstock stock decrement mug 2
-  lockstock stock list --json | jq '.items[] | select(.available == 0) | .sku'")]
+  lockstock stock list --max-available 0")]
 pub struct Stock {
     #[command(subcommand)]
     action: Action,
@@ -45,6 +45,9 @@ enum Action {
         /// Only the SKUs that have this anywhere, in either case
         #[arg(long, value_name = "TEXT")]
         search: Option<String>,
+        /// Only the SKUs with at most so many available; 0 shows what is sold out
+        #[arg(long, value_name = "N")]
+        max_available: Option<u64>,
     },
     Set(change::Set),
     /// Sell units; exits with 1 if there are too few
@@ -74,8 +77,9 @@ impl Stock {
     pub async fn execute(self, client: &Client, format: &Format) -> Result<(), Failure> {
         let view = match self.action {
             Action::Get { sku } => client.get(&["stock", &sku]).await?,
-            Action::List { prefix, search } => {
-                let filter = json!({ "prefix": prefix, "search": search });
+            Action::List { prefix, search, max_available } => {
+                let filter =
+                    json!({ "prefix": prefix, "search": search, "max_available": max_available });
                 let (list, _) = client.list(&["stock"], filter, None).await?;
                 return format.print(&list, || stock_table(&list));
             }
@@ -104,6 +108,10 @@ fn stock_table(views: &[StockView]) -> String {
     let headings = ["SKU", "QUANTITY", "RESERVED", "AVAILABLE", "PER BUYER", "VERSION"];
     output::list(views, "no SKUs", headings, |it| {
         let [quantity, reserved, available] = [it.quantity, it.reserved, it.available].map(cell);
+        let quantity = match it.oversold {
+            0 => quantity,
+            units => format!("{quantity} ({units} oversold)"),
+        };
         [cell(&it.sku), quantity, reserved, available, or_dash(&it.per_buyer), cell(it.version)]
     })
 }

@@ -18,6 +18,7 @@ use crate::cli::values;
 #[command(after_help = "Examples:
   lockstock stock reservation list --sku mug
   lockstock stock reservation set order-1042 mug 2 tea 1 --ttl 15m
+  lockstock stock reservation commit order-1042 --late --if-version 1798218000123456
   lockstock stock reservation cancel order-1042")]
 pub struct Reservation {
     #[command(subcommand)]
@@ -54,9 +55,12 @@ enum Action {
     Commit {
         #[command(flatten)]
         lines: Lines,
-        /// If it has expired, sell its units if they are still available
+        /// If it has expired, sell its units if they are still available. A refusal then stands until the cart is set again
         #[arg(long)]
         late: bool,
+        /// Only if it is still at this version, which is the one that was paid for
+        #[arg(long, value_name = "VERSION")]
+        if_version: Option<u64>,
     },
     /// Put its units back on sale
     Cancel {
@@ -73,6 +77,9 @@ enum Action {
         /// Your id for this refund. Repeating it does nothing more
         #[arg(long, value_name = "ID")]
         refund: String,
+        /// Put no units back on sale, as for damaged goods
+        #[arg(long)]
+        no_restock: bool,
     },
 }
 
@@ -105,15 +112,18 @@ impl Reservation {
                 let fields = json!({ "items": items, "ttl": ttl, "buyer": buyer });
                 write.send(client, request, fields).await?
             }
-            Action::Commit { lines, late } => {
-                lines.post(client, "commit", json!({ "late": late.then_some(true) })).await?
+            Action::Commit { lines, late, if_version } => {
+                lines
+                    .post(client, "commit", if_version, json!({ "late": late.then_some(true) }))
+                    .await?
             }
             Action::Cancel { id, write } => {
                 let request = client.request(Method::DELETE, &["reservations", &id]);
                 write.send(client, request, json!({})).await?
             }
-            Action::Refund { lines, refund } => {
-                lines.post(client, "refund", json!({ "refund": refund })).await?
+            Action::Refund { lines, refund, no_restock } => {
+                let fields = json!({ "refund": refund, "restock": no_restock.then_some(false) });
+                lines.post(client, "refund", None, fields).await?
             }
         };
         format.print(&reservation, || reservation_table(std::slice::from_ref(&reservation.value)))
@@ -125,11 +135,12 @@ impl Lines {
         self,
         client: &Client,
         action: &str,
+        version: Option<u64>,
         mut fields: Value,
     ) -> Result<Answer<api::Reservation>, Failure> {
         fields["items"] = json!(write::items(&self.items, "amount")?);
         let request = client.request(Method::POST, &["reservations", &self.id, action]);
-        self.write.send(client, request, fields).await
+        self.write.send(client, write::if_version(request, version), fields).await
     }
 }
 
@@ -138,9 +149,14 @@ fn reservation_table(all: &[api::Reservation]) -> String {
         0 => format!("{} {amount}", cell(sku)),
         _ => format!("{} {amount} ({refunded} refunded)", cell(sku)),
     };
-    output::list(all, "no reservations", ["ID", "STATE", "EXPIRES", "BUYER", "ITEMS"], |it| {
-        let expires = or_dash(&(it.state == "held").then_some(it.expires_at));
-        let lines = Vec::from_iter(it.items.iter().map(line)).join(", ");
-        [cell(&it.id), cell(&it.state), expires, or_dash(&it.buyer), lines]
-    })
+    output::list(
+        all,
+        "no reservations",
+        ["ID", "STATE", "EXPIRES", "BUYER", "ITEMS", "VERSION"],
+        |it| {
+            let expires = or_dash(&(it.state == "held").then_some(it.expires_at));
+            let lines = Vec::from_iter(it.items.iter().map(line)).join(", ");
+            [cell(&it.id), cell(&it.state), expires, or_dash(&it.buyer), lines, cell(it.version)]
+        },
+    )
 }

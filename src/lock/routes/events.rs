@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
@@ -14,17 +13,16 @@ use utoipa::IntoParams;
 
 use crate::api::{EVENT_TYPES, EventId, EventList, LockEvent};
 use crate::http::{
-    Fields, Input, Limit, Name, NameList, Problem, Text, invalid_field, scalar, stream_message,
+    Fields, Input, Limit, Moment, Name, NameList, Problem, Text, invalid_field, scalar,
+    stream_message,
 };
 use crate::limits::{DEFAULT_PAGE, MAX_VERSION};
 use crate::lock::events::{EventPage, Filter, Subscription, Window};
 use crate::lock::service::Locks;
-use crate::store::{StoreError, StoreTime, read_in_time};
-use crate::written;
+use crate::store::{StoreError, read_in_time};
 
 /// A stream starts with at most this many past events, which is all that one name keeps.
 const MOST_REPLAYED: usize = 10_000;
-const MAX_AGE: Duration = Duration::from_hours(24 * 3650);
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -63,25 +61,9 @@ impl Fields for EventFields {
     }
 }
 
-/// A time by its age, or else as the id that the events of earlier instants end with.
-#[derive(Clone, Copy, Default)]
-struct Moment {
-    age_ms: Option<u64>,
-    id: Option<EventId>,
-}
-
-impl<'de> Deserialize<'de> for Moment {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let accepted =
-            || format!("a duration with a unit, such as 7d, or {}", written::INSTANT_RULE);
-        scalar(deserializer, accepted, |text| {
-            let age = written::duration(text, Duration::ZERO..=MAX_AGE).ok();
-            let stamp = written::instant_ms(text)
-                .map(|ms| StoreTime::store_us(ms * 1000).clamp(1, MAX_VERSION) - 1);
-            let (age_ms, id) = (age.map(|age| age.as_millis() as u64), stamp.map(EventId::last_at));
-            (age.is_some() || stamp.is_some()).then_some(Self { age_ms, id })
-        })
-    }
+/// The id that the events before an instant end with.
+fn last_id_before(moment: Moment) -> Option<EventId> {
+    moment.store_us.map(|us| EventId::last_at(us.clamp(1, MAX_VERSION) - 1))
 }
 
 struct Cursor(EventId);
@@ -133,7 +115,11 @@ pub async fn list_events(
 ) -> Result<Response, Problem> {
     let (filter, fields) = (filter(&input)?, &input.fields);
     let (since, limit) = (
-        fields.since.map(|it| Window { after: it.id, max_age_ms: it.age_ms, ..Window::default() }),
+        fields.since.map(|it| Window {
+            after: last_id_before(it),
+            max_age_ms: it.age_ms,
+            ..Window::default()
+        }),
         fields.limit.map(|limit| limit.0 as usize),
     );
     let read = async |window, limit| {
@@ -142,7 +128,7 @@ pub async fn list_events(
     };
     if !input.wants_event_stream() {
         let until = fields.until.unwrap_or_default();
-        let end = until.id.map(|id| EventId { stamp: id.stamp + 1, shard: 0 });
+        let end = last_id_before(until).map(|id| EventId { stamp: id.stamp + 1, shard: 0 });
         let before = fields.cursor.as_ref().map(|cursor| cursor.0).into_iter().chain(end).min();
         let window = Window { before, min_age_ms: until.age_ms, ..since.unwrap_or_default() };
         let page = read(window, limit.unwrap_or(DEFAULT_PAGE as usize)).await?;

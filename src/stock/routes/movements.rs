@@ -1,5 +1,6 @@
 //! `/movements`: a page, a wait for one, or a stream.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,12 +13,15 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::IntoParams;
 
-use crate::api::MovementPage;
-use crate::http::{Fields, Flag, Input, Integer, Limit, Name, Problem, Wait, stream_message};
+use crate::api::{MOVEMENT_TYPES, MovementPage};
+use crate::http::{
+    Fields, Flag, Input, Integer, Limit, Moment, Name, NameList, Problem, Wait, Warnings,
+    invalid_field, stream_message,
+};
 use crate::limits::{DEFAULT_PAGE, MAX_PAGE, MAX_VERSION};
 use crate::stock::Stock;
 use crate::stock::error::StockError;
-use crate::stock::ledger::Query;
+use crate::stock::ledger::{Filter, Query};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -26,9 +30,25 @@ pub struct MovementFields {
     /// Only this SKU's.
     #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
     sku: Option<Name>,
+    /// Only this reservation's: the story of one order.
+    #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
+    reservation: Option<Name>,
+    /// Only these, such as `commit` or `refund`.
+    #[serde(rename = "type")]
+    #[param(value_type = Option<Vec<String>>, max_items = 10)]
+    types: Option<NameList<{ MOVEMENT_TYPES.len() }>>,
+    /// Only those since then: a duration such as `7d`, or an RFC 3339 instant.
+    #[param(value_type = Option<String>)]
+    since: Option<Moment>,
+    /// Only those before then, written like `since`.
+    #[param(value_type = Option<String>)]
+    until: Option<Moment>,
     /// The `next_after` of the page before, or a movement's id. If omitted, from the oldest kept.
     #[param(value_type = Option<u64>, maximum = 9007199254740991u64)]
     after: Option<Integer<0, MAX_VERSION>>,
+    /// Only those with a lower id. With `newest_first`, give the `next_before` of the page before.
+    #[param(value_type = Option<u64>, maximum = 9007199254740991u64)]
+    before: Option<Integer<0, MAX_VERSION>>,
     #[param(value_type = Option<u32>, minimum = 1, maximum = 1000, default = 100)]
     limit: Option<Limit>,
     /// If there is none yet, how long to wait for one: up to 24h.
@@ -43,6 +63,25 @@ impl Fields for MovementFields {
     fn names(&self) -> impl Iterator<Item = &Name> {
         self.sku.iter()
     }
+}
+
+async fn filter(stock: &Stock, fields: &MovementFields) -> Result<Filter, Problem> {
+    let lower = |kind: &Name| (kind.trim().to_ascii_lowercase(), true);
+    let types = fields.types.as_ref().map(|all| BTreeMap::from_iter(all.iter().map(lower)));
+    if types.iter().flatten().any(|(kind, _)| !MOVEMENT_TYPES.contains(&kind.as_str())) {
+        let fault = format!("must be one of {}; repeat it for several", MOVEMENT_TYPES.join(", "));
+        return Err(invalid_field("type", fault));
+    }
+    let moments = [fields.since, fields.until].map(Option::unwrap_or_default);
+    let has_age = moments.iter().any(|moment| moment.age_ms.is_some());
+    let now_ms = if has_age { stock.now_ms().await? } else { 0 };
+    let [since_us, until_us] = moments.map(|Moment { age_ms, store_us }| {
+        let us = store_us.or(age_ms.map(|age| now_ms.saturating_sub(age) * 1000));
+        us.map(|us| us.min(MAX_VERSION))
+    });
+    let [sku, reservation] =
+        [&fields.sku, &fields.reservation].map(|it| it.as_deref().map(String::from));
+    Ok(Filter { sku, reservation, types, since_us, until_us })
 }
 
 /// Read the ledger
@@ -66,11 +105,12 @@ pub async fn list_movements(
     State(stock): State<Arc<Stock>>,
     input: Input<MovementFields>,
 ) -> Result<Response, Problem> {
-    let MovementFields { sku, after, limit, wait, newest_first } = &input.fields;
+    let MovementFields { after, before, limit, wait, newest_first, .. } = &input.fields;
     let mut query = Query {
-        sku: sku.as_deref().map(String::from),
+        filter: filter(&stock, &input.fields).await?,
         caller: input.caller.clone(),
         after: after.map(|id| id.0),
+        before: before.map(|id| id.0),
         limit: limit.map_or(DEFAULT_PAGE, |limit| limit.0) as usize,
         is_newest_first: Flag::is_set(*newest_first),
     };
@@ -84,12 +124,19 @@ pub async fn list_movements(
         return Ok(stock.lifecycle.live_stream(permit, follow(stock.clone(), query, first)));
     }
     let wait = Duration::from_millis(Wait::ms_or(*wait, 0));
+    let since_us = query.filter.since_us.filter(|_| query.after.is_none());
     let caller = input.into_caller();
     let page = match wait {
         Duration::ZERO => stock.movements(&query).await?,
         wait => stock.lifecycle.as_wait(&caller, stock.wait_for_movements(query, wait)).await??,
     };
-    Ok(Json(page).into_response())
+    let mut warnings = Warnings::default();
+    if page.dropped > 0 && since_us.is_some_and(|since| since <= page.dropped) {
+        warnings = warnings.say(
+            "The ledger no longer reaches back to `since` (--ledger-size), so the oldest movements may be missing.",
+        );
+    }
+    Ok(warnings.attach(Json(page)).into_response())
 }
 
 /// A quiet stream sends its place this often, so that other SKUs' movements do not push that out of the ledger.

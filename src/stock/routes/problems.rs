@@ -18,7 +18,9 @@ impl From<StockError> for Problem {
             ),
             StockError::Forbidden => problem!(
                 Forbidden,
-                "This API key may not use this reservation: it has a SKU outside the key's prefixes."
+                "This id belongs to a reservation with a SKU outside this API key's prefixes, so \
+                 another key made it. All keys share the ids of reservations: start those of your \
+                 carts with one of your key's prefixes."
             ),
             StockError::ReservationExpired => Self::new(
                 Code::ReservationExpired,
@@ -36,7 +38,8 @@ impl From<StockError> for Problem {
             .with("state", "committed"),
             StockError::CartChanged => problem!(
                 VersionMismatch,
-                "The cart is not in the state that this write expected: read it again."
+                "The cart is not at the version that this write expected, so nothing was changed. \
+                 It has been edited, renewed or settled since: read it again."
             ),
             StockError::NotCommitted(state) => problem!(
                 OverRefund,
@@ -48,7 +51,7 @@ impl From<StockError> for Problem {
             }
             StockError::RefundMismatch => problem!(
                 IdempotencyMismatch,
-                "This `refund` was used with other items. Repeat the first request exactly, or \
+                "This `refund` was used with other `items` or `restock`. Repeat the first request exactly, or \
                  use a new id for a new refund."
             ),
             StockError::CountedInFuture => invalid_field(

@@ -12,10 +12,10 @@ use super::SkuPath;
 use super::writing::text;
 use crate::api::{StockPage, StockTotals, StockView};
 use crate::http::{
-    Cursor, Fields, Input, Limit, Name, NameList, Named, NoFields, Page, PageFields, Problem, Text,
-    invalid_field,
+    Cursor, Fields, Input, Integer, Limit, Name, NameList, Named, NoFields, Page, PageFields,
+    Problem, Text, invalid_field,
 };
-use crate::limits::BASKET_LINES;
+use crate::limits::{BASKET_LINES, MAX_QUANTITY};
 use crate::stock::Stock;
 
 /// Read a SKU
@@ -40,6 +40,9 @@ pub struct StockListFields {
     /// Only SKUs that have this anywhere, in either case of its ASCII letters.
     #[param(value_type = Option<String>, min_length = 1, max_length = 256)]
     search: Option<Text>,
+    /// Only SKUs with at most so many available. 0 lists what is sold out.
+    #[param(value_type = Option<u64>, maximum = 1e15)]
+    max_available: Option<Integer<0, MAX_QUANTITY>>,
     /// Just these, all as of one instant. Repeat it for up to 100, and give no other field.
     #[param(value_type = Option<Vec<String>>, min_items = 1, max_items = 100)]
     sku: Option<NameList<BASKET_LINES>>,
@@ -66,14 +69,20 @@ pub async fn list_stock(
     State(stock): State<Arc<Stock>>,
     input: Input<StockListFields>,
 ) -> Result<Json<StockPage>, Problem> {
-    let StockListFields { search, sku, prefix, limit, cursor } = input.fields;
+    let StockListFields { search, max_available, sku, prefix, limit, cursor } = input.fields;
     let Some(wanted) = sku else {
         let page = Page::new(&PageFields { prefix, limit, cursor }, &input.caller);
-        let (items, next_cursor) = stock.list(&page, text(&search), input.caller.actor()).await?;
+        let (items, next_cursor) = stock
+            .list(&page, text(&search), max_available.map(|most| most.0), input.caller.actor())
+            .await?;
         return Ok(Json(StockPage { items, missing: None, next_cursor }));
     };
-    if search.is_some() || prefix.is_some() || limit.is_some() || cursor.is_some() {
-        return Err(invalid_field("sku", "cannot go with `search`, `prefix`, `limit` or `cursor`"));
+    let has_filter = search.is_some() || max_available.is_some();
+    if has_filter || prefix.is_some() || limit.is_some() || cursor.is_some() {
+        return Err(invalid_field(
+            "sku",
+            "cannot go with `search`, `max_available`, `prefix`, `limit` or `cursor`",
+        ));
     }
     let mut seen = HashSet::new();
     let skus: Vec<&str> = wanted.iter().map(|sku| &**sku).filter(|sku| seen.insert(*sku)).collect();

@@ -145,6 +145,14 @@ pub async fn put_cart(
     let held = stock.reserve(target, &cart, &write).await;
     let held = held.map_err(|error| of_lines(error, skus(items)))?;
     let status = if held.value.is_new { StatusCode::CREATED } else { StatusCode::OK };
-    let warnings = warnings(&input).name("id", target.id).label("buyer", buyer);
+    let mut warnings = warnings(&input).name("id", target.id).label("buyer", buyer);
+    if held.value.is_new && !input.caller.sees(target.id) {
+        warnings = warnings.say(format_args!(
+            "`id` {:?} does not start with one of this API key's prefixes {:?}. All keys share the ids \
+             of reservations, so another key's cart can collide with it.",
+            target.id,
+            target.prefixes.unwrap_or_default()
+        ));
+    }
     Ok(warn_of_null_amounts(warnings, items).attach(held.map(|held| (status, held))))
 }

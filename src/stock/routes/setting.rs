@@ -52,13 +52,19 @@ fn meaning(Setting { sku, quantity, per_buyer, if_match }: &Setting) -> Value {
     json!({"sku": sku, "quantity": quantity, "per_buyer": per_buyer, "if_match": spelled(if_match)})
 }
 
-/// Warns of the odd names of new SKUs, and of counts that came too late to be used.
+/// Warns of the odd names of new SKUs, of counts that came too late to be used, and of those below 0.
 fn warn_of_outcomes(warnings: Warnings, items: &[Setting], all: &[Counts]) -> Warnings {
-    items.iter().zip(all).fold(warnings, |warnings, (Setting { sku, .. }, counts)| match counts {
+    items.iter().zip(all).fold(warnings, |warnings, (Setting { sku, quantity, .. }, counts)| {
+        match counts {
         Counts { is_new: true, .. } => warnings.name("sku", sku),
         Counts { is_outdated: true, .. } => warnings
             .say(format_args!("{sku:?} has a later count, so its quantity was left as it is.")),
+        Counts { oversold: oversold @ 1.., .. } if quantity.is_some() => warnings.say(format_args!(
+            "{sku:?} is oversold by {oversold}: more were sold since the count than it found. Its \
+             quantity is 0, and the next units that come in pay that off."
+        )),
         _ => warnings,
+    }
     })
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::State;
 
 use super::IdPath;
+use super::conditions::{IfMatchHeader, spelled};
 use super::items::{BasketItem, add_up, skus, warn_of_null_amounts};
 use super::problems::of_lines;
 use super::reservations::{Id, target};
@@ -15,6 +16,7 @@ use crate::http::{
 };
 use crate::limits::BASKET_LINES;
 use crate::stock::Stock;
+use crate::stock::reservations::{Commit, Refund};
 use crate::stock::types::Line;
 use crate::store::Success;
 
@@ -33,7 +35,8 @@ write_request! {
         /// Sell just these, and free the rest. All of it if omitted.
         #[schema(value_type = Option<Vec<BasketItem>>, min_items = 1, max_items = 100)]
         items: Items,
-        /// If it has expired, sell its units even so, if they are still available.
+        /// If it has expired, sell its units even so, if they are still available. A refusal then stands
+        /// until the cart is put again, so that it is safe to give the money back.
         #[schema(value_type = Option<bool>)]
         late: Option<Flag>,
     }
@@ -43,15 +46,17 @@ impl Fields for CommitRequest {}
 
 /// Commit a reservation
 ///
-/// Sells its units. Committing again is a success that changes nothing.
+/// Sells its units. Send the `version` that was paid for as `If-Match`, so that a cart which has been
+/// edited since is not sold. Committing again is a success that changes nothing.
 #[utoipa::path(
     post, path = "/reservations/{id}/commit", tag = "Reservations",
-    request_body = Option<CommitRequest>, params(IdPath, KeyHeader),
+    request_body = Option<CommitRequest>, params(IdPath, KeyHeader, IfMatchHeader),
     responses(
         (status = 200, description = "Committed. Its `items` are what was sold.", body = Reservation),
         (status = 404, description = "`unknown_reservation`"),
         (status = 409, description = "`already_settled` if it was cancelled, or committed with other items; `insufficient_stock` for more than it holds, or if the units are gone; `buyer_limit` if it is late."),
         (status = 410, description = "`reservation_expired`, unless `late` is set."),
+        (status = 412, description = "`version_mismatch`: it is no longer at the version in `If-Match`."),
     )
 )]
 pub async fn commit_reservation(
@@ -59,13 +64,16 @@ pub async fn commit_reservation(
     id: Id,
     input: Input<CommitRequest>,
 ) -> Answer {
-    input.refuse_conditions()?;
-    let (target, is_late) = (target(&id, &input)?, Flag::is_set(input.fields.late));
-    let (items, lines) = read(&input.fields.items)?;
-    let later =
-        || (lines.is_some() || is_late).then(|| (lines.as_deref().map(Line::sorted), is_late));
-    let write = stock.prepare(&input, target.id, || extended((), [later()])).await?;
-    let sold = stock.commit(target, lines.as_deref(), is_late, &write).await;
+    let (if_match, is_late) = (input.if_match_alone()?, Flag::is_set(input.fields.late));
+    let (target, (items, lines)) = (target(&id, &input)?, read(&input.fields.items)?);
+    let commit = Commit { items: lines.as_deref(), is_late, if_match };
+    let meaning = || {
+        let part = (lines.is_some() || is_late).then(|| (commit.items.map(Line::sorted), is_late));
+        let condition = commit.if_match.is_some().then(|| spelled(&commit.if_match));
+        extended(extended((), [part]), [condition])
+    };
+    let write = stock.prepare(&input, target.id, meaning).await?;
+    let sold = stock.commit(target, &commit, &write).await;
     let sold = sold.map_err(|error| of_lines(error, skus(items)))?;
     Ok(warn_of_null_amounts(warnings(&input), items).attach(sold))
 }
@@ -102,6 +110,9 @@ write_request! {
         /// All that is left to refund, if omitted.
         #[schema(value_type = Option<Vec<BasketItem>>, min_items = 1, max_items = 100)]
         items: Items,
+        /// False for goods that cannot be sold again: they count as refunded, but no units come back.
+        #[schema(value_type = Option<bool>, default = true)]
+        restock: Option<Flag>,
     }
 }
 
@@ -109,13 +120,14 @@ impl Fields for RefundRequest {}
 
 /// Refund a committed reservation
 ///
-/// Returns units to the stock and to the buyer's allowance, and never more than was sold.
+/// Returns units to the stock and to the buyer's allowance, and never more than was sold. A SKU that
+/// has been deleted gets no units back.
 #[utoipa::path(
     post, path = "/reservations/{id}/refund", tag = "Reservations", request_body = RefundRequest,
     params(IdPath, KeyHeader),
     responses(
         (status = 200, description = "Refunded. Each line has `refunded`, over all its refunds.", body = Reservation),
-        (status = 404, description = "`unknown_reservation`; or `unknown_sku` if one was deleted"),
+        (status = 404, description = "`unknown_reservation`"),
         (status = 409, description = "`over_refund`, also if it is not committed."),
         (status = 422, description = "`idempotency_mismatch`: this `refund`, or this key, was used for another request."),
     )
@@ -129,9 +141,16 @@ pub async fn refund_reservation(
     let (target, refund) = (target(&id, &input)?, &*input.fields.refund);
     refuse_missing_value("refund", refund)?;
     let (items, lines) = read(&input.fields.items)?;
-    let meaning = || (refund, lines.as_deref().map(Line::sorted));
+    let is_restocked = input.fields.restock.is_none() || Flag::is_set(input.fields.restock);
+    let asked = Refund { refund, items: lines.as_deref(), is_restocked };
+    let meaning =
+        || extended((refund, asked.items.map(Line::sorted)), [(!is_restocked).then_some(false)]);
     let write = stock.prepare(&input, target.id, meaning).await?;
-    let refunded = stock.refund(target, refund, lines.as_deref(), &write).await;
+    let refunded = stock.refund(target, &asked, &write).await;
     let refunded = refunded.map_err(|error| of_lines(error, skus(items)))?;
-    Ok(warn_of_null_amounts(warnings(&input).name("refund", refund), items).attach(refunded))
+    let warnings = refunded.value.deleted_skus.iter().fold(warnings(&input), |warnings, sku| {
+        warnings
+            .say(format_args!("{sku:?} has been deleted, so it was refunded but not restocked."))
+    });
+    Ok(warn_of_null_amounts(warnings.name("refund", refund), items).attach(refunded))
 }

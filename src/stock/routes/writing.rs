@@ -29,7 +29,7 @@ macro_rules! write_request {
             $(#[$meta])*
             struct $name {
                 $($own)*
-                /// Write only if the token holds this lock, and no later holder has written under it.
+                /// Write only if the token holds this lock, and no later holder that excludes it has written.
                 #[schema(value_type = Option<String>, min_length = 1, max_length = 256)]
                 lock: Option<crate::http::Name>,
                 /// The token that holds `lock`; also taken as the header `Lock-Token`.
@@ -142,7 +142,7 @@ impl Stock {
         if let Some(name) = lock {
             input.caller.admit(name)?;
             let fence = self.holders.fence(name, token(input, token_field)?);
-            write.lock = Some(HeldLock { name, fence: read_before_change(fence).await?? });
+            write.lock = Some(HeldLock { name, hold: read_before_change(fence).await?? });
         }
         Ok(write)
     }

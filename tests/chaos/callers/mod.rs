@@ -153,6 +153,7 @@ impl Caller {
                 Role::HandOvers => self.time_a_hand_over().await,
                 Role::Latches => self.use_latch().await,
                 Role::Sales => self.use_stock().await,
+                Role::Orders if self.random.random_bool(0.25) => self.pay_too_late().await,
                 Role::Orders => self.order().await,
             }
             drop(in_shop);
@@ -192,6 +193,8 @@ impl Caller {
     pub async fn send(&mut self, request: &impl Fn(&Client) -> Call, refusals: &[&str]) -> Outcome {
         let instance = self.random.random_range(0..self.world.instances.len());
         let answer = request(&self.world.instances[instance]).timeout(TIMEOUT).try_send().await;
+        let detail = answer.as_ref().ok().and_then(|reply| reply["detail"].as_str());
+        let has_outlasted_lease = detail.is_some_and(|it| it.contains("the lease ran out first"));
         let outcome = match answer {
             Ok(reply) if reply.status < 300 => Outcome::Done(reply),
             Ok(reply) if refusals.iter().any(|&code| reply["code"] == code) => {
@@ -218,6 +221,7 @@ impl Caller {
         *match outcome {
             Outcome::Done(_) => &mut tally.succeeded,
             Outcome::Refused(_) => &mut tally.refused,
+            _ if has_outlasted_lease => &mut tally.too_slow,
             Outcome::Halted(_) | Outcome::Unavailable => &mut tally.unavailable,
             Outcome::Unknown => &mut tally.unknown,
         } += 1;

@@ -33,7 +33,7 @@ pub enum Rule {
     UnitsConserved,
     /// A later change has a greater version.
     VersionsRise,
-    /// No hold or reservation goes before its time, unless a halt reports the loss.
+    /// No hold or reservation goes before its time, and no refused payment is taken later, unless a halt reports the loss.
     NothingLost,
     /// The store halts only after a fault that can lose acknowledged writes.
     NoFalseHalt,

@@ -19,7 +19,9 @@ async fn an_order_goes_from_cart_to_refund_and_the_history_tells_it() {
     }
     assert_eq!(rows(&stock("reservations list --sku mug").await.ok()).len(), 3);
     stock("reservation cancel left --reason 'changed her mind'").await.ok();
-    stock("reservation commit sold mug 2").await.ok();
+    let version = stock("reservation get sold --json").await.json()["version"].clone();
+    stock("reservation commit sold --if-version 1").await.exits(1).says("edited");
+    stock(&format!("reservation commit sold mug 2 --if-version {version}")).await.ok();
     stock("reservation refund sold mug 1 --refund r1").await.ok();
     assert!(stock("reservation get sold").await.ok().contains("mug 2 (1 refunded)"));
 
@@ -34,6 +36,15 @@ async fn an_order_goes_from_cart_to_refund_and_the_history_tells_it() {
         "{history}"
     );
     assert_eq!(stock("history --limit 1 --json").await.says("older").json()["type"], "refund");
+    stock("reservation refund sold --refund r2 --no-restock").await.ok();
+    let story = stock("history --reservation sold --type commit,refund --since 1h").await.ok();
+    assert_eq!(
+        Vec::from_iter(rows(&story).into_iter().map(|row| row[3])),
+        ["QUANTITY", "12", "13", "13"]
+    );
+    assert!(story.contains("refund r2"), "{story}");
+    assert!(stock("list --max-available 13").await.ok().contains("mug"));
+    assert!(!stock("list --max-available 12").await.ok().contains("mug"));
     stock("delete mug").await.ok();
     stock("get mug").await.exits(1);
 }

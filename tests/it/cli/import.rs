@@ -83,6 +83,22 @@ async fn a_bad_line_is_named_before_anything_is_written() {
 }
 
 #[tokio::test]
+async fn a_near_match_makes_no_twin_unless_it_is_wanted() {
+    let (shell, service) = Shell::start().await;
+    shell.run("lockstock stock set MUG-1 9 && lockstock stock set 00123 9").await.ok();
+    shell.write("count.csv", "sku,quantity\nmug-1,1\n123,2\ntea,3\n");
+    for flag in ["--dry-run", ""] {
+        let refused = shell.run(&format!("lockstock stock import count.csv {flag}")).await.exits(2);
+        refused.says(r#"line 2: "mug-1" is new, but the store has "MUG-1""#).says(r#""00123""#);
+    }
+    assert_eq!(service.get("/stock").await.ok().each("items", "sku"), ["00123", "MUG-1"]);
+    let import = "lockstock stock import count.csv --allow-similar";
+    shell.run(&format!("{import} --dry-run")).await.says("3 SKUs would be new").ok();
+    shell.run(import).await.says("MUG-1").says("3 SKUs were new").ok();
+    shell.run("lockstock stock import count.csv").await.says("0 SKUs were new").ok();
+}
+
+#[tokio::test]
 async fn a_count_below_what_is_reserved_needs_a_flag() {
     let (shell, service) = Shell::start().await;
     service.put("/stock/mug").form("quantity=50").await.expect(201);

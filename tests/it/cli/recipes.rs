@@ -101,4 +101,8 @@ async fn a_checkout_sells_once_or_not_at_all() {
     checkout("order-3", "touch paid").await.exits(1).says("insufficient_stock");
     assert!(!shell.has("paid"));
     service.get("/stock/mug").await.has(json!({ "quantity": 1, "reserved": 0 }));
+    service.put("/stock/mug").form("quantity=9").await.ok();
+    let other_tab = "lockstock stock reservation set order-4 mug 5";
+    checkout("order-4", other_tab).await.exits(1).says("give the money back");
+    service.get("/stock/mug").await.has(json!({ "quantity": 9 }));
 }

@@ -110,6 +110,10 @@ async fn go_on_with_the_gate_and_the_books(service: &Client) {
     service.post("/locks/gate?sequence=6").await.problem(409, "outdated").has(json!({"latest": 8}));
     service.post("/locks/prod:api").await.problem(409, "frozen");
     service.post("/pools/sites/acquire").await.ok().has(json!({"members": ["a"]}));
+    let story = service.get("/movements?reservation=order%201&type=commit&type=refund").await.ok();
+    assert_eq!(story.each("items", "quantity_change"), [-2, 1]);
+    let low = service.get("/stock?max_available=20").await.ok();
+    assert_eq!(low.each("items", "sku"), ["mug", "tea"]);
     let refund = |id| service.post("/reservations/order%201/refund").form(format!("refund={id}"));
     refund("first").await.problem(422, "idempotency_mismatch");
     refund("rest").await.ok().has(json!({"items": [{"amount": 2, "refunded": 2}]}));

@@ -88,6 +88,28 @@ async fn no_operation_touches_or_shows_a_name_outside_the_prefixes() {
 }
 
 #[tokio::test]
+async fn keys_that_pick_the_same_id_for_a_cart_are_told_why_it_fails() {
+    let keyed = start().await;
+    let (ops, ci) = (keyed.client("ops"), keyed.client("ci"));
+    let cart = |sku| json!({"items": [{"sku": sku}]});
+    for sku in ["gold", "ci:mug"] {
+        ops.put(format!("/stock/{sku}?quantity=5")).await.expect(201);
+    }
+    assert!(
+        ops.put("/reservations/order-1").json(cart("gold")).await.expect(201)["warnings"].is_null()
+    );
+    let refused =
+        ci.put("/reservations/order-1").json(cart("ci:mug")).await.problem(403, "forbidden");
+    assert!(refused.str("detail").contains("All keys share the ids"));
+    let risky = ci.put("/reservations/order-2").json(cart("ci:mug")).await.expect(201);
+    assert!(risky["warnings"][0].as_str().unwrap().contains("collide"));
+    assert!(
+        ci.put("/reservations/ci:order-1").json(cart("ci:mug")).await.expect(201)["warnings"]
+            .is_null()
+    );
+}
+
+#[tokio::test]
 async fn one_foreign_name_refuses_the_whole_request() {
     let keyed = start().await;
     let (ops, ci) = (keyed.client("ops"), keyed.client("ci"));

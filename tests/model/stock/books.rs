@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::api::Movement;
 use crate::stock::Stock;
-use crate::stock::ledger::Query;
+use crate::stock::ledger::{Filter, Query};
 
 #[derive(Default)]
 pub struct Books {
@@ -19,7 +19,8 @@ pub struct Books {
 
 pub fn query(sku: Option<&str>, after: Option<u64>, limit: usize) -> Query {
     let caller = crate::http::Caller::anonymous().into();
-    Query { sku: sku.map(String::from), caller, after, limit, is_newest_first: false }
+    let filter = Filter { sku: sku.map(String::from), ..Filter::default() };
+    Query { filter, caller, after, before: None, limit, is_newest_first: false }
 }
 
 impl Books {

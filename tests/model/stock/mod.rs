@@ -5,6 +5,7 @@
 //! step, the reader in [`books`] must find the same figures by adding up the movements.
 
 mod books;
+mod filters;
 mod rules;
 mod steps;
 
@@ -20,7 +21,7 @@ use rand::rngs::StdRng;
 use super::Stock;
 use super::error::StockError;
 use crate::api::StockView;
-use crate::http::{Caller, Code, Holders, Lifecycle, Page, PageFields, Problem};
+use crate::http::{Caller, Code, Fenced, Holders, Lifecycle, Page, PageFields, Problem};
 use crate::model::seeded::{Pick, START_MS, Seed, seeds};
 use crate::model::stored::Stored;
 use crate::store::{Pacer, StoreError, Watchers};
@@ -44,6 +45,8 @@ async fn the_scripts_follow_the_model() {
                 0..3 => world.check_views().await,
                 3 => world.check_sweep().await,
                 4 => world.check_history().await,
+                5 => world.check_filters().await,
+                6 => world.check_low_stock().await,
                 _ => {}
             }
         }
@@ -85,7 +88,7 @@ fn agree<T>(outcome: Result<T, StockError>, expected: Result<(), Vec<Code>>) -> 
 struct NoLocks;
 
 impl Holders for NoLocks {
-    fn fence(&self, _: &str, _: &str) -> BoxFuture<'_, Result<Option<u64>, StoreError>> {
+    fn fence(&self, _: &str, _: &str) -> BoxFuture<'_, Result<Option<Fenced>, StoreError>> {
         Box::pin(async { Ok(None) })
     }
 }
@@ -100,10 +103,12 @@ struct World {
     /// The ids of the reservations so far, and the instants at which the warehouse has counted.
     ids: Vec<String>,
     counts_ms: Vec<u64>,
-    /// The highest fence that has written, and when it last did.
-    fence: (u64, u64),
+    /// The version that each reservation was made with.
+    first_versions: HashMap<String, u64>,
+    /// Each hold that has written, and when.
+    writes_under_lock: Vec<(Fenced, u64)>,
     /// The last version seen of each SKU, deleted or not, and the figures that it stood for.
-    versions: HashMap<String, (u64, [u64; 3])>,
+    versions: HashMap<String, (u64, [u64; 4])>,
 }
 
 impl World {
@@ -124,9 +129,21 @@ impl World {
         };
         let mut model = Shop::default();
         model.now = START_MS;
-        let (books, versions, fence) = (Books::default(), HashMap::new(), (0, 0));
+        let (books, versions, first_versions, writes_under_lock) = Default::default();
         let (ids, counts_ms) = (vec!["none".into()], vec![START_MS - 1]);
-        Self { random, clock, stock, stored, model, books, ids, counts_ms, fence, versions }
+        Self {
+            random,
+            clock,
+            stock,
+            stored,
+            model,
+            books,
+            ids,
+            counts_ms,
+            first_versions,
+            writes_under_lock,
+            versions,
+        }
     }
 
     fn pass_time(&mut self, ms: u64) {
@@ -203,8 +220,8 @@ impl World {
 
     fn check_view(&mut self, view: &StockView) {
         let (&sku, item) = self.model.items.get_key_value(&*view.sku).unwrap();
-        let figures = [view.quantity, view.reserved, view.per_buyer.unwrap_or(0)];
-        let expected = [item.quantity, self.model.reserved(sku), item.cap];
+        let figures = [view.quantity, view.reserved, view.per_buyer.unwrap_or(0), view.oversold];
+        let expected = [item.quantity, self.model.reserved(sku), item.cap, item.oversold];
         assert_eq!(figures, expected, "{sku} in {:?}", self.model);
         if let Some(before) = self.versions.insert(view.sku.clone(), (view.version, figures)) {
             assert!(

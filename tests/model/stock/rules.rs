@@ -23,6 +23,7 @@ fn unless(objections: impl IntoIterator<Item = (Code, bool)>) -> Outcome {
 #[derive(Debug, Default)]
 pub struct Item {
     pub quantity: u64,
+    pub oversold: u64,
     /// 0 for none.
     pub cap: u64,
     bought: BTreeMap<Buyer, u64>,
@@ -33,11 +34,22 @@ pub struct Item {
     changes: Vec<(u64, i64)>,
 }
 
+impl Item {
+    fn put(&mut self, balance: i64) {
+        (self.quantity, self.oversold) = (balance.max(0) as u64, (-balance).max(0) as u64);
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Reservation {
     pub lines: Lines,
     pub refunded: Lines,
-    refunds: BTreeMap<&'static str, Option<Lines>>,
+    refunds: BTreeMap<&'static str, (Option<Lines>, bool)>,
+    /// The least of each SKU that a late commit was refused, and why.
+    refused: BTreeMap<Sku, (u64, Vec<Code>)>,
+    /// These two are the scripts' own numbers.
+    pub version: u64,
+    sold_version: u64,
     pub buyer: Buyer,
     pub deadline: u64,
     ttl: u64,
@@ -96,8 +108,15 @@ impl Shop {
 
     fn change(&mut self, sku: Sku, change: i64, buyer: Buyer) {
         let item = self.items.get_mut(sku).unwrap();
-        item.quantity = item.quantity.checked_add_signed(change).expect("it was oversold");
+        assert!(item.quantity as i64 + change >= 0, "more was sold than there is");
+        item.put(item.quantity as i64 - item.oversold as i64 + change);
         item.changes.push((self.now, change));
+        self.allow(sku, change, buyer);
+    }
+
+    /// Adds to what a buyer may still take.
+    fn allow(&mut self, sku: Sku, change: i64, buyer: Buyer) {
+        let item = self.items.get_mut(sku).unwrap();
         if item.cap > 0 && buyer.is_some() {
             let bought = item.bought.entry(buyer).or_default();
             *bought = bought.saturating_add_signed(-change);
@@ -123,15 +142,16 @@ impl Shop {
         Ok(())
     }
 
-    /// The quantity that a count gives now, and when it counts as taken. None if a later one stands.
-    fn count(&self, sku: Sku, quantity: u64, at_ms: Option<u64>) -> Option<(u64, u64)> {
+    /// The balance that a count gives now, and when it counts as taken. None if a later one stands.
+    fn count(&self, sku: Sku, quantity: u64, at_ms: Option<u64>) -> Option<(i64, u64)> {
+        let quantity = quantity as i64;
         match (self.items.get(sku), at_ms) {
             (_, None) => Some((quantity, self.now)),
             (None, Some(at)) if self.deleted_ms.get(sku) > Some(&at) => Some((0, self.now)),
             (None, Some(at)) => Some((quantity, at)),
             (Some(item), Some(at)) => (at >= item.counted_ms).then(|| {
-                let since = item.changes.iter().filter(|it| it.0 > at).map(|it| it.1).sum();
-                (quantity.saturating_add_signed(since), at)
+                let since: i64 = item.changes.iter().filter(|it| it.0 > at).map(|it| it.1).sum();
+                (quantity + since, at)
             }),
         }
     }
@@ -144,7 +164,9 @@ impl Shop {
     ) -> Outcome {
         let count = |shop: &Self, sku, quantity: Option<u64>| shop.count(sku, quantity?, at_ms);
         unless(settings.iter().map(|&(sku, quantity, _)| match count(self, sku, quantity) {
-            Some((low, _)) => (Code::BelowReserved, low < self.reserved(sku) && !allow_shortfall),
+            Some((low, _)) => {
+                (Code::BelowReserved, low.max(0) < self.reserved(sku) as i64 && !allow_shortfall)
+            }
             None => (Code::InvalidRequest, !self.items.contains_key(sku)),
         }))?;
         for &(sku, quantity, cap) in settings {
@@ -154,7 +176,10 @@ impl Shop {
             }
             let lifted_at = self.step - 1;
             let item = self.items.entry(sku).or_insert(Item { lifted_at, ..Item::default() });
-            (item.quantity, item.counted_ms) = counted.unwrap_or((item.quantity, item.counted_ms));
+            if let Some((balance, at)) = counted {
+                item.put(balance);
+                item.counted_ms = at;
+            }
             if cap == Some(0) && item.cap > 0 {
                 (item.bought, item.lifted_at) = (BTreeMap::new(), self.step);
             }
@@ -193,28 +218,60 @@ impl Shop {
         Ok(())
     }
 
-    pub fn commit(&mut self, id: &str, part: Option<Lines>, is_late: bool) -> Outcome {
+    /// Why a commit cannot sell so many of one of its lines.
+    fn objections_to_sale(&self, id: &str, sku: Sku, amount: u64) -> Outcome {
+        let buyer = self.reservations[id].buyer;
+        let item = self.items.get(sku).ok_or([Code::InsufficientStock])?;
+        unless(match self.state(id)? {
+            State::Held => vec![(Code::InsufficientStock, amount > item.quantity)],
+            _ if buyer.is_some() => self.objections(sku, amount, buyer, id),
+            _ => vec![(Code::InsufficientStock, amount + self.reserved(sku) > item.quantity)],
+        })
+    }
+
+    /// `paid` is the version that the customer paid for.
+    pub fn commit(
+        &mut self,
+        id: &str,
+        part: Option<Lines>,
+        is_late: bool,
+        paid: Option<u64>,
+    ) -> Outcome {
         let (state, found) = (self.state(id)?, self.reservations[id].clone());
         let sold = part.unwrap_or(found.lines.clone());
-        match state {
-            State::Committed => return unless([(Code::AlreadySettled, sold != found.lines)]),
-            State::Cancelled => return Err(vec![Code::AlreadySettled]),
-            _ => unless([(Code::ReservationExpired, state == State::Expired && !is_late)])?,
+        unless([(Code::AlreadySettled, state == State::Cancelled)])?;
+        let is_edited =
+            paid.is_some_and(|paid| ![found.version, found.sold_version].contains(&paid));
+        unless([(Code::VersionMismatch, is_edited)])?;
+        if state == State::Committed {
+            return unless([(Code::AlreadySettled, sold != found.lines)]);
         }
-        unless(sold.iter().flat_map(|(sku, &amount)| match self.items.get(sku) {
-            Some(item) if found.lines.get(sku) >= Some(&amount) => match state {
-                State::Held => vec![(Code::InsufficientStock, amount > item.quantity)],
-                _ if found.buyer.is_some() => self.objections(sku, amount, found.buyer, id),
-                _ => vec![(Code::InsufficientStock, amount + self.reserved(sku) > item.quantity)],
-            },
-            _ => vec![(Code::InsufficientStock, true)],
+        unless([(Code::ReservationExpired, state == State::Expired && !is_late)])?;
+        unless(
+            sold.iter().map(|(sku, amount)| {
+                (Code::InsufficientStock, found.lines.get(sku) < Some(amount))
+            }),
+        )?;
+        unless(found.refused.iter().flat_map(|(sku, (least, codes))| {
+            codes.iter().map(|&code| (code, sold.get(*sku) >= Some(least))).collect::<Vec<_>>()
         }))?;
+        let refusal = |(&sku, &amount)| {
+            Some((sku, (amount, self.objections_to_sale(id, sku, amount).err()?)))
+        };
+        let refused = Vec::from_iter(sold.iter().filter_map(refusal));
+        if is_late {
+            self.reservations.get_mut(id).unwrap().refused.extend(refused.clone());
+        }
+        unless(refused.into_iter().flat_map(|(_, (_, codes))| codes).map(|code| (code, true)))?;
         sold.iter().for_each(|(sku, &amount)| self.change(sku, -(amount as i64), found.buyer));
         let kept_ms = if found.is_cart { KEEP_ORDERS_MS } else { KEPT_MS };
         let settled = Some((State::Committed, self.now + kept_ms));
         let capped = self.items.iter().filter(|(_, item)| item.cap > 0);
         let capped = capped.map(|(sku, item)| (*sku, item.lifted_at)).collect();
-        self.reservations.insert(id.into(), Reservation { lines: sold, settled, capped, ..found });
+        self.reservations.insert(
+            id.into(),
+            Reservation { lines: sold, settled, capped, sold_version: found.version, ..found },
+        );
         Ok(())
     }
 
@@ -236,25 +293,30 @@ impl Shop {
         Ok(())
     }
 
-    pub fn refund(&mut self, id: &str, refund: &'static str, part: Option<Lines>) -> Outcome {
+    pub fn refund(
+        &mut self,
+        id: &str,
+        refund: &'static str,
+        part: Option<Lines>,
+        restock: bool,
+    ) -> Outcome {
         unless([(Code::OverRefund, self.state(id)? != State::Committed)])?;
         let mut order = self.reservations[id].clone();
-        if let Some(earlier) = order.refunds.insert(refund, part.clone()) {
-            return unless([(Code::IdempotencyMismatch, earlier != part)]);
+        if let Some(earlier) = order.refunds.insert(refund, (part.clone(), restock)) {
+            return unless([(Code::IdempotencyMismatch, earlier != (part, restock))]);
         }
         let mut left = order.lines.clone();
         left.iter_mut().for_each(|(sku, amount)| *amount -= order.refunded.get(sku).unwrap_or(&0));
         left.retain(|_, amount| *amount > 0);
         let back = part.unwrap_or(left.clone());
         unless([(Code::OverRefund, back.is_empty())])?;
-        unless(back.iter().flat_map(|(sku, amount)| {
-            let is_deleted = !self.items.contains_key(sku);
-            [(Code::OverRefund, left.get(sku) < Some(amount)), (Code::UnknownSku, is_deleted)]
-        }))?;
+        unless(back.iter().map(|(sku, amount)| (Code::OverRefund, left.get(sku) < Some(amount))))?;
         for (sku, amount) in back {
             *order.refunded.entry(sku).or_default() += amount;
-            let was_counted = order.capped.get(sku) == Some(&self.items[sku].lifted_at);
-            self.change(sku, amount as i64, order.buyer.filter(|_| was_counted));
+            let Some(item) = self.items.get(sku) else { continue };
+            let was_counted = order.capped.get(sku) == Some(&item.lifted_at);
+            self.allow(sku, amount as i64, order.buyer.filter(|_| was_counted));
+            self.change(sku, if restock { amount as i64 } else { 0 }, None);
         }
         self.reservations.insert(id.into(), order);
         Ok(())

@@ -6,13 +6,13 @@ use rand::RngExt;
 use super::rules::State;
 use super::rules::{Buyer, Lines, Sku};
 use super::{DAY_MS, LEDGER_SIZE, SKUS, World, agree};
-use crate::http::Code;
+use crate::http::{Code, Fenced};
 use crate::model::seeded::Pick;
 use crate::stock::calls::{HeldLock, Write};
 use crate::stock::error::{Reason, StockError};
-use crate::stock::reservations::{Basket, Outcome, Target};
+use crate::stock::reservations::{Basket, Commit, Outcome, Refund, Target};
 use crate::stock::skus::{Adjustment, Change, Sale, Setting, Settings};
-use crate::stock::types::Line;
+use crate::stock::types::{Line, Versions};
 
 const BUYERS: [Buyer; 5] = [None, Some("ann"), Some("ann"), Some("ann"), Some("bob b")];
 const TTLS_MS: [Option<u64>; 5] = [None, Some(100), Some(1000), Some(900_000), Some(30 * DAY_MS)];
@@ -73,7 +73,8 @@ impl World {
     async fn set(&mut self) -> bool {
         let skus = self.some_skus();
         let line = |sku| {
-            let quantity = self.random.pick([None, Some(0), Some(3), Some(12), Some(40), Some(40)]);
+            let quantity =
+                self.random.pick([None, Some(0), Some(1), Some(3), Some(12), Some(40), Some(40)]);
             (sku, quantity, self.random.pick([None, None, None, Some(0), Some(4), Some(9)]))
         };
         let lines: Vec<_> = skus.into_iter().map(line).collect();
@@ -137,11 +138,27 @@ impl World {
         let changes = &changes[self.random.random_range(0..SKUS.len())..];
         let items = changes.iter().map(|&(sku, change)| Change { sku, change }).collect();
         let adjustment = Adjustment { items, allow_shortfall: self.random.random() };
-        let (last, written_ms) = self.fence;
-        let fence = self.random.pick([None, last.checked_sub(1), Some(last), Some(last + 1)]);
-        let lock = self.random.random_bool(0.5).then_some(HeldLock { name: "import", fence });
+        let last = self.writes_under_lock.iter().map(|(hold, _)| hold.fence).max().unwrap_or(0);
+        let fence = self.random.pick([
+            None,
+            last.checked_sub(2),
+            last.checked_sub(1),
+            Some(last),
+            Some(last + 1),
+        ]);
+        let hold = fence.map(|fence| Fenced { fence, is_shared: self.random.random() });
+        let lock = self.random.random_bool(0.5).then_some(HeldLock { name: "import", hold });
         let is_guarded = lock.is_some();
-        let least = if self.model.now <= written_ms + DAY_MS { last } else { 0 };
+        // Writes are forgotten after a day in which none of their kind follows.
+        let is_shared = hold.is_some_and(|hold| hold.is_shared);
+        let rivals =
+            self.writes_under_lock.iter().filter(|(other, _)| !(is_shared && other.is_shared));
+        let (least, _) = rivals.chain([&(Fenced { fence: 0, is_shared }, self.model.now)]).fold(
+            (0, 0),
+            |(least, last_ms), (other, ms)| {
+                (other.fence.max(if *ms <= last_ms + DAY_MS { least } else { 0 }), *ms)
+            },
+        );
         let expected = match is_guarded && fence < Some(least) {
             true => Err(vec![Code::NotHeld]),
             false => self.model.adjust(changes, adjustment.allow_shortfall),
@@ -149,7 +166,7 @@ impl World {
         let outcome = self.stock.adjust(&adjustment, &Write { lock, ..Write::default() }).await;
         let is_applied = agree(outcome, expected).is_some();
         if is_applied && is_guarded {
-            self.fence = (fence.unwrap(), self.model.now);
+            self.writes_under_lock.push((hold.unwrap(), self.model.now));
         }
         is_applied
     }
@@ -169,7 +186,7 @@ impl World {
         let outcome = self.stock.reserve(target, &basket, &Write::default()).await;
         let mut expected = self.model.reserve(&id, lines, (buyer, ttl_ms), is_cart);
         if expected.is_ok() && is_commit {
-            expected = self.model.commit(&id, None, false);
+            expected = self.model.commit(&id, None, false, None);
         }
         let is_applied = self.check_reservation(outcome, expected);
         if is_applied {
@@ -192,14 +209,30 @@ impl World {
         let (stock, model, items) = (&self.stock, &mut self.model, part.as_ref().map(listed));
         let (outcome, expected) = match self.random.random_range(0..12) {
             0..5 => {
-                let is_late = self.random.random();
-                let outcome = stock.commit(target, items.as_deref(), is_late, write).await;
-                (outcome, model.commit(id, part, is_late))
+                let version = model.reservations.get(id).map(|it| it.version);
+                let paid = self.random.pick([
+                    None,
+                    None,
+                    version,
+                    version,
+                    self.first_versions.get(id).copied(),
+                ]);
+                let if_match = paid.map(|version| Versions::Among(vec![version]));
+                let sale =
+                    Commit { items: items.as_deref(), is_late: self.random.random(), if_match };
+                let outcome = stock.commit(target, &sale, write).await;
+                let expected = model.commit(id, part, sale.is_late, paid);
+                // A late commit records its refusal.
+                return self.check_reservation(outcome, expected) || sale.is_late;
             }
             5..9 => {
-                let refund = self.random.pick(["a", "b", "c c"]);
-                let outcome = stock.refund(target, refund, items.as_deref(), write).await;
-                (outcome, model.refund(id, refund, part))
+                let (refund, is_restocked) =
+                    (self.random.pick(["a", "b", "c c"]), self.random.random_bool(0.7));
+                let asked = Refund { refund, items: items.as_deref(), is_restocked };
+                (
+                    stock.refund(target, &asked, write).await,
+                    model.refund(id, refund, part, is_restocked),
+                )
             }
             9 => (stock.cancel(target, write).await, model.cancel(id)),
             10 => {
@@ -213,8 +246,10 @@ impl World {
 
     /// Also says whether it was a success.
     #[track_caller]
-    fn check_reservation(&self, outcome: Outcome, expected: Result<(), Vec<Code>>) -> bool {
+    fn check_reservation(&mut self, outcome: Outcome, expected: Result<(), Vec<Code>>) -> bool {
         let Some(found) = agree(outcome, expected).map(|it| it.value) else { return false };
+        self.first_versions.entry(found.id.clone()).or_insert(found.version);
+        self.model.reservations.get_mut(&found.id).unwrap().version = found.version;
         let expected = &self.model.reservations[&found.id];
         assert_eq!(
             (Ok(&*found.state), found.expires_at.0, found.buyer.as_deref()),

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TypeAlias
 from urllib.parse import quote
 
@@ -66,3 +66,9 @@ def millis(duration: Duration | None) -> str | None:
     if duration == math.inf:
         raise ValueError("only a wait can be without end")
     return None if duration is None else f"{round(seconds(duration) * 1000)}ms"
+
+
+def instant(name: str, moment: datetime | None) -> str | None:
+    if moment and not moment.tzinfo:
+        raise ValueError(f"{name} needs a time zone")
+    return moment.isoformat() if moment else None

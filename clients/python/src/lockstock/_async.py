@@ -5,7 +5,7 @@ import functools
 import ssl
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import closing, suppress
-from typing import Any, Concatenate, Literal, ParamSpec, Self
+from typing import Any, Concatenate, Literal, ParamSpec, Self, Unpack
 
 from . import _latches, _lists, _locks, _stock
 from ._arguments import Duration
@@ -155,18 +155,18 @@ class AsyncClient:
     cancel = _call(_stock.cancel)
     refund = _call(_stock.refund)
 
-    async def list_stock(self, prefix: str | None = None) -> AsyncIterator[Stock]:
-        """Every SKU, sorted by name. A page is read only when it is reached."""
-        listing = _lists.Listing(self._session, prefix)
+    async def list_stock(self, prefix: str | None = None, *, max_available: int | None = None) -> AsyncIterator[Stock]:
+        """Every SKU, or those with at most `max_available`, sorted by name. A page is read only when it is reached."""
+        listing = _lists.Listing(self._session, prefix, max_available)
         while page := await self._run(listing.next_page()):
             for stock in page:
                 yield stock
 
     async def movements(
-        self, *, after: int | None = None, sku: str | None = None, follow: bool = False
+        self, *, after: int | None = None, follow: bool = False, **only: Unpack[_lists.Filter]
     ) -> AsyncIterator[Movement]:
         """Each movement once, oldest first. Pass the last `id` as `after` to resume. `follow` waits for more."""
-        feed = _lists.Feed(self._session, after, sku, follow)
+        feed = _lists.Feed(self._session, after, follow, only)
         while page := await self._run(feed.next_page()):
             for movement in page:
                 yield movement

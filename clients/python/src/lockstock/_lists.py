@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import TypedDict
 
-from ._arguments import millis, segment
+from ._arguments import instant, millis, segment
 from ._connections import Lane
 from ._session import Request, Session, Steps
 from ._shapes import all_of, fits
@@ -52,8 +54,8 @@ def _request_for(skus: list[str]) -> Request:
 class Listing:
     """A reader's place among the SKUs."""
 
-    def __init__(self, session: Session, prefix: str | None) -> None:
-        self._session, self._prefix = session, prefix or ""
+    def __init__(self, session: Session, prefix: str | None, max_available: int | None) -> None:
+        self._session, self._prefix, self._max_available = session, prefix or "", max_available
         self._cursor: str | None = None
         self._has_more = True
 
@@ -63,6 +65,7 @@ class Listing:
         shape = all_of({"items": [item], "next_cursor": str | None}, lambda page: "next_cursor" in page)
         while self._has_more:
             query = {"prefix": self._prefix or None, "cursor": self._cursor, "limit": 1000}
+            query["max_available"] = self._max_available
             page = yield from self._session.get(Request("GET", "/stock", query, shape=shape))
             self._cursor = page["next_cursor"]
             self._has_more = self._cursor is not None
@@ -78,11 +81,21 @@ def newest_movement_id(session: Session) -> Steps[int]:
     return int(page["next_after"])
 
 
+class Filter(TypedDict, total=False):
+    sku: str | None
+    reservation: str | None
+    type: str | None
+    since: datetime | None
+    until: datetime | None
+
+
 class Feed:
     """A reader's place among the movements."""
 
-    def __init__(self, session: Session, after: int | None, sku: str | None, follow: bool) -> None:
-        self._session, self._after, self._sku, self._follow = session, after, sku, follow
+    def __init__(self, session: Session, after: int | None, follow: bool, only: Filter) -> None:
+        self._session, self._after, self._sku, self._follow = session, after, only.get("sku"), follow
+        since, until = instant("since", only.get("since")), instant("until", only.get("until"))
+        self._filter = {**only, "since": since, "until": until}
         self._waits = False
 
     def next_page(self) -> Steps[list[Movement]]:
@@ -99,7 +112,7 @@ class Feed:
                     yield from waiter.rest()
 
     def _request(self, wait: float) -> Request:
-        query = {"after": self._after, "sku": self._sku, "limit": 1000, "wait": millis(wait or None)}
+        query = {**self._filter, "after": self._after, "limit": 1000, "wait": millis(wait or None)}
         item = all_of(Movement, {"sku": str if self._sku is None else self._sku})
         shape = {"items": [item], "next_after": int, "has_more": bool}
         return Request("GET", "/movements", query, shape=shape, wait=wait, lane=Lane.WAITING if wait else Lane.OTHER)

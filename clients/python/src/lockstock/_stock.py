@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TypedDict, Unpack
 
-from ._arguments import Duration, millis, segment
+from ._arguments import Duration, instant, millis, segment
 from ._locks import BaseHold, token_of
 from ._session import Request, Session, Steps
 from ._shapes import all_of
@@ -37,12 +37,10 @@ def set_stock(
     **change: Unpack[Change],
 ) -> Steps[Stock]:
     """Creates or overwrites a SKU. With `counted_at`, the changes since then are added to the count."""
-    if counted_at and not counted_at.tzinfo:
-        raise ValueError("counted_at needs a time zone")
     fields = {
         "quantity": _count(quantity),
         "per_buyer": per_buyer,
-        "counted_at": counted_at and counted_at.isoformat(),
+        "counted_at": instant("counted_at", counted_at),
         "allow_shortfall": allow_shortfall or None,
     }
     request = replace(_of_sku("PUT", sku, "", fields), headers=_if_match(if_version))
@@ -137,11 +135,20 @@ def renew_reservation(session: Session, id: str, ttl: Duration, **change: Unpack
 
 
 def commit(
-    session: Session, id: str, items: Mapping[str, int] | None = None, *, late: bool = False, **change: Unpack[Change]
+    session: Session,
+    id: str,
+    items: Mapping[str, int] | None = None,
+    *,
+    late: bool = False,
+    if_version: int | None = None,
+    **change: Unpack[Change],
 ) -> Steps[Reservation]:
-    """Sells a reservation, or only these `items` of it. With `late`, also an expired one whose units are available."""
+    """Sells a reservation, or only these `items` of it. With `late`, also an expired one whose units are available.
+
+    Give the `version` that was paid for as `if_version`: a cart that was edited since raises `VersionMismatch`.
+    """
     fields = {"items": _lines(items), "late": late or None}
-    request = _of_reservation("POST", id, "/commit", fields)
+    request = replace(_of_reservation("POST", id, "/commit", fields), headers=_if_match(if_version))
     return Reservation.read((yield from _send(session, request, **change)))
 
 
@@ -150,10 +157,20 @@ def cancel(session: Session, id: str, **change: Unpack[Change]) -> Steps[Reserva
 
 
 def refund(
-    session: Session, id: str, refund: str, items: Mapping[str, int] | None = None, **change: Unpack[Change]
+    session: Session,
+    id: str,
+    refund: str,
+    items: Mapping[str, int] | None = None,
+    *,
+    restock: bool = True,
+    **change: Unpack[Change],
 ) -> Steps[Reservation]:
-    """Returns these `items` of a committed reservation, or all that is left. Each `refund` id counts once."""
-    request = _of_reservation("POST", id, "/refund", {"refund": refund, "items": _lines(items)})
+    """Returns these `items` of a committed reservation, or all that is left. Each `refund` id counts once.
+
+    With `restock=False`, as for damaged goods, no units go back on sale.
+    """
+    fields = {"refund": refund, "items": _lines(items), "restock": None if restock else False}
+    request = _of_reservation("POST", id, "/refund", fields)
     return Reservation.read((yield from _send(session, request, **change)))
 
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from time import monotonic
-from typing import Concatenate, ParamSpec, Self
+from typing import Concatenate, ParamSpec, Self, Unpack
 
 from . import _crowd, _latches, _lists, _locks, _stock
 from ._arguments import Duration
@@ -133,17 +133,17 @@ class Client:
         """Whether the latch opened in time."""
         return self._wait(_latches.wait_for_latch(self._session, name, wait=wait))
 
-    def list_stock(self, prefix: str | None = None) -> Iterator[Stock]:
-        """Every SKU, sorted by name. A page is read only when it is reached."""
-        listing = _lists.Listing(self._session, prefix)
+    def list_stock(self, prefix: str | None = None, *, max_available: int | None = None) -> Iterator[Stock]:
+        """Every SKU, or those with at most `max_available`, sorted by name. A page is read only when it is reached."""
+        listing = _lists.Listing(self._session, prefix, max_available)
         while page := self._run(listing.next_page()):
             yield from page
 
     def movements(
-        self, *, after: int | None = None, sku: str | None = None, follow: bool = False
+        self, *, after: int | None = None, follow: bool = False, **only: Unpack[_lists.Filter]
     ) -> Iterator[Movement]:
         """Each movement once, oldest first. Pass the last `id` as `after` to resume. `follow` waits for more."""
-        feed = _lists.Feed(self._session, after, sku, follow)
+        feed = _lists.Feed(self._session, after, follow, only)
         while page := self._run(feed.next_page()):
             yield from page
 

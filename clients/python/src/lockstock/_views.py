@@ -23,6 +23,7 @@ class Stock(View):
     available: int
     version: int
     per_buyer: int | None = None
+    oversold: int = 0
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Movement(View):
     reference: str | None = None
     reason: str | None = None
     actor: str | None = None
+    refund: str | None = None
 
     @classmethod
     def read(cls, body: Json) -> Self:

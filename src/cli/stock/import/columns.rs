@@ -16,6 +16,15 @@ const QUANTITY: &[&str] = &[
     "on hand (new)",
 ];
 
+/// A file with such a column counts units that are sold but not yet shipped.
+const COMMITTED: &[&str] = &[
+    "committed",
+    "committed (not editable)",
+    "committed quantity",
+    "quantity committed",
+    "qty committed",
+];
+
 #[derive(Default, clap::Args)]
 pub struct Choice {
     /// In a CSV, the heading of the SKUs [default: one of the usual headings]
@@ -43,6 +52,16 @@ impl Choice {
 
     /// Adds to `remarks` where it takes one of several columns.
     pub fn find(&self, header: &[&str], remarks: &mut Vec<String>) -> Result<Columns, String> {
+        if self.quantity_column.is_none()
+            && let [at, ..] = candidates(header, &None, COMMITTED)[..]
+        {
+            return Err(format!(
+                "the file has the column {:?}, so what is on hand includes units that are sold but not \
+                 shipped, and those would be sold again. Name a column that leaves them out with \
+                 --quantity-column",
+                header[at]
+            ));
+        }
         let mut pick = |chosen: &Option<String>, usual: &[&str]| {
             let (what, found) = (usual[0], candidates(header, chosen, usual));
             let ours: Vec<_> = found.iter().filter(|&&at| plain(header[at]) == what).collect();

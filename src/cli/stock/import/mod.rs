@@ -5,6 +5,8 @@ mod json;
 #[cfg(test)]
 #[path = "../../../../tests/model/import.rs"]
 mod model;
+mod near_matches;
+mod quotes;
 mod rows;
 mod table;
 
@@ -21,7 +23,7 @@ use crate::cli::output::{self, Format, LiveLine, plural};
 use crate::cli::values;
 use crate::limits::BULK_ITEMS;
 use columns::Choice;
-use rows::{Row, Rows};
+use rows::{LineCounter, Row, Rows};
 
 /// Set quantities and caps from CSV, JSON Lines or a JSON array
 ///
@@ -48,6 +50,9 @@ pub struct Import {
     /// Accept quantities below what is reserved
     #[arg(long)]
     allow_shortfall: bool,
+    /// Create a SKU even if the store has one that differs only in case, leading zeros or the like
+    #[arg(long)]
+    allow_similar: bool,
     /// Check the file, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -64,6 +69,7 @@ impl Import {
         if let Some(prefixes) = &key.prefixes {
             rows.keep_under(prefixes);
         }
+        let new_skus = near_matches::check(client, &mut rows, self.allow_similar).await?;
 
         rows.report().for_each(|line| output::say(&line));
         let bad_rows = plural(rows.faults.len(), "bad row");
@@ -77,8 +83,15 @@ impl Import {
             return Err(unusable(format!("{bad_rows}: mend the file, or give --skip-invalid")));
         }
 
-        if !self.dry_run {
+        if self.dry_run {
+            output::say(&format!("{} would be new", plural(new_skus, "SKU")));
+        } else {
             self.write(client, &rows.good).await?;
+            output::say(&format!(
+                "{} {} new",
+                plural(new_skus, "SKU"),
+                if new_skus == 1 { "was" } else { "were" }
+            ));
         }
         let verb = if self.dry_run { "checked" } else { "imported" };
         let skipped = self.skip_invalid.then_some(rows.faults.len());
@@ -104,6 +117,7 @@ impl Import {
     /// The rows are sorted by SKU, so a batch touches few pages of the store's indexes.
     async fn write(&self, client: &Client, rows: &[Row]) -> Result<(), Failure> {
         let (progress, all) = (LiveLine, plural(rows.len(), "SKU"));
+        let mut oversold = 0;
         for (batch, done) in rows.chunks(BULK_ITEMS).zip((0..).step_by(BULK_ITEMS)) {
             progress.show(&format!("imported {done} of {all}"));
             let items: Vec<Value> = batch.iter().map(Row::item).collect();
@@ -112,14 +126,23 @@ impl Import {
                 "allow_shortfall": self.allow_shortfall,
                 "counted_at": self.counted_at,
             }));
-            client.put::<StockViews>(&["stock"], fields).await.map_err(|mut error| {
-                let (done, next) = (plural(done, "SKU"), &batch[0].sku);
-                error.detail = format!(
-                    "after importing {done}, all that sort before {next:?}: {}",
-                    error.detail
-                );
-                error
-            })?;
+            let written =
+                client.put::<StockViews>(&["stock"], fields).await.map_err(|mut error| {
+                    let (done, next) = (plural(done, "SKU"), &batch[0].sku);
+                    error.detail = format!(
+                        "after importing {done}, all that sort before {next:?}: {}",
+                        error.detail
+                    );
+                    error
+                })?;
+            oversold += written.items.iter().filter(|view| view.oversold > 0).count();
+        }
+        // The service warns of only the first few in each batch.
+        if oversold > 0 {
+            output::say(&format!(
+                "oversold: {}; see lockstock stock list --max-available 0",
+                plural(oversold, "SKU")
+            ));
         }
         Ok(())
     }
@@ -128,7 +151,15 @@ impl Import {
 /// An error is about the whole file.
 fn parse(bytes: &[u8], columns: &Choice) -> Result<Rows, String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    let mut rows = Rows::new(is_malformed);
+    if is_malformed {
+        // The rest of such a file may pass for UTF-8 by chance, and give wrong SKUs.
+        let line =
+            LineCounter::new(&text).line_at(text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
+        return Err(format!(
+            "the file is not UTF-8, as line {line} shows: save it as UTF-8 (\"CSV UTF-8\" in Excel)"
+        ));
+    }
+    let mut rows = Rows::default();
     let start: String = text.chars().filter(|it| !it.is_whitespace()).take(2).collect();
     match start.as_bytes() {
         // An export that failed at the other end of a pipe looks like this.

@@ -30,23 +30,14 @@ pub struct Rows {
     pub remarks: Vec<String>,
     /// The SKUs that have a count which cannot be read, each with its line.
     unreadable: HashMap<String, usize>,
-    /// Whether some bytes were not text, and have been replaced.
-    is_malformed: bool,
 }
 
 /// A row's quantity and cap, or why they cannot be read.
 pub type Counts = Result<(u64, Option<u64>), String>;
 
 impl Rows {
-    pub fn new(is_malformed: bool) -> Self {
-        Self { is_malformed, ..Self::default() }
-    }
-
     pub fn add(&mut self, line: usize, sku: &str, counts: Counts) {
         match (values::name(sku), counts) {
-            _ if self.is_malformed && sku.contains(char::REPLACEMENT_CHARACTER) => {
-                self.refuse(line, "the SKU is not UTF-8: save the file as UTF-8");
-            }
             (Err(why), _) => self.refuse(line, format!("the sku cannot be used: {why}")),
             (Ok(sku), Ok((quantity, per_buyer))) => {
                 self.good.push(Row { line, sku: sku.into(), quantity, per_buyer });

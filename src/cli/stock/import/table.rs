@@ -3,6 +3,7 @@
 use csv::StringRecord;
 
 use super::columns::{Choice, Columns};
+use super::quotes;
 use super::rows::{LineCounter, Rows};
 use crate::cli::spreadsheet;
 use crate::limits::MAX_QUANTITY;
@@ -11,35 +12,91 @@ const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 /// The header is looked for in so many rows, since a title may stand above it.
 const HEADER_WITHIN: usize = 50;
 
+/// A record, the text that it was read from, and the line on which that starts.
+struct Written<'a> {
+    record: StringRecord,
+    text: &'a str,
+    line: usize,
+}
+
 pub fn read(text: &str, choice: &Choice, rows: &mut Rows) -> Result<(), String> {
     let (delimiter, rows_above, header) = find_header(text, choice)?;
     let columns = choice.find(&cells(&header), &mut rows.remarks)?;
-    let (mut records, mut lines) = (records(text, delimiter), LineCounter::new(text));
-    records.nth(rows_above);
-    while let Some(record) = records.next() {
-        // The reader's span for a record includes the line ends before it.
-        let end = records.reader().position().byte() as usize;
-        let start = record
-            .as_ref()
-            .ok()
-            .and_then(StringRecord::position)
-            .map_or(end, |at| at.byte() as usize);
-        let written = text[start..end].trim_start_matches(['\r', '\n']);
-        let line = lines.line_at(end - written.len());
-        // Such a quote has swallowed the rows after it.
-        if written.trim_end().contains(['\r', '\n']) && written.matches('"').count() % 2 == 1 {
-            return Err(format!("line {line} opens a quote that is not closed"));
+    let body = |has_quoting| written(text, delimiter, has_quoting).skip(rows_above + 1);
+    let delimiter = char::from(delimiter);
+    // Marketplaces write tabs and no quoting. One stray quote shows that, if each line is then a whole row
+    // whose SKU is not in quotes.
+    let has_whole_lines = |it: Written| {
+        quotes::split_plainly(it.text, delimiter)
+            .all(|line| line.len() == header.len() && !line[columns.sku].starts_with('"'))
+    };
+    let is_unquoted = delimiter == '\t'
+        && body(true).any(|it| quotes::first_stray(it.text, delimiter).is_some())
+        && body(true).all(has_whole_lines)
+        && written(text, b'\t', true).take(rows_above + 1).all(|it| !it.text.contains('"'));
+    for Written { record, text, line } in body(!is_unquoted) {
+        let stray = quotes::first_stray(text, delimiter).filter(|_| !is_unquoted);
+        let lines = Vec::from_iter(quotes::split_plainly(text, delimiter));
+        if lines.len() > 1
+            && (stray.is_some() || are_rows(&lines, &columns, header.len(), delimiter))
+        {
+            return Err(format!(
+                "line {line} opens a quote that takes in the rows after it: remove that quote, or put its \
+                 cell in quotes and double the quotes inside"
+            ));
         }
-        let record = record.map_err(|error| error.to_string())?;
-        read_row(&cells(&record), &columns, header.len(), line, rows);
+        let has_joined_cells = record.len() < header.len()
+            && matches!(&lines[..], [only] if only.len() == header.len());
+        if has_joined_cells
+            || stray.is_some_and(|cell| cell == columns.sku || cell == columns.quantity)
+        {
+            let why = "a quote may or may not be part of its cell; put the cell in quotes, and double those inside";
+            rows.add(
+                line,
+                spreadsheet::unescape(cells(&record).get(columns.sku).unwrap_or(&"?")),
+                Err(why.into()),
+            );
+        } else {
+            read_row(&cells(&record), &columns, header.len(), line, rows);
+        }
     }
     Ok(())
 }
 
-fn records(text: &str, delimiter: u8) -> csv::StringRecordsIntoIter<&[u8]> {
+/// Whether the lines of one record could as well be rows of their own, which two stray quotes have joined.
+fn are_rows(lines: &[Vec<&str>], columns: &Columns, width: usize, delimiter: char) -> bool {
+    let is_row = |line: &Vec<&str>| {
+        let (Some(sku), Some(quantity)) = (line.get(columns.sku), line.get(columns.quantity))
+        else {
+            return false;
+        };
+        let quantity = quantity.trim_matches('"').to_lowercase();
+        let is_number = quantity.chars().all(|it| it.is_ascii_digit() || "+-., ".contains(it));
+        if line.len() != width {
+            return is_number && !quantity.is_empty() && !sku.ends_with('"');
+        }
+        // A description has commas, but no tabs.
+        is_number || matches!(&*quantity, "n/a" | "not stocked") || delimiter == '\t'
+    };
+    lines.iter().filter(|line| is_row(line)).count() > 1
+}
+
+fn reader(text: &str, delimiter: u8, has_quoting: bool) -> csv::Reader<&[u8]> {
     let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).delimiter(delimiter);
-    builder.from_reader(text.as_bytes()).into_records()
+    builder.has_headers(false).flexible(true).delimiter(delimiter).quoting(has_quoting);
+    builder.from_reader(text.as_bytes())
+}
+
+fn written(text: &str, delimiter: u8, has_quoting: bool) -> impl Iterator<Item = Written<'_>> {
+    let (mut reader, mut lines) = (reader(text, delimiter, has_quoting), LineCounter::new(text));
+    std::iter::from_fn(move || {
+        let (start, mut record) = (reader.position().byte() as usize, StringRecord::new());
+        reader.read_record(&mut record).expect("any text is some CSV").then_some(())?;
+        // The reader's span for a record includes the line ends before it.
+        let end = reader.position().byte() as usize;
+        let text = text[start..end].trim_start_matches(['\r', '\n']);
+        Some(Written { record, text, line: lines.line_at(end - text.len()) })
+    })
 }
 
 fn cells(record: &StringRecord) -> Vec<&str> {
@@ -49,7 +106,8 @@ fn cells(record: &StringRecord) -> Vec<&str> {
 /// The delimiter and the row that name the most of the needed columns, and how many rows lie above.
 fn find_header(text: &str, choice: &Choice) -> Result<(u8, usize, StringRecord), String> {
     let tries = DELIMITERS.into_iter().flat_map(|delimiter| {
-        let rows = records(text, delimiter).take(HEADER_WITHIN).flatten().enumerate();
+        let rows =
+            written(text, delimiter, true).take(HEADER_WITHIN).map(|it| it.record).enumerate();
         rows.map(move |(index, row)| (delimiter, index, row))
     });
     let named = |row: &StringRecord| choice.count_named(&cells(row));

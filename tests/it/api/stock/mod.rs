@@ -1,9 +1,11 @@
 mod back_office;
+mod bad_days;
 mod bulk;
 mod buyer_caps;
 mod carts;
 mod counts;
 mod damage;
+mod filters;
 mod ledger;
 mod reservations;
 mod settling;

@@ -41,7 +41,7 @@ public final class Change {
         return field("ttl", Wire.millis(ttl));
     }
 
-    /** For a SKU or a cart: only if it still has this version. */
+    /** For a SKU, a cart or a commit: only if it still has this version. Commit the one that was paid for. */
     public Change ifVersion(long version) {
         return header("If-Match", "\"" + version + "\"");
     }
@@ -74,6 +74,11 @@ public final class Change {
     /** For a commit: also sells an expired reservation whose units are available. */
     public Change late() {
         return field("late", true);
+    }
+
+    /** For a refund: puts no units back on sale, as for damaged goods. */
+    public Change noRestock() {
+        return field("restock", false);
     }
 
     Change field(String name, Object value) {

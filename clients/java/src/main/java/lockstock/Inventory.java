@@ -40,7 +40,16 @@ public final class Inventory {
 
     /** The SKUs that start with {@code prefix}, which may be empty, sorted by name. Each page is read when it is needed. */
     public Iterable<Stock> list(String prefix) {
-        Request all = new Request("GET", "/stock").field("limit", 1000);
+        return list(prefix, new Request("GET", "/stock"));
+    }
+
+    /** Only those with at most so many available. 0 lists what is sold out. */
+    public Iterable<Stock> list(String prefix, long maxAvailable) {
+        return list(prefix, new Request("GET", "/stock").field("max_available", maxAvailable));
+    }
+
+    private Iterable<Stock> list(String prefix, Request filtered) {
+        Request all = filtered.field("limit", 1000);
         Request first = prefix.isEmpty() ? all : all.field("prefix", prefix);
         return () -> Stream.iterate(send(first, StockPage.class), Objects::nonNull, page -> pageAfter(page, first))
                 .flatMap(page -> page.items().stream())

@@ -16,4 +16,5 @@ public record Movement(
         String reference,
         String reason,
         String actor,
+        String refund,
         Instant at) {}

@@ -1,5 +1,6 @@
 package lockstock;
 
+import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.Iterator;
@@ -32,6 +33,24 @@ public final class Movements implements Iterable<Movement> {
 
     public Movements ofSku(String sku) {
         return new Movements(session, start.field("sku", sku), follows);
+    }
+
+    public Movements ofReservation(String id) {
+        return new Movements(session, start.field("reservation", id), follows);
+    }
+
+    /** Such as {@code commit} or {@code refund}. */
+    public Movements ofType(String type) {
+        return new Movements(session, start.field("type", type), follows);
+    }
+
+    public Movements since(Instant instant) {
+        return new Movements(session, start.field("since", instant.toString()), follows);
+    }
+
+    /** Only those before then. */
+    public Movements until(Instant instant) {
+        return new Movements(session, start.field("until", instant.toString()), follows);
     }
 
     /** Waits for more, through any outage. An interrupt ends it with a {@link CancellationException}. */

@@ -1,4 +1,5 @@
 package lockstock;
 
-/** A SKU's counts. {@code perBuyer} is null without a cap. */
-public record Stock(String sku, long quantity, long reserved, long available, Long perBuyer, long version) {}
+/** A SKU's counts. {@code perBuyer} is null without a cap. {@code oversold} is how far a count was below 0. */
+public record Stock(
+        String sku, long quantity, long reserved, long available, Long perBuyer, long version, long oversold) {}

@@ -115,7 +115,9 @@ public final class Driver {
             case "stocks" -> stock.getAll(List.of(JSON.fromJson(order.get("skus"), String[].class)));
             case "list_stock" -> {
                 List<Stock> all = new ArrayList<>();
-                stock.list(order.has("prefix") ? text(order, "prefix") : "").forEach(all::add);
+                String prefix = order.has("prefix") ? text(order, "prefix") : "";
+                (order.has("maxAvailable") ? stock.list(prefix, number(order, "maxAvailable")) : stock.list(prefix))
+                        .forEach(all::add);
                 yield all;
             }
             case "newest_movement_id" -> stock.newestMovementId();
@@ -223,6 +225,7 @@ public final class Driver {
                 case "countedAt" -> change.countedAt(Instant.parse(value.getAsString()));
                 case "allowShortfall" -> change.allowShortfall();
                 case "commit" -> change.commit();
+                case "restock" -> value.getAsBoolean() ? change : change.noRestock();
                 case "late" -> change.late();
                 default -> change;
             };
@@ -234,6 +237,10 @@ public final class Driver {
         Movements movements = client.inventory().movements();
         movements = order.has("after") ? movements.after(number(order, "after")) : movements;
         movements = order.has("sku") ? movements.ofSku(text(order, "sku")) : movements;
+        movements = order.has("reservation") ? movements.ofReservation(text(order, "reservation")) : movements;
+        movements = order.has("type") ? movements.ofType(text(order, "type")) : movements;
+        movements = order.has("since") ? movements.since(Instant.parse(text(order, "since"))) : movements;
+        movements = order.has("until") ? movements.until(Instant.parse(text(order, "until"))) : movements;
         List<Movement> seen = new ArrayList<>();
         for (Movement movement : order.has("follow") ? movements.follow() : movements) {
             seen.add(movement);
