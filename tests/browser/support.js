@@ -12,6 +12,7 @@ import { createInterface } from "node:readline";
 import { after, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
+import { postgresStore } from "./postgres.js";
 
 const BINARY = join(import.meta.dirname, "../../target/debug/lockstock");
 const PAGES = join(import.meta.dirname, "../../src/server/pages");
@@ -24,10 +25,14 @@ const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"
 const browser = await chromium.launch({ executablePath });
 after(() => browser.close());
 
-/** Runs a test twice: on the service itself, and behind a proxy's sub-path. `start` takes the settings of `serve`. */
+/**
+ * Runs a test twice: on the embedded store, and on PostgreSQL behind a proxy's sub-path. `start` takes the settings of
+ * `serve`.
+ */
 export function scenario(name, body) {
   test(name, (t) => body((settings) => serve(t, settings)));
-  test(`${name}, under a sub-path`, (t) => body((settings) => serve(t, { ...settings, subPath: SUB_PATH })));
+  test(`${name}, on PostgreSQL under a sub-path`, (t) =>
+    body(async (settings) => serve(t, { store: await postgresStore(), ...settings, subPath: SUB_PATH })));
 }
 
 /**
