@@ -31,7 +31,7 @@ pub use moment::Moment;
 pub use page::{Cursor, Limit, Page, PageFields};
 pub use problem::Problem;
 pub(crate) use problem::problem;
-pub use stream::{event_stream, stream_message};
+pub use stream::{Resumption, event_stream, stream_message};
 pub use values::{Count, Flag, Integer, Millis, Name, Signed, Text, Ttl, Wait, scalar};
 pub use warnings::{Warned, Warnings, refuse_missing_value};
 

@@ -5,23 +5,53 @@ use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
-use axum::http::header::ACCEPT;
+use axum::http::HeaderMap;
+use axum::http::header::{ACCEPT, RETRY_AFTER};
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
 use futures_util::{Stream, StreamExt, stream};
 use serde::Serialize;
 
-use super::{Input, Lifecycle, Problem, WaitPermit, invalid_field};
+use super::{Code, Input, Lifecycle, Problem, WaitPermit, invalid_field};
 
 /// Streams are never silent for longer, so that proxies leave them open.
 const PING_EVERY: Duration = Duration::from_secs(10);
+const RECONNECT_AFTER: Duration = Duration::from_secs(1);
+
+fn accepts_event_stream(headers: &HeaderMap) -> bool {
+    let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    accepted.any(|value| value.to_ascii_lowercase().contains("text/event-stream"))
+}
+
+/// A request to go on with a stream that broke off.
+pub struct Resumption {
+    last_id: String,
+}
+
+impl Resumption {
+    pub fn of(headers: &HeaderMap) -> Option<Self> {
+        let last_id = headers.get("last-event-id")?.to_str().ok()?.into();
+        accepts_event_stream(headers).then_some(Self { last_id })
+    }
+
+    /// An `EventSource` stops for good after any status but 200. So a refusal that will pass becomes a
+    /// stream that ends at once, after which it connects again.
+    pub fn soften(self, response: Response) -> Response {
+        use Code::*;
+        let Some(code @ (StoreUnavailable | OutcomeUnknown | ShuttingDown | Overloaded)) =
+            response.extensions().get::<Code>()
+        else {
+            return response;
+        };
+        let again = Event::default().comment(code.as_str()).id(self.last_id).retry(RECONNECT_AFTER);
+        let retry_after = [(RETRY_AFTER, RECONNECT_AFTER.as_secs())];
+        (retry_after, event_stream(stream::iter([again]))).into_response()
+    }
+}
 
 impl<T> Input<T> {
     pub fn wants_event_stream(&self) -> bool {
-        let accepted = self.parts.headers.get_all(ACCEPT).iter();
-        accepted
-            .filter_map(|value| value.to_str().ok())
-            .any(|value| value.to_ascii_lowercase().contains("text/event-stream"))
+        accepts_event_stream(&self.parts.headers)
     }
 
     /// Where a stream that broke off resumes. It overrides the URL, which a browser sends unchanged.

@@ -16,7 +16,7 @@ use tower::Service;
 use super::access::{self, Access};
 use super::keys::Key;
 use super::request_log::RequestLog;
-use crate::http::{Code, Problem, Role, Timestamp};
+use crate::http::{Code, Problem, Resumption, Role, Timestamp};
 use crate::limits::HEAD_BYTES;
 use crate::store::Pacer;
 
@@ -50,6 +50,7 @@ impl Gate {
         let label = route.and_then(|route| self.routes.get(route)).unwrap_or(&self.other_route);
         let log = RequestLog::start(&request, label.clone(), needed == Some(Role::Admin));
         let has_body = !request.body().is_end_stream();
+        let resumption = Resumption::of(request.headers()).filter(|_| needed == Some(Role::Read));
         let mut key = None;
         let admitted = self.admit(&mut request, needed, &mut key).map(|()| next.call(request));
         async move {
@@ -58,7 +59,11 @@ impl Gate {
                 Err(problem) => problem.into_response(),
             };
             log.finish(&mut response, key.as_ref().map(|(key, _)| key.caller().actor()));
-            if response.extensions().get().is_some_and(|&code| ends_connection(code, has_body)) {
+            let code = response.extensions().get().copied();
+            if let Some(resumption) = resumption {
+                response = resumption.soften(response);
+            }
+            if code.is_some_and(|code| ends_connection(code, has_body)) {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
             Ok(end_stream_with_key(response, key))

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use reqwest::header::ACCEPT;
+use reqwest::header::{ACCEPT, RETRY_AFTER};
 use reqwest::{Method, Response};
 use serde_json::{Value, json};
 use sse_stream::SseByteStream;
@@ -121,6 +121,8 @@ impl Events {
             let opened = opened.unwrap_or_else(|_| Err(client.too_slow()));
             limit.note(&opened);
             match opened {
+                // The service cannot resume the stream yet.
+                Ok(stream) if stream.headers().contains_key(RETRY_AFTER) => {}
                 Ok(stream) => {
                     output::say("following events");
                     print_stream(stream, |event| self.wants(event), format, &mut last_id).await?;

@@ -314,3 +314,21 @@ async fn a_redis_that_cannot_write_its_disk_is_not_ready() {
     redis.run(&["BGSAVE"]).await;
     until_ready(&[&service]).await;
 }
+
+#[tokio::test]
+async fn a_stream_that_resumes_in_an_outage_is_told_to_come_back() {
+    let (mut redis, service) = one_instance().await;
+    service.post("/locks/door").await.ok();
+    let event_id = service.get("/events").await.ok()["items"][0]["id"].as_str().unwrap().to_owned();
+    redis.kill();
+    until_unready(&service).await;
+    for (route, id) in [("/events", &*event_id), ("/movements", "1")] {
+        let mut stream = service.get(route).header("last-event-id", id).events().await;
+        let block = stream.next_block().await.unwrap();
+        assert_eq!(block, format!(": store_unavailable\nid: {id}\nretry: 1000\n\n"));
+        assert!(stream.next_block().await.is_none());
+        // A first connection has nothing to resume, and its caller is told of the outage.
+        let first = service.get(route).header("accept", "text/event-stream");
+        first.await.problem(503, "store_unavailable");
+    }
+}
