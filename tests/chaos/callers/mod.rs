@@ -136,6 +136,7 @@ impl Caller {
     }
 
     pub async fn work(mut self, role: Role) -> History {
+        let pause_ms = crate::number_from("CHAOS_PAUSE_MS").unwrap_or(1);
         while !self.world.stop.is_cancelled() {
             let in_shop = match role {
                 Role::Sales | Role::Orders => Some(self.world.shop.clone().read_owned().await),
@@ -158,7 +159,7 @@ impl Caller {
             }
             drop(in_shop);
             // With no pause, callers would starve the failure detectors of the processor.
-            sleep_ms(1).await;
+            sleep_ms(pause_ms).await;
         }
         self.history
     }
