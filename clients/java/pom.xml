@@ -4,7 +4,7 @@
 
   <groupId>lockstock</groupId>
   <artifactId>lockstock</artifactId>
-  <version>1.0.0</version>
+  <version>2.0.0</version>
   <description>Distributed locks and atomic stock: the Java client of Lockstock</description>
   <licenses>
     <license><name>MIT</name></license>
