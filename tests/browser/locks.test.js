@@ -1,7 +1,8 @@
 // What the dashboard says about locks, also on a busy service.
 
 import assert from "node:assert/strict";
-import { eventually, panel, range, repeat, scenario, shows } from "./support.js";
+import { filter } from "./dashboard.js";
+import { eventually, panel, range, repeat, scenario, shows, signIn } from "./support.js";
 
 const lockNames = (page) => page.locator(".lock h3");
 
@@ -29,9 +30,10 @@ scenario("among 3,000 locks the totals are true, the longest queues lead, and a 
 
   await page.getByRole("searchbox").fill("");
   await page.getByRole("link", { name: "All locks", exact: true }).click();
-  await page.getByRole("link", { name: "Show more" }).click();
-  await eventually(() => lockNames(page).count(), 200);
-  assert.equal(await lockNames(page).first().textContent(), "zebra");
+  const jobs = (from, count) => range(count).map((number) => `job:${from + number}`);
+  await shows(lockNames(page), ["zebra", "job:1002", "job:1001", "job:1000", "a:first", ...jobs(1003, 46)]);
+  await page.getByRole("link", { name: "Next page" }).click();
+  await shows(lockNames(page), jobs(1049, 50));
 });
 
 scenario("a lock's page has its holder, its whole queue, its history and a timeline", async (start) => {
@@ -49,21 +51,23 @@ scenario("a lock's page has its holder, its whole queue, its history and a timel
   await shows(panel(page, "Holders").locator(".owner"), ["current"]);
   await panel(page, "Timeline").locator('[data-state="held"]').waitFor();
   await panel(page, "Timeline").getByTitle("job 14: released").waitFor({ state: "attached" });
-  await panel(page, "History").getByRole("link", { name: "Show more" }).click();
-  const times = panel(page, "History").locator("time");
-  const clockTimes = items.map((event) => event.at.slice(11, 19));
-  await eventually(async () => (await times.allTextContents()).map((text) => text.slice(-8)), clockTimes);
+  const times = () =>
+    panel(page, "History")
+      .locator("time")
+      .evaluateAll((all) => all.map((time) => time.dateTime));
+  const instants = items.map((event) => event.at);
+  await eventually(times, instants.slice(0, 25));
+  await panel(page, "History").getByRole("link", { name: "Older" }).click();
+  await eventually(times, instants.slice(25));
 
   await repeat(120, (number) => queue("org/deploy", `waiter ${number}`));
   await queue("org/deploy", "last");
   await queue("org/deploy", "hotfix", { priority: 5 });
   const waiters = panel(page, "Queue").locator(".waiter");
-  for (const shown of [25, 100]) {
-    await eventually(() => waiters.count(), shown);
-    await panel(page, "Queue").getByRole("link", { name: "Show more" }).click();
-  }
-  await eventually(() => waiters.count(), 122);
-  assert.match(await waiters.first().textContent(), /^1hotfix.*priority 5/);
+  await waiters.first().getByText("priority 5").waitFor();
+  assert.match(await waiters.first().textContent(), /^1hotfix/);
+  await panel(page, "Queue").getByRole("link", { name: "Next page" }).click();
+  await eventually(() => waiters.count(), 22);
   assert.match(await waiters.last().textContent(), /^122last/);
 });
 
@@ -104,7 +108,7 @@ scenario("pools and latches are shown, and an admin freezes and lifts", async (s
   await call("POST", "/pools/staging/acquire", { member: "green", owner: "review 7", ttl: "10m" });
   await call("PUT", "/latches/shards", { count: 8 });
   const page = await open("/#/pools");
-  await shows(page.locator(".members li"), ["bluefree", "greenreview 7"]);
+  await shows(page.locator(".members li"), ["greenreview 7", "bluefree"]);
   await page.getByRole("link", { name: "staging" }).click();
   await panel(page, "Pool").getByText("1 of 2 free").waitFor();
   await page.getByRole("link", { name: "Latches" }).click();
@@ -154,4 +158,80 @@ scenario("a freeze is planned, and lifting one spares a colleague's newer freeze
 
   await page.getByRole("link", { name: "Events" }).click();
   await page.getByRole("row", { name: /lifted prod:.*Holiday.*Back early/ }).waitFor();
+});
+
+scenario(
+  "a lock shows all of its freezes, and a pool its taken members, its waiters and its freezes",
+  async (start) => {
+    const { call, open } = await start();
+    await call("PUT", "/pools/test:phones", { size: 150 });
+    const taking = { member: "140", ttl: "10m" };
+    await call("POST", "/pools/test:phones/acquire", { ...taking, owner: "ann" });
+    const waiting = { ...taking, owner: "bob", token: "bob", wait: "1ms", keep_place: "1m" };
+    await assert.rejects(call("POST", "/pools/test:phones/acquire", waiting), /waiting/);
+    const starts_at = new Date(Date.now() + 86_400_000).toISOString();
+    await call("PUT", "/freezes/test:", { reason: "Audit", ttl: "1h" });
+    await call("PUT", "/freezes/test:", { reason: "Holiday", ttl: "1h", starts_at });
+    await call("PUT", "/freezes/test:phones", { reason: "Repair", ttl: "2h" });
+    await call("PUT", "/freezes/test:phones:old", { reason: "Not this pool", ttl: "1h" });
+    const page = await open("/#/pools");
+    const reasons = page.locator(".freeze .who > bdi");
+    await shows(reasons, ["Audit", "Holiday", "Repair"]);
+    await shows(page.locator(".members li").first(), ["140ann"]);
+    await shows(page.locator(".pool .title .badge"), ["149 of 150 free", "1 waiting"]);
+    await shows(page.locator(".waiter .owner"), ["bob"]);
+
+    await page.getByRole("link", { name: "test:phones" }).click();
+    await shows(panel(page, "Freezes").locator(".badge"), ["frozen", "planned", "frozen"]);
+    await shows(reasons, ["Audit", "Holiday", "Repair"]);
+    await shows(page.locator(".members li").first(), ["140ann"]);
+    await panel(page, "Pool").getByRole("link", { name: "Next page" }).click();
+    await eventually(() => page.locator(".members li").count(), 50);
+  },
+);
+
+scenario("a warning about a change stays on the screen until it is closed", async (start) => {
+  const { open } = await start();
+  const page = await open("/#/freezes");
+  await page.getByRole("button", { name: "Freeze…" }).click();
+  await page.getByLabel("Names that start with").fill("<b>$STAGE");
+  await page.getByLabel("Reason").fill("Incident 14");
+  await page.keyboard.press("Enter");
+  const dialog = page.getByRole("dialog", { name: "Froze <b>$STAGE" });
+  await dialog.getByRole("alert").getByText('`prefix` "<b>$STAGE"').waitFor();
+  await page.locator(".freeze", { hasText: "Incident 14" }).waitFor();
+  await dialog.getByRole("button", { name: "Close" }).click();
+  await dialog.waitFor({ state: "hidden" });
+});
+
+scenario("events have filters and older pages, and both are in the address", async (start) => {
+  const { url, call, hold, open } = await start({ key: "admin", keys: [{ name: "ci", role: "write" }] });
+  await hold("deploy");
+  await call("POST", "/locks/deploy/evict", { all: true });
+  await fetch(`${url}/locks/deploy:eu`, { method: "POST", headers: { Authorization: "Bearer ci-key" } });
+  await repeat(100, (number) => hold(`job:${number}`));
+  const page = await open("/#/events");
+  await signIn(page, "admin");
+  const names = page.locator("tbody .name");
+  await page.getByRole("link", { name: "Older" }).click();
+  await shows(names, ["deploy:eu", "deploy", "deploy"]);
+
+  await filter(page, { Actor: "ci" });
+  await shows(names, ["deploy:eu"]);
+  assert.equal(new URL(page.url()).hash, "#/events?actor=ci");
+  await filter(page, { Actor: "", Prefix: "dep", Type: "granted" });
+  await shows(names, ["deploy:eu", "deploy"]);
+  await filter(page, { Lock: "deploy" });
+  await page.getByRole("alert").getByText("cannot go with").waitFor();
+  await filter(page, { Prefix: "", Since: "1h" });
+  await shows(names, ["deploy"]);
+  await filter(page, { Until: "30m" });
+  await page.getByText("No such event is kept").waitFor();
+
+  await page.goBack();
+  await shows(names, ["deploy"]);
+  assert.equal(await page.getByLabel("Until").inputValue(), "");
+  await page.reload();
+  await shows(names, ["deploy"]);
+  assert.equal(await page.getByLabel("Type").inputValue(), "granted");
 });

@@ -154,3 +154,33 @@ scenario("totals are asked for less often than lists, and nothing by a hidden ta
   await page.evaluate(() => fetch("healthz"));
   assert.equal(count("/whoami"), before);
 });
+
+scenario("short pages are joined, and the page recovers from a busy store and from an outage", async (start) => {
+  const { call, open } = await start();
+  const skus = ["a", "b", "c", "d", "e"];
+  await call("PUT", "/stock", { items: skus.map((sku) => ({ sku, quantity: 1 })) });
+  const page = await open("/#/latches");
+  let refusals = [429];
+  await page.route(/\/stock\?/, (route) => {
+    const status = refusals.shift();
+    if (status) return route.fulfill({ status, json: { detail: `The store says ${status}.` } });
+    return route.continue({
+      url: route
+        .request()
+        .url()
+        .replace(/limit=\d+/, "limit=2"),
+    });
+  });
+  await tab(page, "Stock").click();
+  await shows(page.locator(".sku h3"), skus);
+
+  for (const status of [429, 503]) {
+    refusals = Array(1000).fill(status);
+    await page.getByRole("alert").getByText(`The store says ${status}. What is shown may be out of date.`).waitFor();
+    await shows(page.locator(".sku h3"), skus);
+  }
+  await call("DELETE", "/stock/a");
+  refusals = [];
+  await shows(page.locator(".sku h3"), skus.slice(1));
+  await shows(page.locator("#status, #trouble"), ["Live", ""]);
+});

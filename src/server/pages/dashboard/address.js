@@ -5,9 +5,6 @@ import { pathOf, withQuery } from "./api.js";
 /** @import {Query} from "./api.js" */
 /** @typedef {{section: string, name: string, query: Record<string, string>}} Address */
 
-/** No list shows more rows than this. */
-export const MOST_ROWS = 10_000;
-
 /** @returns {Address} */
 export function here() {
   const [, section, name, query] = /^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
@@ -30,10 +27,4 @@ export const linkTo = (section, name, query = {}) => withQuery(`#/${name ? pathO
 export function linkWith(changes) {
   const { section, name, query } = here();
   return linkTo(section, name, { ...query, ...changes });
-}
-
-/** How many rows of a list the address asks for. @param {string} list @param {number} usual */
-export function rowsOf(list, usual) {
-  const asked = Number.parseInt(here().query[list], 10);
-  return asked > 0 ? Math.min(asked, MOST_ROWS) : usual;
 }

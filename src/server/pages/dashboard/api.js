@@ -2,7 +2,7 @@
 
 import { setClock } from "./clock.js";
 
-/** @import {Listing} from "./types.js" */
+/** @import {Listing, Movement, MovementPage} from "./types.js" */
 /** @typedef {Record<string, string | string[] | number | undefined>} Query Empty values are left out. */
 
 const KEY_ITEM = "lockstock-key";
@@ -12,15 +12,21 @@ export const MAX_PAGE = 1000;
 /** A scan's answer is reused for this long, or for `SCAN_REST` times as long as it took if that is longer. */
 const SCAN_REUSE_MS = 3000;
 const SCAN_REST = 20;
+/** A read that a busy store turns away is sent this often in all, with this pause between. */
+const BUSY_TRIES = 3;
+const BUSY_PAUSE_MS = 1000;
 
 /** An answer that is not a success. */
-export class Refusal extends Error {
+class Refusal extends Error {
   /** @param {number} status @param {string} detail */
   constructor(status, detail) {
     super(detail);
     this.status = status;
   }
 }
+
+/** @param {unknown} error @param {number[]} statuses @returns {error is Refusal} */
+export const isRefusal = (error, ...statuses) => error instanceof Refusal && statuses.includes(error.status);
 
 /** @param {unknown} error */
 export const explain = (error) => (error instanceof Refusal ? error.message : "The service does not answer.");
@@ -63,8 +69,20 @@ async function send(url, request = {}) {
   throw new Refusal(response.status, problem.detail ?? `The answer was ${response.status}.`);
 }
 
-/** @template T @param {string} path @param {Query} [query] @returns {Promise<T>} */
-export const read = (path, query = {}) => send(withQuery(path, query));
+/**
+ * A view needs all of its answers, so one that meets a busy store is asked for again before the others are given up.
+ * @template T @param {string} path @param {Query} [query] @returns {Promise<T>}
+ */
+export async function read(path, query = {}) {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await send(withQuery(path, query));
+    } catch (error) {
+      if (!isRefusal(error, 429) || tries === BUSY_TRIES) throw error;
+      await new Promise((resolve) => setTimeout(resolve, BUSY_PAUSE_MS));
+    }
+  }
+}
 
 /**
  * Like `read`, for totals and searches. They cost the store more, so their answers are reused for a while.
@@ -76,7 +94,7 @@ export function scan(path, query = {}) {
   const known = scans.get(url);
   if (known) return known.answer;
 
-  const entry = { answer: send(url), freshUntil: Infinity };
+  const entry = { answer: read(url), freshUntil: Infinity };
   scans.set(url, entry);
   entry.answer.then(
     (answer) => {
@@ -91,32 +109,56 @@ export function scan(path, query = {}) {
 }
 
 /**
- * The first `count` items of a list, from as many pages as that takes.
+ * Up to `count` items from `start` on. The service may give short or empty pages, so that can take several.
  * @template T
- * @param {string} path @param {number} count @param {Query} [query] @returns {Promise<Listing<T>>}
+ * @param {number} count @param {string | undefined} start
+ * @param {(limit: number, start: string | undefined) => Promise<Listing<T>>} readPage @returns {Promise<Listing<T>>}
  */
-export async function list(path, count, query = {}) {
-  const [fetchPage, address] = [query.search || query.sort ? scan : read, location.hash];
+async function collect(count, start, readPage) {
+  const address = location.hash;
   /** @type {T[]} */
   const items = [];
-  /** @type {string | undefined} */
-  let cursor;
+  let next = start;
   do {
-    /** @type {{items: T[], next_cursor?: string | null}} */
-    const page = await fetchPage(path, { ...query, limit: Math.min(MAX_PAGE, count - items.length), cursor });
+    const page = await readPage(Math.min(MAX_PAGE, count - items.length), next);
     items.push(...page.items);
-    cursor = page.next_cursor ?? undefined;
+    next = page.next;
     // A search of a large store takes many pages, which nobody wants once the address has changed.
-  } while (cursor && items.length < count && address === location.hash);
-  return { items, hasMore: cursor !== undefined };
+  } while (next && items.length < count && address === location.hash);
+  return { items, next };
 }
+
+/**
+ * Up to `count` items of a list, from its start or from the query's `cursor`.
+ * @template T
+ * @param {string} path @param {number} count @param {Query & {cursor?: string}} [query]
+ * @param {typeof read} [ask] `scan` for a list that costs the store much.
+ * @returns {Promise<Listing<T>>}
+ */
+export const list = (path, count, query = {}, ask = read) =>
+  collect(count, query.cursor, async (limit, cursor) => {
+    /** @type {{items: T[], next_cursor?: string | null}} */
+    const page = await ask(path, { ...query, limit, cursor });
+    return { items: page.items, next: page.next_cursor ?? undefined };
+  });
+
+/**
+ * Like `list`, for the ledger, which goes by ids. The newest movement is first.
+ * @param {number} count @param {Query & {before?: string}} query @returns {Promise<Listing<Movement>>}
+ */
+export const listMovements = (count, query) =>
+  collect(count, query.before, async (limit, before) => {
+    /** @type {MovementPage} */
+    const page = await read("movements", { ...query, newest_first: "true", limit, before });
+    return { items: page.items, next: page.next_before?.toString() };
+  });
 
 /**
  * Gives `fallback` in place of a refusal with this status.
  * @template T, F @param {number} status @param {F} fallback @param {Promise<T>} answer @returns {Promise<T | F>}
  */
 export const unless = (status, fallback, answer) =>
-  answer.catch((error) => (error instanceof Refusal && error.status === status ? fallback : Promise.reject(error)));
+  answer.catch((error) => (isRefusal(error, status) ? fallback : Promise.reject(error)));
 
 /**
  * @template T

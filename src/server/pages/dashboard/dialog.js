@@ -6,11 +6,12 @@ import { find, h, render } from "./dom.js";
 /** @import {Content} from "./dom.js" */
 /**
  * `act` gives either `done`, which closes the dialog, or `declined`, which says in it why nothing was changed.
+ * The service's `warnings` keep the dialog open until they have been read.
  * @typedef {object} Question
  * @property {string} title
  * @property {Content} content
  * @property {string} verb
- * @property {(fields: Record<string, string>) => Promise<{done: string} | {declined: string}>} act
+ * @property {(fields: Record<string, string>) => Promise<{done: string, warnings?: string[]} | {declined: string}>} act
  */
 
 const TOAST_MS = 5000;
@@ -72,6 +73,17 @@ function draw({ title, content, verb }, state, message) {
   ]);
 }
 
+/** @param {string} done @param {string[]} warnings */
+function warn(done, warnings) {
+  form.ariaBusy = "false";
+  render(form, [
+    h("h2", { id: "question" }, done),
+    h("p", {}, "It is done, but the service warns that it may be a mistake."),
+    warnings.map((warning) => h("p", { class: "banner", role: "alert" }, warning)),
+    h("div", { class: "actions" }, h("button", { type: "button", onclick: closeDialog }, "Close")),
+  ]);
+}
+
 form.onsubmit = async (event) => {
   event.preventDefault();
   const question = open;
@@ -80,8 +92,12 @@ form.onsubmit = async (event) => {
   try {
     const outcome = await question.act(/** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form))));
     if ("done" in outcome) {
-      if (open === question) closeDialog();
-      toast(outcome.done);
+      const { done, warnings = [] } = outcome;
+      if (open === question && warnings.length) warn(done, warnings);
+      else {
+        if (open === question) closeDialog();
+        toast([done, ...warnings].join(". "));
+      }
     } else if (open === question) draw(question, "declined", outcome.declined);
     else toast(outcome.declined);
   } catch (error) {

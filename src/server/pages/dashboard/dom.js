@@ -3,11 +3,12 @@
 // Text reaches the page only as a text node or an attribute's value, never as markup.
 
 /**
- * `key` tells the rows of a list apart, `style` holds CSS properties, and `onclick` is a function. The rest are
- * attributes, which `false` and `undefined` leave out.
- * @typedef {{key?: string, style?: Record<string, string | number>, onclick?: () => void, [name: string]: unknown}}
- *   Attributes
+ * `key` tells the rows of a list apart, `style` holds CSS properties, and `onclick` and `onsubmit` are functions. The
+ * rest are attributes, which `false` and `undefined` leave out.
+ * @typedef {{key?: string, style?: Record<string, string | number>, onclick?: Handler, onsubmit?: Handler,
+ *   [name: string]: unknown}} Attributes
  */
+/** @typedef {(event: Event) => void} Handler */
 /** @typedef {{tag: string, attributes: Attributes, content: Content}} Description */
 /** @typedef {Description | string | false | null | undefined | Content[]} Content */
 
@@ -65,7 +66,7 @@ function update(node, child) {
   }
   const element = /** @type {HTMLElement | SVGElement | undefined} */ (node) ?? create(child.tag);
   const before = described.get(element)?.attributes ?? {};
-  const { key, style = {}, onclick = null, ...attributes } = child.attributes;
+  const { key, style = {}, onclick = null, onsubmit = null, ...attributes } = child.attributes;
   for (const name of Object.keys(before)) if (!(name in child.attributes)) element.removeAttribute(name);
   for (const [name, value] of Object.entries(attributes)) {
     if (value === false || value === undefined) element.removeAttribute(name);
@@ -74,6 +75,7 @@ function update(node, child) {
   // The content policy forbids the `style` attribute, but not this.
   for (const [name, value] of Object.entries(style)) element.style.setProperty(name, `${value}`);
   element.onclick = onclick;
+  element.onsubmit = onsubmit;
   described.set(element, child);
   updateChildren(element, child.content);
   return element;

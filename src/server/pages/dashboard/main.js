@@ -3,7 +3,7 @@
 // It polls: queues and leases change without an event, and a busy service has more events than a page could take.
 
 import { here, linkTo } from "./address.js";
-import { explain, hasKey, Refusal, scan } from "./api.js";
+import { explain, hasKey, isRefusal, scan } from "./api.js";
 import { isClockSet } from "./clock.js";
 import { closeDialog, toast } from "./dialog.js";
 import { find, render } from "./dom.js";
@@ -44,7 +44,7 @@ async function poll() {
     draw();
   } catch (error) {
     if (thisPoll !== latestPoll) return;
-    if (error instanceof Refusal && error.status === 401) return signOut(hasKey() ? error.message : "");
+    if (isRefusal(error, 401)) return signOut(hasKey() ? error.message : "");
     showState("stale", `${explain(error)}${drawing ? " What is shown may be out of date." : ""}`);
   }
   // A service that is slow to answer is asked less often.
@@ -58,7 +58,7 @@ async function load() {
   try {
     return await viewOf(address)(address);
   } catch (error) {
-    if (!(error instanceof Refusal && [400, 403, 501].includes(error.status))) throw error;
+    if (!isRefusal(error, 400, 403, 501)) throw error;
     return () => notice("This cannot be shown", error.message);
   }
 }
@@ -92,7 +92,12 @@ function showAddress() {
   render(find("#tabs"), drawTabs(address));
 
   const path = linkTo(address.section, address.name);
-  if (path === shownPath) return;
+  if (path === shownPath) {
+    draw();
+    // The filters show what the address has, also after Back.
+    for (const form of find("#view").querySelectorAll("form")) form.reset();
+    return;
+  }
   shownPath = path;
   drawing = undefined;
   draw();

@@ -1,7 +1,8 @@
-// The search box. What is typed goes into the address, and the service does the searching.
+// The search box. What is typed goes into the address, and the view does the searching.
 
 import { here, linkTo } from "./address.js";
 import { find } from "./dom.js";
+import { searchesItself } from "./views/index.js";
 
 /** Each search scans the store, so it starts only when typing pauses. */
 const PAUSE_MS = 250;
@@ -18,10 +19,13 @@ export function showSearch(search) {
 /** @param {() => void} onAddress Called when a search has changed the address. */
 export function searchFor(onAddress) {
   function start() {
-    const { section, name, query } = here();
-    // The lists of locks and of stock search themselves. From anywhere else, the overview searches both.
-    const isList = !name && ["locks", "stock"].includes(section);
-    const link = linkTo(isList ? section : "", "", { search: box.value.trim() });
+    const address = here();
+    const { section, query } = address;
+    const search = box.value.trim();
+    // From a view that has no search of its own, the overview searches everything.
+    const link = searchesItself(address)
+      ? linkTo(section, "", { show: query.show, search })
+      : linkTo("", "", { search });
     // One search is one step back, however many letters it has.
     history[query.search ? "replaceState" : "pushState"](null, "", link);
     onAddress();

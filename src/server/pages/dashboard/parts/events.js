@@ -10,6 +10,11 @@ import { facts, footnote, marked, name, nameLink, owner, table, time } from "./f
 /** @type {Record<string, Tone>} */
 const TONES = { granted: "good", queued: "shared", expired: "warning", evicted: "bad", frozen: "bad", halted: "bad" };
 
+/** The types of event that are about a hold or a waiter. */
+export const LOCK_EVENTS = ["granted", "released", "expired", "evicted", "queued", "left"];
+/** The filter for the holds that their holders did not end. */
+export const CUT_SHORT = "expired,evicted";
+
 /** @param {string} type */
 export const toneOf = (type) => TONES[type] ?? "plain";
 

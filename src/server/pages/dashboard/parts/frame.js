@@ -1,14 +1,13 @@
 // What every view is built from: headings, panels, tables and small pieces of text.
 
-import { linkTo, linkWith, MOST_ROWS } from "../address.js";
+import { linkTo, linkWith } from "../address.js";
 import { pathOf } from "../api.js";
 import { toast } from "../dialog.js";
 import { h } from "../dom.js";
 import { prefixes, usesKey } from "../session.js";
-import { clockTime, number, ownerOf } from "../words.js";
+import { clockTime, ownerOf } from "../words.js";
 
 /** @import {Content} from "../dom.js" */
-/** @import {Listing} from "../types.js" */
 /** @typedef {"good" | "shared" | "warning" | "bad" | "plain"} Tone */
 
 /** @param {Content} title @param {Content} about @param {Content} [actions] */
@@ -52,21 +51,16 @@ export function table(kind, items, keyOf, cells) {
 }
 
 /**
- * The end of a list that goes on.
- * @param {string} list Its name in the address. @param {Listing<unknown>} listing @param {number} [most]
+ * Links that set one part of the address. They lead to the first page of the view's list.
+ * @param {string} part @param {string[]} choices @param {string} chosen
  */
-export function showMore(list, { items, hasMore }, most = MOST_ROWS) {
-  const href = linkWith({ [list]: Math.min(most, 4 * items.length) });
-  const more = items.length < most && h("a", { class: "button", href }, "Show more");
-  return hasMore && h("footer", {}, h("span", {}, `${number(items.length)} are shown, and there are more.`), more);
-}
-
-/** Links that set one part of the address. @param {string} part @param {string[]} choices @param {string} chosen */
 export const segments = (part, choices, chosen) =>
   h(
     "div",
     { class: "segments" },
-    choices.map((choice) => h("a", { href: linkWith({ [part]: choice }), "aria-current": choice === chosen }, choice)),
+    choices.map((choice) =>
+      h("a", { href: linkWith({ [part]: choice, after: undefined }), "aria-current": choice === chosen }, choice),
+    ),
   );
 
 /** @param {Content} title @param {Content} text @param {Content} [more] */
@@ -77,6 +71,9 @@ export const notice = (title, text) => h("div", { class: "panel" }, empty(title,
 
 /** @param {Content[]} text */
 export const quiet = (...text) => h("p", { class: "quiet" }, text);
+
+/** A link at the end of a panel, if there is a text for it. @param {string} href @param {string | false | undefined} text */
+export const footer = (href, text) => text && h("footer", {}, link(href, text));
 
 /** @param {Content[]} text */
 export const footnote = (...text) => h("p", { class: "footnote" }, text);

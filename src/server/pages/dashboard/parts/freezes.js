@@ -1,6 +1,5 @@
 // Freezes: what they cover, and setting and lifting them.
 
-import { MOST_ROWS } from "../address.js";
 import { change, list, pathOf, unless, withQuery } from "../api.js";
 import { msSince } from "../clock.js";
 import { ask, field, noteField } from "../dialog.js";
@@ -14,9 +13,12 @@ import { badge, facts, name, summary, time } from "./frame.js";
 /** All of them. A store that cannot freeze has none. */
 export async function readFreezes() {
   /** @type {Listing<Freeze> | null} */
-  const freezes = await unless(501, null, list("freezes", MOST_ROWS));
+  const freezes = await unless(501, null, list("freezes", Infinity));
   return freezes?.items ?? [];
 }
+
+/** Those that cover a lock, now or later. @param {Freeze[]} freezes @param {string} lock */
+export const covering = (freezes, lock) => freezes.filter(({ prefix }) => lock.startsWith(prefix));
 
 /** @param {Freeze[]} freezes */
 export const freezeList = (freezes) => h("ul", { class: "rows" }, freezes.map(freezeRow));
@@ -64,8 +66,10 @@ function askToFreeze(prefix) {
     async act({ prefix, reason, ttl, start }) {
       const starts_at = start ? new Date(start).toISOString() : undefined;
       // A phone's keyboard adds a space after a word, and with it the prefix would freeze nothing.
-      await change("PUT", pathOf("freezes", prefix.trim()), { reason, ttl: ttl.trim(), starts_at });
-      return { done: `${start ? "Planned a freeze of" : "Froze"} ${prefix.trim()}` };
+      const path = pathOf("freezes", prefix.trim());
+      /** @type {Freeze} */
+      const { warnings } = await change("PUT", path, { reason, ttl: ttl.trim(), starts_at });
+      return { done: `${start ? "Planned a freeze of" : "Froze"} ${prefix.trim()}`, warnings };
     },
   });
 }

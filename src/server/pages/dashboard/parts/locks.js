@@ -1,14 +1,16 @@
 // Who holds a lock, and who waits for it.
 
 import { linkTo } from "../address.js";
-import { list } from "../api.js";
-import { msSince } from "../clock.js";
+import { msSince, now } from "../clock.js";
 import { h } from "../dom.js";
 import { counted, duration, number } from "../words.js";
 import { evictButton } from "./evict.js";
 import { badge, command, empty, facts, link, nameLink, owner, quiet } from "./frame.js";
+import { contains, exactFirst } from "./matches.js";
 
-/** @import {Holder, Listing, Lock, Waiter} from "../types.js" */
+/** @import {FoundLock} from "./lock-search.js" */
+/** @import {Bar} from "./timeline.js" */
+/** @import {Holder, Lock, Waiter} from "../types.js" */
 
 /** A list shows this many of a lock's holders, and of its waiters. */
 const BRIEF_ROWS = 3;
@@ -16,55 +18,64 @@ const BRIEF_ROWS = 3;
 const LOW_SHARE = 0.2;
 const LOW_MS = 10_000;
 
-/**
- * The locks with a queue, the longest first, and then the others by name.
- * @param {number} count @param {string | undefined} search @returns {Promise<Listing<Lock>>}
- */
-export async function readLocks(count, search) {
-  /** @type {Listing<Lock>[]} */
-  const [awaited, byName] = await Promise.all([
-    list("locks", count, { search, sort: "waiters" }),
-    list("locks", count, { search }),
-  ]);
-  // The order by queue may be a few seconds old, so the list by name has the last word where it is whole.
-  const locks = new Map([...(byName.hasMore ? awaited.items : []), ...byName.items].map((lock) => [lock.name, lock]));
-  const items = [...locks.values()].sort((a, b) => b.waiter_count - a.waiter_count);
-  return { items: items.slice(0, count), hasMore: byName.hasMore };
-}
-
-/** @param {Lock[]} locks @param {string | undefined} search */
+/** @param {FoundLock[]} locks @param {string | undefined} search */
 export function lockList(locks, search) {
   if (locks.length) {
     const rows = locks.map((lock) => lockRow(lock, search));
     return h("ul", { class: "rows" }, rows);
   }
-  if (search) return quiet("No lock or owner matches the search.");
+  if (search) return quiet("No lock in use matches the search, and no owner.");
   const example = command("POST", "locks", "deploy", "-d ttl=1m -d owner=me");
   return empty("No lock is held", "Take one from a terminal, and watch its lease run down here.", example);
 }
 
-/** @param {Lock} lock @param {string} [search] */
-function lockRow(lock, search = "") {
-  const isFound = (/** @type {Holder | Waiter} */ it) =>
-    Boolean(it.owner?.toLowerCase().includes(search.toLowerCase()));
-  /** Those whom the search found are not hidden behind the others. @type {<T extends Holder | Waiter>(all: T[]) => T[]} */
-  const brief = (all) => (search && all.some(isFound) ? all.filter(isFound) : all).slice(0, BRIEF_ROWS);
-  const [holders, waiters] = [brief(lock.holders), brief(lock.waiters)];
-  const more = (/** @type {number} */ count, /** @type {string} */ noun) =>
-    count > 0 && h("li", { class: "more" }, link(linkTo("locks", lock.name), counted(count, `more ${noun}`)));
+/**
+ * Those whom a search found are not hidden behind the others.
+ * @template {{owner: string | null}} T @param {T[]} all @param {string} search
+ */
+function brief(all, search) {
+  const found = search ? all.filter((it) => contains(it.owner, search)) : [];
+  return (found.length ? exactFirst(found, search, (it) => it.owner) : all).slice(0, BRIEF_ROWS);
+}
 
-  const chips = waiters.map((waiter) =>
-    h("li", { class: "waiter chip", key: waiter.id }, waiterCells(lock, waiter, lock.waiters.indexOf(waiter))),
-  );
+/** @param {Lock} lock @param {number} count @param {string} noun */
+const more = (lock, count, noun) =>
+  count > 0 && h("li", { class: "more" }, link(linkTo("locks", lock.name), counted(count, `more ${noun}`)));
+
+/** @param {FoundLock} lock @param {string} [search] */
+function lockRow(lock, search = "") {
+  const all = [...lock.holders, ...(lock.unlisted ?? [])];
+  const holders = brief(all, search).map((it) => ("fence" in it ? holderRow(lock, it) : unlistedRow(it)));
+  const isHidden = lock.unlisted && ![...all, ...lock.waiters].some((it) => contains(it.owner, search));
   return h(
     "li",
     { class: "lock", key: lock.name },
     h("div", { class: "title" }, h("h3", {}, nameLink("locks", lock.name)), lockBadges(lock)),
-    h("ul", {}, holderRows(lock, holders), more(lock.holder_count - holders.length, "holder")),
-    chips.length > 0 &&
-      h("ol", { class: "chips", "aria-label": "Waiters" }, chips, more(lock.waiter_count - chips.length, "waiter")),
+    isHidden && facts(`The match is a holder past the first ${lock.holders.length}, which the service does not list.`),
+    h("ul", {}, holders, more(lock, lock.holder_count - holders.length, "holder")),
+    waiterChips(lock, search),
   );
 }
+
+/** A holder that is known only from its grant, which gives neither its lease nor an id to evict. @param {Bar} hold */
+const unlistedRow = (hold) =>
+  h(
+    "li",
+    { class: "holder", key: hold.key },
+    h("div", { class: "who" }, owner(hold), facts(`held ${duration(now() - hold.from)}`)),
+  );
+
+/** @param {Lock} lock @param {string} [search] */
+export function waiterChips(lock, search = "") {
+  const chips = brief(lock.waiters, search).map((waiter) =>
+    h("li", { class: "waiter chip", key: waiter.id }, waiterCells(lock, waiter, lock.waiters.indexOf(waiter))),
+  );
+  const others = more(lock, lock.waiter_count - chips.length, "waiter");
+  return chips.length > 0 && h("ol", { class: "chips", "aria-label": "Waiters" }, chips, others);
+}
+
+/** @param {Lock} lock */
+export const waitingBadge = (lock) => lock.waiter_count > 0 && badge("warning", `${number(lock.waiter_count)} waiting`);
 
 /** @param {Lock} lock */
 export function lockBadges(lock) {
@@ -74,7 +85,7 @@ export function lockBadges(lock) {
     lock.holder_count > 0 && badge(lock.mode === "shared" ? "shared" : "good", isPool ? "pool" : (mode ?? "")),
     lock.damaged && badge("bad", "damaged"),
     !lock.damaged && !lock.holder_count && badge("plain", lock.locked ? "kept for a waiter" : "no holder"),
-    lock.waiter_count > 0 && badge("warning", `${number(lock.waiter_count)} waiting`),
+    waitingBadge(lock),
     lock.freeze && badge("bad", "frozen"),
   ];
 }

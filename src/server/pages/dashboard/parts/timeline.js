@@ -75,7 +75,7 @@ export function timeline(bars, events, lane) {
   const latestHold = (/** @type {Bar[]} */ all) =>
     Math.max(0, ...all.filter((bar) => bar.state !== "waiting").map((bar) => Math.min(bar.to, now())));
   const shown = new Set(lanes.toSorted(([, a], [, b]) => latestHold(b) - latestHold(a)).slice(0, MOST_LANES));
-  const known = events.hasMore ? Date.parse(events.items[events.items.length - 1].at) : -Infinity;
+  const known = events.next ? Date.parse(events.items[events.items.length - 1].at) : -Infinity;
   const rows = lanes
     .filter((entry) => shown.has(entry))
     .map(([key, all]) => h("li", { key }, h("div", { class: "label" }, lane.label(all[0])), track(all, axis, known)));

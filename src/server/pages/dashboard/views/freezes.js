@@ -1,18 +1,20 @@
 // Every freeze.
 
-import { rowsOf } from "../address.js";
 import { list } from "../api.js";
-import { empty, heading, panel, showMore } from "../parts/frame.js";
+import { empty, heading, panel } from "../parts/frame.js";
 import { freezeButton, freezeList } from "../parts/freezes.js";
+import { pager, pastEnd } from "../parts/pages.js";
 import { prefixes } from "../session.js";
 
 /** @import {Freeze, Listing} from "../types.js" */
 /** @import {View} from "./index.js" */
 
+const ROWS = 100;
+
 /** @type {View} */
-export async function freezesView() {
+export async function freezesView({ query: { after } }) {
   /** @type {Listing<Freeze>} */
-  const freezes = await list("freezes", rowsOf("rows", 50));
+  const freezes = await list("freezes", ROWS, { cursor: after });
   return () => [
     heading(
       "Freezes",
@@ -24,8 +26,9 @@ export async function freezesView() {
       "By prefix",
       freezes.items.length
         ? freezeList(freezes.items)
-        : empty("Nothing is frozen", "An admin can stop deploys during an incident or a holiday."),
-      showMore("rows", freezes),
+        : pastEnd(after, freezes) ||
+            empty("Nothing is frozen", "An admin can stop deploys during an incident or a holiday."),
+      pager("after", freezes),
     ),
   ];
 }

@@ -26,9 +26,9 @@ const SECTIONS = [
   { path: "", title: "Overview", all: overview, searches: true },
   { path: "locks", title: "Locks", all: locksView, one: lockView, searches: true },
   { path: "stock", title: "Stock", all: stockView, one: skuView, searches: true },
-  { path: "pools", title: "Pools", all: poolsView },
+  { path: "pools", title: "Pools", all: poolsView, searches: true },
   { path: "freezes", title: "Freezes", all: freezesView },
-  { path: "latches", title: "Latches", all: latchesView },
+  { path: "latches", title: "Latches", all: latchesView, searches: true },
   { path: "events", title: "Events", all: eventsView },
 ];
 
@@ -40,6 +40,9 @@ const sectionOf = (address) => SECTIONS.find(({ path }) => path === address.sect
 
 /** @param {Address} address */
 export const viewOf = (address) => sectionOf(address)?.[address.name ? "one" : "all"] ?? noView;
+
+/** @param {Address} address */
+export const searchesItself = (address) => !address.name && Boolean(sectionOf(address)?.searches);
 
 /** @param {Address} address */
 export const titleOf = (address) =>

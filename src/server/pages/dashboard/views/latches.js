@@ -1,33 +1,35 @@
 // Every latch.
 
-import { rowsOf } from "../address.js";
-import { list } from "../api.js";
-import { badge, command, empty, facts, heading, name, panel, showMore, table } from "../parts/frame.js";
-import { duration, number } from "../words.js";
+import { command, empty, heading, panel, quiet } from "../parts/frame.js";
+import { latchTable } from "../parts/latches.js";
+import { listOrFind, partialNote } from "../parts/matches.js";
+import { pager, pastEnd } from "../parts/pages.js";
 
 /** @import {Latch, Listing} from "../types.js" */
 /** @import {View} from "./index.js" */
 
+const ROWS = 100;
+
 /** @type {View} */
-export async function latchesView() {
+export async function latchesView({ query: { search, after } }) {
   /** @type {Listing<Latch>} */
-  const latches = await list("latches", rowsOf("rows", 50));
-  return () => [
-    heading("Latches", "A latch counts down, and opens at zero for everyone who waits on it."),
-    panel(
-      "All latches",
-      "By name",
-      table("latches", latches.items, (latch) => latch.name, {
-        Latch: (latch) => name(latch.name),
-        State: (latch) => (latch.open ? badge("good", "open") : badge("warning", `${number(latch.remaining)} to go`)),
-        Disappears: (latch) => facts(`in ${duration(latch.ttl_ms)}`),
-      }) ||
-        empty(
+  const latches = await listOrFind("latches", ROWS, search, after);
+  const none = () =>
+    search
+      ? quiet("No latch matches the search.")
+      : empty(
           "There is no latch",
           "Make one that waits for eight jobs.",
           command("PUT", "latches", "shards", "-d count=8"),
-        ),
-      showMore("rows", latches),
+        );
+  return () => [
+    heading("Latches", "A latch counts down, and opens at zero for everyone who waits on it."),
+    panel(
+      search ? "Latches that match" : "All latches",
+      "By name",
+      latchTable(latches.items) || pastEnd(after, latches) || none(),
+      pager("after", latches),
     ),
+    partialNote("latches", latches),
   ];
 }

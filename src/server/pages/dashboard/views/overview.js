@@ -1,22 +1,23 @@
-// The front page: the totals, and the start of each list. With a search, what it finds among locks and SKUs.
+// The front page: the totals, and the start of each list.
 
 import { linkTo } from "../address.js";
 import { list, scan } from "../api.js";
 import { h } from "../dom.js";
-import { briefEvents } from "../parts/events.js";
-import { columns, figures, footnote, heading, link, nameLink, panel, quiet } from "../parts/frame.js";
+import { briefEvents, CUT_SHORT } from "../parts/events.js";
+import { columns, figures, footer, footnote, link, nameLink, panel, quiet } from "../parts/frame.js";
 import { freezeBanner, readFreezes } from "../parts/freezes.js";
-import { lockList, readLocks } from "../parts/locks.js";
+import { readLocks } from "../parts/lock-search.js";
+import { lockList } from "../parts/locks.js";
 import { stockList } from "../parts/stock.js";
 import { holdsOf, timeline } from "../parts/timeline.js";
 import { prefixes } from "../session.js";
 import { counted, duration, number } from "../words.js";
+import { found } from "./found.js";
 
 /** @import {Listing, LockEvent, LockTotals, Stock, StockTotals} from "../types.js" */
 /** @import {Drawing, View} from "./index.js" */
 
 const BRIEF_ROWS = 5;
-const FOUND_ROWS = 20;
 const LISTED_EVENTS = 8;
 const DRAWN_EVENTS = 300;
 const MOST_FREEZES = 3;
@@ -25,9 +26,6 @@ const FRESH_MS = 5000;
 
 /** @type {View} */
 export const overview = ({ query }) => (query.search ? found(query.search) : everything());
-
-/** @param {string} href @param {string | false} text */
-const footer = (href, text) => text && h("footer", {}, link(href, text));
 
 /** @returns {Promise<Drawing>} */
 async function everything() {
@@ -39,7 +37,8 @@ async function everything() {
     /** @type {Promise<Listing<LockEvent>>} */ (list("events", DRAWN_EVENTS)),
     readFreezes(),
   ]);
-  const holds = holdsOf(locks.items, events.items);
+  const shown = locks.items.slice(0, BRIEF_ROWS);
+  const holds = holdsOf(shown, events.items);
   const latest = events.items.slice(0, LISTED_EVENTS);
   const ageMs = Math.max(lockTotals.age_ms, stockTotals.age_ms);
   return () => [
@@ -54,8 +53,8 @@ async function everything() {
         panel(
           "Locks",
           "Longest queue first",
-          lockList(locks.items, undefined),
-          footer(linkTo("locks"), locks.hasMore && "All locks"),
+          lockList(shown, undefined),
+          footer(linkTo("locks"), locks.next && "All locks"),
         ),
         timeline(holds, events, {
           noun: "lock",
@@ -68,11 +67,11 @@ async function everything() {
           "Stock",
           "Available of all",
           stockList(stock.items, undefined),
-          footer(linkTo("stock"), stock.hasMore && "All SKUs"),
+          footer(linkTo("stock"), stock.next && "All SKUs"),
         ),
         panel(
           "Events",
-          link(linkTo("events", "", { show: "cut short" }), "Holds cut short"),
+          link(linkTo("events", "", { type: CUT_SHORT }), "Holds cut short"),
           latest.length ? briefEvents(latest) : quiet("Grants, releases, expiries and evictions appear here."),
           footer(linkTo("events"), events.items.length > LISTED_EVENTS && "All events"),
         ),
@@ -94,40 +93,11 @@ function totals(locks, stock) {
       note: stock.skus ? `${number(stock.with_reserved_units)} with reserved units` : "",
       href: linkTo("stock"),
     },
-    { label: "Sold out", value: number(stock.sold_out), note: stock.sold_out ? "with no unit available" : "" },
+    {
+      label: "Sold out",
+      value: number(stock.sold_out),
+      note: stock.sold_out ? "with no unit available" : "",
+      href: linkTo("stock", "", { show: "sold out" }),
+    },
   ]);
-}
-
-/** @param {string} search @returns {Promise<Drawing>} */
-async function found(search) {
-  const [locks, stock] = await Promise.all([
-    readLocks(FOUND_ROWS, search),
-    /** @type {Promise<Listing<Stock>>} */ (list("stock", FOUND_ROWS, { search })),
-  ]);
-  const count = (/** @type {Listing<unknown>} */ { items, hasMore }) =>
-    hasMore ? `More than ${items.length} found` : `${items.length} found`;
-  return () => [
-    heading(
-      ["Search for “", h("bdi", {}, search), "”"],
-      [
-        "Among SKUs, and the locks that are held or awaited. For a free lock, ",
-        link(linkTo("locks", search), "open the page of exactly this name"),
-        ".",
-      ],
-    ),
-    columns(
-      panel(
-        "Locks",
-        count(locks),
-        lockList(locks.items, search),
-        footer(linkTo("locks", "", { search }), locks.hasMore && "All locks that match"),
-      ),
-      panel(
-        "Stock",
-        count(stock),
-        stockList(stock.items, search),
-        footer(linkTo("stock", "", { search }), stock.hasMore && "All SKUs that match"),
-      ),
-    ),
-  ];
 }

@@ -1,9 +1,9 @@
 // One SKU: its level, its reservations and its movements.
 
-import { rowsOf } from "../address.js";
-import { list, MAX_PAGE, pathOf, read, unless } from "../api.js";
+import { list, listMovements, MAX_PAGE, pathOf, read, unless } from "../api.js";
 import { msSince } from "../clock.js";
 import { h } from "../dom.js";
+import { fieldsOf, filterForm, isFiltered, orRefusal, TIME_FILTERS, typeFilter } from "../parts/filters.js";
 import {
   badge,
   columns,
@@ -15,12 +15,12 @@ import {
   name,
   panel,
   quiet,
-  showMore,
   table,
   time,
 } from "../parts/frame.js";
 import { levelChart } from "../parts/level.js";
-import { stockBadge } from "../parts/stock.js";
+import { historyPager, pager, pastEnd } from "../parts/pages.js";
+import { stockBadges } from "../parts/stock.js";
 import { counted, duration, number, signed, zone } from "../words.js";
 
 /** @import {Tone} from "../parts/frame.js" */
@@ -39,26 +39,35 @@ const TONES = {
   delete: "bad",
 };
 
+const TYPES = "set decrement increment adjust reserve commit cancel expire refund delete".split(" ");
+const FILTERS = [typeFilter(TYPES), { name: "reservation", label: "Reservation" }, ...TIME_FILTERS];
+const OVERSOLD = "More was sold than the last count found. Units that come in pay that off first.";
+const MOVEMENT_ROWS = 50;
+const RESERVATION_ROWS = 50;
+
 /** @type {View} */
-export async function skuView({ name: sku }) {
-  const [stock, reservations, { items: movements }] = await Promise.all([
+export async function skuView({ name: sku, query }) {
+  const [stock, reservations, latest, movements] = await Promise.all([
     /** @type {Promise<Stock | null>} */ (unless(404, null, read(pathOf("stock", sku)))),
-    /** @type {Promise<Listing<Reservation>>} */ (list("reservations", rowsOf("reservations", 25), { sku })),
-    /** @type {Promise<{items: Movement[]}>} */ (read("movements", { sku, newest_first: "true", limit: MAX_PAGE })),
+    /** @type {Promise<Listing<Reservation>>} */ (
+      list("reservations", RESERVATION_ROWS, { sku, cursor: query.reservations_after })
+    ),
+    listMovements(MAX_PAGE, { sku }),
+    orRefusal(listMovements(MOVEMENT_ROWS, { ...fieldsOf(FILTERS, query), sku, before: query.before })),
   ]);
-  const rows = Math.min(MAX_PAGE, rowsOf("movements", 25));
-  const listed = { items: movements.slice(0, rows), hasMore: movements.length > rows };
   const absence = [badge("plain", "no such SKU"), "It was deleted, or never made. PUT /stock/{sku} makes it."];
+  const none = isFiltered(FILTERS, query) ? "No movement that is kept matches." : "No movement of this SKU is kept.";
   return () => [
-    heading(name(sku), stock ? stockBadge(stock) : absence),
+    heading(name(sku), stock ? [stockBadges(stock), Boolean(stock.oversold) && OVERSOLD] : absence),
     stock && levels(stock),
-    columns(levelChart(movements), reservationsPanel(sku, reservations)),
+    columns(levelChart(latest.items), reservationsPanel(sku, reservations, query.reservations_after)),
     panel(
       "Movements",
       `Newest first, in ${zone}`,
-      movementTable(listed.items) || quiet("No movement of this SKU is kept."),
-      showMore("movements", listed) ||
-        footnote("Older movements may exist, or have left the ledger. GET /movements reads all that it keeps."),
+      filterForm(FILTERS, movements, "before"),
+      !movements.refusal && (movementTable(movements.items) || pastEnd(query.before, movements) || quiet(none)),
+      historyPager("before", movements),
+      !movements.next && footnote("Older movements may have left the ledger."),
     ),
   ];
 }
@@ -72,8 +81,8 @@ const levels = ({ available, reserved, quantity, per_buyer }) =>
     { label: "Most for one buyer", value: per_buyer ? number(per_buyer) : "No cap" },
   ]);
 
-/** @param {string} sku @param {Listing<Reservation>} reservations */
-function reservationsPanel(sku, reservations) {
+/** @param {string} sku @param {Listing<Reservation>} reservations @param {string} [start] */
+function reservationsPanel(sku, reservations, start) {
   const rows = reservations.items.map(({ id, items, buyer, expires_at }) => {
     const units = items.find((line) => line.sku === sku)?.amount ?? 0;
     const about = facts(
@@ -86,8 +95,10 @@ function reservationsPanel(sku, reservations) {
   return panel(
     "Reservations",
     "Held now",
-    rows.length ? h("ul", { class: "rows queue", tabindex: 0 }, rows) : quiet("No unit is reserved."),
-    showMore("reservations", reservations),
+    rows.length
+      ? h("ul", { class: "rows queue", tabindex: 0 }, rows)
+      : pastEnd(start, reservations) || quiet("No unit is reserved."),
+    pager("reservations_after", reservations),
   );
 }
 
