@@ -1,8 +1,8 @@
 // A real PostgreSQL server. The first test of a file that needs it starts it, and each test gets its own database.
 
-import { execFile, execFileSync } from "node:child_process";
+import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -14,21 +14,18 @@ const DEBIAN = "/usr/lib/postgresql";
 const newest = existsSync(DEBIAN) && readdirSync(DEBIAN).sort().at(-1);
 const PROGRAMS = process.env.LOCKSTOCK_TEST_POSTGRES ?? (newest ? join(DEBIAN, newest, "bin") : "");
 
-/** PostgreSQL refuses to run as root. */
-const idOfPostgres = (flag) => Number(execFileSync("id", [flag, "postgres"]));
-const USER = process.getuid() === 0 ? { uid: idOfPostgres("-u"), gid: idOfPostgres("-g") } : null;
+const run = (program, flags, user) => promisify(execFile)(join(PROGRAMS, program), flags, { cwd: "/", ...user });
 
-const run = (program, ...flags) => promisify(execFile)(join(PROGRAMS, program), flags, { cwd: "/", ...USER });
-
-let folder;
 let server;
 let databases = 0;
+let stop;
+after(() => stop?.());
 
-after(async () => {
-  if (!folder) return;
-  if (existsSync(join(folder, "postmaster.pid"))) await run("pg_ctl", "stop", "--pgdata", folder, "--mode=immediate");
-  rmSync(folder, { recursive: true });
-});
+/** PostgreSQL refuses to run as root. */
+function serverUser() {
+  const idOfPostgres = (flag) => Number(execFileSync("id", [flag, "postgres"]));
+  return process.getuid() === 0 ? { uid: idOfPostgres("-u"), gid: idOfPostgres("-g") } : null;
+}
 
 async function freePort() {
   const listener = createServer();
@@ -40,16 +37,37 @@ async function freePort() {
 
 /** Starts the server, and returns its address. */
 async function start() {
-  folder = mkdtempSync(join(tmpdir(), "postgres-"));
-  if (USER) chownSync(folder, USER.uid, USER.gid);
-  await run("initdb", "--username=postgres", "--auth=trust", "--no-locale", "--encoding=UTF8", "--no-sync", folder);
+  const folder = mkdtempSync(join(tmpdir(), "postgres-"));
+  const user = serverUser();
+  if (user) chownSync(folder, user.uid, user.gid);
+  await run("initdb", ["--username=postgres", "--auth=trust", "--no-locale", "-EUTF8", "--no-sync", folder], user);
+
   const port = await freePort();
-  const settings = ["listen_addresses = '127.0.0.1'", `port = ${port}`, "unix_socket_directories = ''", "fsync = off"];
-  appendFileSync(join(folder, "postgresql.conf"), settings.join("\n"));
-  await run("pg_ctl", "start", "--pgdata", folder, "--log", join(folder, "log"));
+  // With -F it does not wait for the disk, and with an empty -k it has no Unix socket.
+  const flags = ["-D", folder, "-h", "127.0.0.1", "-p", `${port}`, "-k", "", "-F"];
+  const child = spawn(join(PROGRAMS, "postgres"), flags, { cwd: "/", ...user, stdio: ["ignore", "ignore", "pipe"] });
+  const exited = once(child, "exit");
+  stop = async () => {
+    child.kill("SIGQUIT");
+    await exited;
+    rmSync(folder, { recursive: true });
+  };
+  await ready(child);
   const address = `127.0.0.1:${port}`;
-  await run("psql", `postgres://postgres@${address}`, "--command", "CREATE ROLE lockstock LOGIN CREATEDB");
+  await run("psql", [`postgres://postgres@${address}`, "--command", "CREATE ROLE lockstock LOGIN CREATEDB"]);
   return address;
+}
+
+/** Waits until the server's log says that it is ready, and fails with that log if it ends first. */
+function ready(child) {
+  return new Promise((resolve, reject) => {
+    let log = "";
+    child.stderr.on("data", (text) => {
+      log += text;
+      if (log.includes("ready to accept connections")) resolve();
+    });
+    child.on("close", () => reject(new Error(`PostgreSQL did not start:\n${log}`)));
+  });
 }
 
 /** Makes an empty database, and returns the flags that serve it. */
@@ -57,7 +75,7 @@ export async function postgresStore() {
   server ??= start();
   const url = `postgres://lockstock@${await server}`;
   const database = `test_${++databases}`;
-  await run("psql", `${url}/postgres`, "--command", `CREATE DATABASE ${database}`);
+  await run("psql", [`${url}/postgres`, "--command", `CREATE DATABASE ${database}`]);
   // No test here restarts the server, so none needs to wait for the disk or for the check for lost writes.
   return ["--postgres-url", `${url}/${database}`, "--allow-volatile", "--loss-check-time", "0s"];
 }
