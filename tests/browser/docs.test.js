@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { exec } from "node:child_process";
 import { test } from "node:test";
+import { postgresStore } from "./postgres.js";
 import { eventually, SUB_PATH, scenario, serve } from "./support.js";
 
 const operationOf = (page, method, path) =>
@@ -16,26 +17,136 @@ async function unfold(operation) {
 
 const press = (operation, name) => operation.getByRole("button", { name, exact: true }).click();
 const answerOf = (operation) => operation.locator(".live-responses-table tbody");
+const fieldOf = (operation, name) => operation.locator(`[data-param-name="${name}"] input`);
+const fold = (operation) => operation.locator(".opblock-summary-control").click();
 
 /** Presses Execute, and returns the status that the page shows. */
 async function execute(operation) {
   await press(operation, "Execute");
+  // An earlier answer stays on the page until this one comes.
+  await operation.locator(".loading").waitFor({ state: "detached" });
   return answerOf(operation).locator(".response-col_status").innerText();
 }
 
-// This takes minutes, so it runs only behind the sub-path, where more can go wrong.
-test("from an empty store, every example works in the page's order", async (t) => {
-  const { open } = await serve(t, { subPath: SUB_PATH });
+/** Executes an operation that must succeed, and returns its answer. */
+async function succeed(operation) {
+  assert.match(await execute(operation), /^20\d$/, await answerOf(operation).innerText());
+  return JSON.parse(await answerOf(operation).locator(".highlight-code pre").innerText());
+}
+
+/** Opens an operation only for as long as it runs, because Swagger UI slows down with each one that is open. */
+async function run(page, method, path) {
+  const operation = await unfold(operationOf(page, method, path));
+  const answer = await succeed(operation);
+  await fold(operation);
+  return answer;
+}
+
+/** The page takes in what was typed after a pause, or at once when the field is left. */
+async function type(field, text) {
+  await field.fill(text);
+  await field.blur();
+}
+
+/** Opening operations is slow, so a test of many runs only where most can go wrong: on PostgreSQL under a sub-path. */
+const serveOnPostgres = async (t) => serve(t, { subPath: SUB_PATH, store: await postgresStore() });
+
+test("from an empty store, every example works in the page's order, twice", async (t) => {
+  const { open } = await serveOnPostgres(t);
   const page = await open("/docs");
   await page.locator(".opblock").first().waitFor();
   const operations = await page.locator(".opblock").all();
   assert.ok(operations.length > 30);
-  for (const operation of operations) {
+  for (const operation of [...operations, ...operations]) {
     const status = await execute(await unfold(operation));
     assert.match(status, /^20\d$/, `${await operation.getAttribute("id")}: ${await answerOf(operation).innerText()}`);
     // Swagger UI slows down with each operation that is open.
-    await operation.locator(".opblock-summary-control").click();
+    await fold(operation);
   }
+});
+
+test("the operations on a reservation act on the latest that the page made, and on no other", async (t) => {
+  const { call, open } = await serveOnPostgres(t);
+  await call("PUT", "/stock/mug", { quantity: 10 });
+  await call("PUT", "/reservations/order-1042", { items: [{ sku: "mug" }] });
+  const page = await open("/docs");
+  // Commit is open from the start, and the others are first opened after the answer.
+  const commit = await unfold(operationOf(page, "post", "/reservations/{id}/commit"));
+  assert.equal(await execute(commit), "404");
+
+  const { id } = await run(page, "post", "/reservations");
+  assert.equal((await run(page, "get", "/reservations/{id}")).id, id);
+  assert.equal((await run(page, "post", "/reservations/{id}/renew")).id, id);
+  assert.equal(await fieldOf(commit, "id").inputValue(), id);
+  assert.equal((await succeed(commit)).id, id);
+  assert.equal((await run(page, "post", "/reservations/{id}/refund")).id, id);
+
+  await type(fieldOf(commit, "id"), "order-1042");
+  const next = await run(page, "post", "/reservations");
+  assert.equal((await succeed(commit)).id, next.id);
+  assert.equal((await call("GET", "/reservations/order-1042")).state, "held");
+});
+
+test("the cart's example edits one cart until that ends, and then starts another", async (t) => {
+  const { call, open } = await serveOnPostgres(t);
+  await call("PUT", "/stock/mug", { quantity: 10 });
+  const page = await open("/docs");
+  const cart = await unfold(operationOf(page, "put", "/reservations/{id}"));
+  const first = await succeed(cart);
+  assert.equal((await succeed(cart)).id, first.id);
+  assert.equal((await run(page, "post", "/reservations/{id}/commit")).id, first.id);
+  const second = await succeed(cart);
+  assert.equal((await run(page, "delete", "/reservations/{id}")).id, second.id);
+  const third = await succeed(cart);
+  const afterReload = await run(await open("/docs"), "put", "/reservations/{id}");
+  assert.equal(new Set([first, second, third, afterReload].map(({ id }) => id)).size, 4);
+});
+
+test("a token that the service made up reaches the release", async (t) => {
+  const { call, open } = await serveOnPostgres(t);
+  await call("PUT", "/pools/builders", { size: 2 });
+  const page = await open("/docs");
+  for (const [path, name, release] of [
+    ["/locks/{name}", "org/repo", ["delete", "/locks/{name}"]],
+    ["/multi-locks", null, ["post", "/multi-locks/release"]],
+    ["/pools/{name}/acquire", "builders", ["post", "/locks/{name}/release"]],
+  ]) {
+    const acquire = await unfold(operationOf(page, "post", path));
+    if (name) await type(fieldOf(acquire, "name"), name);
+    await type(fieldOf(acquire, "Lock-Token"), "");
+    assert.notEqual((await succeed(acquire)).token, "my-job-1");
+    await fold(acquire);
+    await run(page, ...release);
+    assert.deepEqual((await call("GET", "/locks")).items, []);
+  }
+});
+
+scenario("Clear takes a waiting acquire out of the queue, and ends a stream", async (start) => {
+  const { call, open } = await start();
+  const page = await open("/docs");
+  const acquire = await unfold(operationOf(page, "post", "/locks/{name}"));
+  // Clear appears with the first answer.
+  await succeed(acquire);
+  await type(fieldOf(acquire, "Lock-Token"), "my-job-2");
+  await acquire.locator("textarea").fill('{"wait": "10m"}');
+  await acquire.getByRole("button", { name: "Reset" }).waitFor();
+  const waiting = async () => (await call("GET", "/locks/deploy")).waiter_count;
+  await press(acquire, "Execute");
+  await eventually(waiting, 1);
+  await press(acquire, "Clear");
+  await eventually(waiting, 0);
+  await call("POST", "/locks/deploy/release", { token: "my-job-1" });
+  assert.equal((await call("GET", "/locks/deploy")).locked, false);
+  assert.equal(await acquire.locator(".loading, .live-responses-table").count(), 0);
+  await fold(acquire);
+
+  const events = await unfold(operationOf(page, "get", "/events"));
+  await succeed(events);
+  await events.getByLabel("Media Type").selectOption("text/event-stream");
+  const [stream] = await Promise.all([page.waitForRequest(/\/events/), press(events, "Execute")]);
+  await press(events, "Clear");
+  await eventually(() => stream.failure() !== null, true);
+  assert.equal(await events.locator(".loading, .live-responses-table").count(), 0);
 });
 
 scenario("a 401 leads to Authorize, which asks for the key alone", async (start) => {

@@ -1,5 +1,7 @@
 //! Makes the examples one story, which `tour.toml` tells.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -13,8 +15,17 @@ struct Step {
     #[serde(default)]
     parameters: Map<String, Value>,
     body: Option<Value>,
-    /// The operation whose `id` is the one in this operation's answer.
-    gives_id_to: Option<String>,
+    gives: Option<Links>,
+}
+
+/// What other operations take from this one's answer.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Links {
+    /// Their operation ids.
+    to: Vec<String>,
+    /// Each of their parameters, with the field of the answer that fills it.
+    parameters: BTreeMap<String, String>,
 }
 
 /// A document groups operations by path, so each one's place in the tour is stated as `x-order`.
@@ -50,11 +61,22 @@ impl Step {
         if let Some(body) = self.body {
             operation["requestBody"]["content"]["application/json"]["example"] = body;
         }
-        if let Some(target) = self.gives_id_to {
-            let link = json!({"operationId": target, "parameters": {"id": "$response.body#/id"}});
+        if let Some(links) = self.gives {
             let responses = members(&mut operation["responses"]);
             for (_, response) in responses.filter(|(status, _)| status.starts_with('2')) {
-                response["links"][&target] = link.clone();
+                links.add_to(response);
+            }
+        }
+    }
+}
+
+impl Links {
+    fn add_to(&self, response: &mut Value) {
+        for target in &self.to {
+            let link = &mut response["links"][target];
+            link["operationId"] = json!(target);
+            for (name, field) in &self.parameters {
+                link["parameters"][name] = format!("$response.body#/{field}").into();
             }
         }
     }

@@ -20,12 +20,12 @@ async fn in_page_order_every_example_works_and_gets_the_documented_headers() {
     tour.sort_by_key(|it| {
         it.spec["x-order"].as_u64().unwrap_or_else(|| panic!("tour.toml lacks {}", it.label()))
     });
-    // The `id` that an answer's link gives to a later operation, by that one's `operationId`.
+    // The parameters that an answer's link gives to a later operation, by that one's `operationId`.
     let mut linked = json!({});
     for operation in tour {
         let (label, id) = (operation.label(), operation.spec["operationId"].as_str().unwrap());
         let call = operation.example(&service, |field, value| {
-            if let ("id", Some(given)) = (field, linked.get(id)) {
+            if let Some(given) = linked[id].get(field) {
                 *value = given.clone();
             }
         });
@@ -37,8 +37,11 @@ async fn in_page_order_every_example_works_and_gets_the_documented_headers() {
             let is_documented = documented["headers"].get(name).is_some();
             assert_eq!(is_documented, reply.header(name).is_some(), "{name} of {label}");
         }
-        for (target, _) in documented["links"].as_object().into_iter().flatten() {
-            linked[target] = reply["id"].clone();
+        for (target, link) in documented["links"].as_object().into_iter().flatten() {
+            for (name, source) in link["parameters"].as_object().unwrap() {
+                let field = source.as_str().unwrap().strip_prefix("$response.body#/").unwrap();
+                linked[target][name] = reply[field].clone();
+            }
         }
     }
 }

@@ -1,14 +1,18 @@
-// Makes Cancel end a request, and shows the start of a stream, which Swagger UI would wait to see the end of.
+// Makes Cancel and Clear end a request, and shows the start of a stream, which Swagger UI would wait to see the end of.
 
-/** @import {Plugin} from "./types.js" */
+/** @import {Answer, Plugin} from "./types.js" */
 
 const LISTEN_SECONDS = 5;
 
 /** The latest request of each operation. @type {Map<string, AbortController>} */
 const running = new Map();
 
-/** @param {string} path @param {string} method */
-const cancel = (path, method) => running.get(`${method} ${path}`)?.abort(new Error("The request was cancelled."));
+const CANCELLED = new Error("The request was cancelled.");
+/** Ends a request whose outcome is not to be shown. */
+const DISCARDED = new Error("The request was discarded.");
+
+/** @param {string} path @param {string} method @param {Error} reason */
+const end = (path, method, reason) => running.get(`${method} ${path}`)?.abort(reason);
 
 /** Like `fetch`, but a stream is closed after a few seconds. @param {string} url @param {RequestInit} request */
 async function fetchBriefly(url, request) {
@@ -39,11 +43,21 @@ export const endableRequests = ({ React }) => ({
         /** @param {(request: object) => unknown} execute */
         executeRequest: (execute) => (/** @type {{pathName: string, method: string}} */ request) => {
           // A request that is replaced by the next could still take a lock, with nothing on the page to show it.
-          cancel(request.pathName, request.method);
+          end(request.pathName, request.method, DISCARDED);
           const controller = new AbortController();
           running.set(`${request.method} ${request.pathName}`, controller);
           return execute({ ...request, signal: controller.signal, userFetch: fetchBriefly });
         },
+        /** @param {(path: string, method: string) => unknown} clear */
+        clearResponse: (clear) => (/** @type {string} */ path, /** @type {string} */ method) => {
+          end(path, method, DISCARDED);
+          return clear(path, method);
+        },
+        /** @param {(path: string, method: string, answer: Answer) => unknown} show */
+        setResponse:
+          (show) => (/** @type {string} */ path, /** @type {string} */ method, /** @type {Answer} */ answer) => {
+            if (answer.err !== DISCARDED) show(path, method, answer);
+          },
         /** @param {(path: string, method: string, request: object) => unknown} show */
         setMutatedRequest:
           (show) =>
@@ -64,7 +78,7 @@ export const endableRequests = ({ React }) => ({
       React.createElement(Parameters, {
         ...properties,
         onCancelClick() {
-          cancel(...properties.pathMethod);
+          end(...properties.pathMethod, CANCELLED);
           properties.onCancelClick();
         },
       }),

@@ -1,5 +1,6 @@
 // Starts Swagger UI, with what it lacks for a service whose requests wait and stream.
 
+import { nextCart, ownCart } from "./carts.js";
 import { compactErrors } from "./errors.js";
 import { followLinks } from "./links.js";
 import { endableRequests } from "./requests.js";
@@ -28,7 +29,7 @@ SwaggerUIBundle({
   defaultModelsExpandDepth: 0,
   /** @type {(a: Parameters<typeof placeOf>[0], b: typeof a) => number} */
   operationsSorter: (a, b) => placeOf(a) - placeOf(b),
-  plugins: [ownAddress, endableRequests, followLinks, compactErrors],
+  plugins: [ownAddress, endableRequests, followLinks, ownCart, nextCart, compactErrors],
   // By default the page sends the document's address to an outside validator.
   validatorUrl: "none",
 });

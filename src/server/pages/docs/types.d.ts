@@ -5,6 +5,22 @@ export interface Stored<T> {
   toJS(): T;
 }
 
+/** The same, for reading one member. */
+export interface Members<T> {
+  get<Name extends keyof T>(name: Name): T[Name];
+}
+
+type StoredParameter = Members<{ name: string; in: string }>;
+type StoredOperation = Members<{ operationId: string; parameters: Iterable<StoredParameter> }>;
+type StoredPaths = Iterable<[path: string, Iterable<[method: string, StoredOperation]>]>;
+
+/** What came of a request. It has `err` if the request failed. */
+export interface Answer {
+  status?: number;
+  body?: Record<string, string>;
+  err?: unknown;
+}
+
 export interface Link {
   operationId: string;
   parameters: Record<string, string>;
@@ -18,7 +34,6 @@ export interface ResponseSpec {
 
 export interface Operation {
   operationId: string;
-  parameters?: { name: string; example?: unknown }[];
   responses: Record<string, ResponseSpec>;
 }
 
@@ -29,10 +44,13 @@ export interface OpenApi {
 export interface System {
   React: { createElement(type: unknown, properties: object | null, ...children: unknown[]): unknown };
   getComponent(name: string, connected: boolean): unknown;
-  specSelectors: { specJson(): Stored<OpenApi> };
+  specSelectors: {
+    specJson(): Stored<OpenApi>;
+    specJsonWithResolvedSubtrees(): Members<{ paths: StoredPaths }>;
+  };
   specActions: {
     changeParam(operation: [path: string, method: string], name: string, place: string, value: string): void;
-    changeParamByIdentity(operation: [path: string, method: string], parameter: unknown, value: string): void;
+    changeParamByIdentity(operation: [path: string, method: string], parameter: StoredParameter, value: string): void;
   };
 }
 
