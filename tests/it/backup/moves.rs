@@ -148,8 +148,12 @@ async fn the_fixture_restores_into_every_kind_while_a_service_waits() {
 }
 
 #[tokio::test]
-async fn a_backup_leaves_format_1_as_it_is_and_its_restore_migrates() {
-    let (redis, folder) = (format::restored_redis(1).await, format::restored_folder(1));
+async fn a_backup_leaves_each_format_as_it_is_and_its_restore_migrates() {
+    join_all(format::FORMATS.map(back_up_and_restore)).await;
+}
+
+async fn back_up_and_restore(format: u8) {
+    let (redis, folder) = (format::restored_redis(format).await, format::restored_folder(format));
     let site = Site::start(Kind::Redis).await;
     for (flag, answers) in [
         (format!("--redis-url={}", redis.url()), "redis-answers.jsonl"),
@@ -158,9 +162,9 @@ async fn a_backup_leaves_format_1_as_it_is_and_its_restore_migrates() {
         Store(vec![flag]).run("backup", &site.file(answers)).await;
         site.store(answers).run("restore", &site.file(answers)).await;
         assert_eq!(site.redis().query::<String>(&["GET", &format!("{answers}:format")]).await, "3");
-        format::check(&*site.store(answers).serve().await, 1, answers).await;
+        format::check(&*site.store(answers).serve().await, format, answers).await;
     }
-    assert_eq!(redis.query::<String>(&["GET", "lockstock:format"]).await, "1");
+    assert_eq!(redis.query::<String>(&["GET", "lockstock:format"]).await, format.to_string());
     assert_eq!(redis.query::<i64>(&["PTTL", "lockstock:format"]).await, -1);
 }
 

@@ -13,7 +13,7 @@ const READERS: usize = 450;
 
 #[tokio::test]
 async fn all_is_read_before_the_migration_has_reached_it() {
-    for format in FORMATS {
+    for format in FORMATS.into_iter().filter(|&format| format < 3) {
         let redis = restored_redis(format).await;
         let progress = format!("{}migration:3", key_start_of(0));
         redis.run(&["HSET", &progress, "holds up", "the first step"]).await;

@@ -16,7 +16,7 @@ use crate::support::*;
 use migration::until_migrated;
 use requests::{history, send};
 
-const FORMATS: [u8; 2] = [1, 2];
+pub const FORMATS: [u8; 3] = [1, 2, 3];
 
 fn fixture(format: u8, name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{format}/{name}"))
@@ -61,6 +61,12 @@ fn on_folder(folder: &TempDir) -> Launch {
     Service::launch().args(["--data-dir".as_ref(), folder.path()])
 }
 
+async fn until_current(service: &Service, format: u8) {
+    if Some(&format) != FORMATS.last() {
+        until_migrated(service).await;
+    }
+}
+
 pub async fn check(service: &Client, format: u8, answers: &str) {
     let (answers, mut reservation) = (json_lines(format, answers), String::new());
     assert_eq!(answers.len(), history(format).len());
@@ -74,6 +80,9 @@ pub async fn check(service: &Client, format: u8, answers: &str) {
         if let Some(id) = answer["body"]["id"].as_str() {
             reservation = id.to_owned();
         }
+    }
+    if format >= 3 {
+        go_on_after_the_bad_days(service).await;
     }
     if format >= 2 {
         go_on_with_the_gate_and_the_books(service).await;
@@ -120,12 +129,27 @@ async fn go_on_with_the_gate_and_the_books(service: &Client) {
     service.delete("/stock/tea").await.expect(204);
 }
 
+async fn go_on_after_the_bad_days(service: &Client) {
+    service.delete("/freezes/eu:?reason=audit").await.expect(204);
+    service.post("/locks/eu:api").await.problem(409, "frozen");
+    service.put("/stock/jar?quantity=5").await.ok();
+    service.post("/reservations/late/commit?late=true").await.problem(409, "insufficient_stock");
+    service.delete("/reservations/late").await.ok();
+    service.post("/stock/tin/increment").await.ok().has(json!({"quantity": 0, "oversold": 2}));
+    service.post("/reservations/dented/refund?refund=rest").await.ok();
+    let refunds = service.get("/movements?reservation=dented&type=refund").await.ok();
+    assert_eq!(refunds.each("items", "quantity_change"), [0, 3]);
+    for sku in ["jar", "pan", "tin"] {
+        service.delete(format!("/stock/{sku}")).await.expect(204);
+    }
+}
+
 #[tokio::test]
 async fn the_embedded_files_open() {
     for format in FORMATS {
         let folder = restored_folder(format);
         let service = on_folder(&folder).start().await;
-        until_migrated(&service).await;
+        until_current(&service, format).await;
         check(&service, format, "embedded-answers.jsonl").await;
     }
 }
@@ -135,7 +159,7 @@ async fn the_redis_keys_open() {
     for format in FORMATS {
         let redis = restored_redis(format).await;
         let service = Service::on(&redis).await;
-        until_migrated(&service).await;
+        until_current(&service, format).await;
         check(&service, format, "redis-answers.jsonl").await;
         // Earlier releases refuse this value.
         assert_eq!(redis.query::<String>(&["GET", "lockstock:format"]).await, "3");
@@ -144,10 +168,12 @@ async fn the_redis_keys_open() {
 
 #[tokio::test]
 async fn the_postgres_tables_open() {
-    let database = restored_postgres(2).await;
-    let service = Service::launch().postgres(&database.url()).start().await;
-    until_migrated(&service).await;
-    check(&service, 2, "postgres-answers.jsonl").await;
+    for format in FORMATS.into_iter().filter(|&format| format >= 2) {
+        let database = restored_postgres(format).await;
+        let service = Service::launch().postgres(&database.url()).start().await;
+        until_current(&service, format).await;
+        check(&service, format, "postgres-answers.jsonl").await;
+    }
 }
 
 async fn assert_refused(launch: Launch) {

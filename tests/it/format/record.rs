@@ -32,6 +32,15 @@ fn write_lines(name: &str, lines: &[impl ToString]) {
     std::fs::write(fixture(FORMAT, name), text).unwrap();
 }
 
+/// This is no part of `play`, since PostgreSQL refuses counts once its store's clock is ahead of the server's.
+async fn oversell(service: Service) -> Service {
+    let count = |units| format!("/stock/tin?quantity={units}&counted_at=2020-01-01T00:00:00Z");
+    service.put(count(5)).await.expect(201);
+    service.post("/stock/tin/decrement?amount=4").await.ok();
+    service.put(count(1)).await.ok().has(json!({"oversold": 3}));
+    service
+}
+
 async fn play(mut service: Service, answers: &str, end: Signal) {
     let (mut lines, mut reservation) = (Vec::new(), String::new());
     for request in history(FORMAT) {
@@ -54,7 +63,7 @@ async fn play(mut service: Service, answers: &str, end: Signal) {
 async fn embedded() {
     let folder = TempDir::new().unwrap();
     play(
-        on_folder(&folder).envs(CLOCK_AHEAD).start().await,
+        oversell(on_folder(&folder).envs(CLOCK_AHEAD).start().await).await,
         "embedded-answers.jsonl",
         Signal::SIGKILL,
     )
@@ -72,7 +81,7 @@ async fn embedded() {
 async fn redis() {
     let mut redis = Redis::start().await;
     redis.restart_with_env(&CLOCK_AHEAD).await;
-    play(Service::on(&redis).await, "redis-answers.jsonl", Signal::SIGTERM).await;
+    play(oversell(Service::on(&redis).await).await, "redis-answers.jsonl", Signal::SIGTERM).await;
     let (mut keys, mut commands) = (redis.query::<Vec<String>>(&["KEYS", "*"]).await, Vec::new());
     let mut add = |words: &[&[u8]]| {
         commands
@@ -111,7 +120,7 @@ async fn redis() {
 #[ignore = "overwrites the fixtures"]
 async fn postgres() {
     let database = Database::new().await;
-    let service = Service::launch().postgres(&database.url()).start().await;
+    let service = oversell(Service::launch().postgres(&database.url()).start().await).await;
     // The store's clock is never earlier than this column.
     let ahead = "UPDATE lockstock_shards SET clock_us = clock_us + 1e6 * 86400 * 365 * 100";
     drop(service);

@@ -81,10 +81,37 @@ const FORMAT_2: &[Request] = &[
     ["GET", "/freezes", "", "", ""],
 ];
 
+/// The requests of format 2 follow these, and leave their names alone.
+const FORMAT_3: &[Request] = &[
+    ["PUT", "/freezes/eu:", "", "", "ttl=1h&reason=audit"],
+    ["PUT", "/freezes/eu:", "", "", "ttl=2h&reason=launch"],
+    ["POST", "/locks/eu:web", "hotfix", "", "ttl=1h&override_freeze=true&owner=hotfix"],
+    ["PUT", "/stock/jar", "", "", "quantity=1"],
+    ["PUT", "/reservations/late", "", "", r#"{"items":[{"sku":"jar"}],"ttl":"1h"}"#],
+    ["PUT", "/stock/jar", "", "", "quantity=0&allow_shortfall=true"],
+    ["POST", "/reservations/late/commit", "", "", "late=true"],
+    ["PUT", "/stock/pan", "", "", "quantity=5"],
+    ["PUT", "/reservations/dented", "", "", r#"{"items":[{"sku":"pan","amount":4}]}"#],
+    ["POST", "/reservations/dented/commit", "", "", ""],
+    [
+        "POST",
+        "/reservations/dented/refund",
+        "",
+        "",
+        r#"{"refund":"dent","items":[{"sku":"pan"}],"restock":false}"#,
+    ],
+    ["GET", "/events?name=eu:web", "", "", ""],
+    ["GET", "/stock?max_available=0", "", "", ""],
+];
+
 const LEDGER: Request = ["GET", "/movements", "", "", ""];
 
 pub fn history(format: u8) -> Vec<Request> {
-    if format == 1 { FORMAT_1.into() } else { [FORMAT_2, FORMAT_1, &[LEDGER]].concat() }
+    match format {
+        1 => FORMAT_1.into(),
+        2 => [FORMAT_2, FORMAT_1, &[LEDGER]].concat(),
+        _ => [FORMAT_3, &history(2)].concat(),
+    }
 }
 
 pub async fn send(
