@@ -1,15 +1,17 @@
 # `make run` needs Rust and a C compiler; `make test` also installs Redis and PostgreSQL if they are missing.
 # `.ci/run` shows what the other checks need.
 
-.PHONY: chaos chaos-quick chaos-upgrade bench openapi screenshot debug redis postgres patroni
+.PHONY: chaos chaos-quick chaos-upgrade bench openapi screenshot debug redis postgres patroni dist dist-command dist-clients
 .PHONY: run test test-api test-postgres test-command test-deploy test-clock test-memory test-openapi test-browser test-install
-.PHONY: test-clients lint-clients clients
-.PHONY: lint lint-rust lint-lua lint-shell lint-web lint-python lint-recipes
+.PHONY: test-dist test-clients lint-clients clients
+.PHONY: lint lint-rust lint-lua lint-shell lint-web lint-python lint-recipes lint-macos
 
 node_tools := tests/browser/node_modules
 python_tools := target/tools/python
 patroni_tools := target/tools/patroni
 client_tools := target/tools/clients
+dist_tools := target/tools/dist
+with_dist_tools := PATH="$(CURDIR)/$(dist_tools)/bin:$$PATH"
 typescript_tools := clients/typescript/node_modules
 api_types := clients/typescript/src/openapi.ts
 last_release := c2b0050
@@ -23,6 +25,17 @@ export RUST_TEST_THREADS ?= 5
 # Builds and serves on the embedded store. Flags go in ARGS: make run ARGS='--redis-url redis://localhost'
 run:
 	cargo run --release --locked -- serve $(ARGS)
+
+# Writes the command for this machine as an archive and a wheel, the clients' packages and their checksums to target/dist.
+# Needs Python 3.11, jq, Node.js, Java 17 and Maven. `make dist-command` needs only the first two.
+dist:
+	rm -rf target/dist
+	$(MAKE) dist-command dist-clients
+	cd target/dist && shasum -a 256 * > SHA256SUMS
+
+dist-command dist-clients: dist-%: $(dist_tools)
+	mkdir -p target/dist
+	$(with_dist_tools) packaging/$* target/dist
 
 # Every test that needs nothing but the stores. LOCKSTOCK_TEST_REDIS names another server binary,
 # and LOCKSTOCK_TEST_POSTGRES another folder of PostgreSQL's programs.
@@ -72,6 +85,12 @@ test-clients: debug redis clients $(client_tools)
 # Installs the last commit from git and from its package archive, and tries both binaries. Needs curl.
 test-install:
 	tests/install
+
+# Installs what `make dist` writes, builds the image, and takes a lock from each. Needs curl, objdump and buildah, as root.
+# The command is a debug build, which takes a fraction of the time; PROFILE=release builds it as a release does.
+test-dist:
+	PROFILE=$(or $(PROFILE),dev) CARGO_PROFILE_DEV_OPT_LEVEL=0 $(MAKE) dist
+	tests/dist
 
 # Breaks each topology under load and checks what callers were told; then shows that the checker catches faults.
 # CHAOS=redis,redlock picks configurations, CHAOS_SECONDS the length of a round and CHAOS_SEED its schedule.
@@ -135,7 +154,13 @@ lint-clients: clients $(client_tools)
 lint-recipes:
 	rm -rf target/workflow && git init -q target/workflow && cp -R examples/github target/workflow/.github
 	cd target/workflow && actionlint
+	actionlint
 	docker-compose config --quiet
+
+# Needs Rust's standard library for this target. Zig compiles the dependencies' C code.
+lint-macos: $(dist_tools)
+	$(with_dist_tools) CARGO_PROFILE_DEV_OPT_LEVEL=0 \
+		cargo-zigbuild check --locked --target aarch64-apple-darwin --target-dir target/macos
 
 debug:
 	cargo build --locked
@@ -161,11 +186,6 @@ $(node_tools): tests/browser/package-lock.json
 	npm ci --prefix tests/browser
 	touch $@
 
-$(python_tools): tests/openapi/requirements.txt
-	python3 -m venv $@
-	$@/bin/pip install --quiet --requirement $<
-	touch $@
-
 # Under root, the tests run Patroni as another user, who cannot read a Python in root's home folder.
 $(patroni_tools): tests/chaos/requirements.txt
 	.ci/debian /usr/bin/python3:python3
@@ -174,6 +194,9 @@ $(patroni_tools): tests/chaos/requirements.txt
 	touch $@
 
 $(client_tools): clients/tests/requirements.txt
+$(dist_tools): packaging/requirements.txt
+$(python_tools): tests/openapi/requirements.txt
+$(client_tools) $(dist_tools) $(python_tools):
 	python3 -m venv $@
 	$@/bin/pip install --quiet --requirement $<
 	touch $@

@@ -1,7 +1,9 @@
-# Two Lockstock instances on a Redis that you run. Push the Dockerfile's image, put its name below, and then:
+# Two Lockstock instances on a PostgreSQL that you run, as docs/postgresql.md describes.
+# Push the Dockerfile's image, put its name below, and then:
 #
 #   lockstock keys new ops --role admin >> keys.toml
-#   kubectl create secret generic lockstock --from-file=keys.toml --from-literal=redis-url=redis://redis:6379
+#   read -rs url && printf %s "$url" > postgres-url    # postgres://lockstock:PASSWORD@postgres/lockstock
+#   kubectl create secret generic lockstock --from-file=keys.toml --from-file=postgres-url
 #   kubectl apply -f deploy/kubernetes.yaml
 #
 # After a change to the secret: kubectl rollout restart deployment/lockstock
@@ -39,9 +41,9 @@ spec:
           ports:
             - { name: http, containerPort: 5625 }
           env:
-            - name: LOCKSTOCK_REDIS_URL
+            - name: LOCKSTOCK_POSTGRES_URL
               valueFrom:
-                secretKeyRef: { name: lockstock, key: redis-url }
+                secretKeyRef: { name: lockstock, key: postgres-url }
             - { name: LOCKSTOCK_KEYS_FILE, value: /etc/lockstock/keys.toml }
             - { name: LOCKSTOCK_LOG_FORMAT, value: json }
             - { name: LOCKSTOCK_THREADS, value: "1" }
