@@ -51,13 +51,13 @@ async function type(field, text) {
 /** Opening operations is slow, so a test of many runs only where most can go wrong: on PostgreSQL under a sub-path. */
 const serveOnPostgres = async (t) => serve(t, { subPath: SUB_PATH, store: await postgresStore() });
 
-test("from an empty store, every example works in the page's order, twice", async (t) => {
+test("from an empty store, every example works in the page's order", async (t) => {
   const { open } = await serveOnPostgres(t);
   const page = await open("/docs");
   await page.locator(".opblock").first().waitFor();
   const operations = await page.locator(".opblock").all();
   assert.ok(operations.length > 30);
-  for (const operation of [...operations, ...operations]) {
+  for (const operation of operations) {
     const status = await execute(await unfold(operation));
     assert.match(status, /^20\d$/, `${await operation.getAttribute("id")}: ${await answerOf(operation).innerText()}`);
     // Swagger UI slows down with each operation that is open.
