@@ -92,8 +92,8 @@ async fn filter(stock: &Stock, fields: &MovementFields) -> Result<Filter, Proble
 #[utoipa::path(
     get, path = "/movements", tag = "Movements",
     params(MovementFields,
-        ("Last-Event-ID" = Option<String>, Header, nullable = false, pattern = "^[0-9]{1,15}$|^[0-8][0-9]{15}$",
-            description = "Where a stream resumes. It overrides `after`.")),
+        ("Last-Event-ID" = Option<String>, Header, nullable = false,
+            description = "The id of the movement after which a stream resumes. It overrides `after`. A page ignores it.")),
     responses(
         (status = 200, description = "Movements of the SKUs that the API key may see.", content(
             (MovementPage = "application/json"), (String = "text/event-stream"),
