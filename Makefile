@@ -73,7 +73,7 @@ test-openapi: debug $(python_tools)
 
 # The dashboard and Swagger UI, on the embedded store and on PostgreSQL. Needs Node.js, and chromium on PATH or in CHROMIUM.
 test-browser: debug redis postgres $(node_tools)
-	node --test --test-concurrency=1 tests/browser/*.test.js
+	node --test --test-concurrency=2 tests/browser/*.test.js
 
 # The three clients behind a fault proxy, and their READMEs. Needs Python 3.11, Node.js, Java 17 and Maven.
 # ONLY='java and stock' picks tests. Most of their time is waiting, so four run at once.
