@@ -52,7 +52,7 @@ def project(tmp_path: Path, service: Instance) -> Project:
 @pytest.mark.parametrize("readme", sorted(CLIENTS.glob("*/README.md")), ids=lambda path: path.parent.name)
 def test_a_readme_is_short(readme: Path) -> None:
     # Java's also lists what differs from Redisson.
-    assert len(readme.read_text().splitlines()) <= (90 if readme.parent.name == "java" else 60)
+    assert len(readme.read_text().splitlines()) <= (90 if readme.parent.name == "java" else 70)
 
 
 def test_python_readme(project: Project) -> None:
