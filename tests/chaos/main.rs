@@ -4,7 +4,7 @@
 //!
 //! `CHAOS` names the configurations, `CHAOS_SECONDS` sets the length of each round and `CHAOS_SEED` its schedule.
 //! `CHAOS_BUYERS` adds that many callers who sell and reserve. `CHAOS_PAUSE_MS` makes each caller rest longer
-//! between its turns, so that many rounds can share a small machine.
+//! between its turns and before a retry, so that many rounds can share a small machine.
 //! A seed repeats the faults and each caller's choices, but not how the processes interleave.
 
 mod callers;

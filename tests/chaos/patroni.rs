@@ -14,6 +14,7 @@ use futures_util::future::join_all;
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, User, geteuid};
 use tempfile::TempDir;
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tokio_postgres::NoTls;
 use yaml_rust2::{Yaml, YamlEmitter, YamlLoader};
@@ -59,6 +60,8 @@ pub struct Machine {
     folder: TempDir,
     port: Port,
     api_port: Port,
+    /// Kept between questions, since a new connection costs the server a process.
+    connection: Mutex<Option<tokio_postgres::Client>>,
 }
 
 impl Patroni {
@@ -190,6 +193,7 @@ impl Machine {
             // A watchdog would reset the machine that runs the tests.
             "watchdog": {"mode": "off"},
             "bootstrap": {
+                "initdb": ["data-checksums", {"wal-segsize": "1"}],
                 "dcs": {
                     "ttl": settings.leader_seconds,
                     "loop_wait": 1,
@@ -203,7 +207,12 @@ impl Machine {
                 "bin_dir": binaries(),
                 "pgpass": folder.path().join("pgpass"),
                 "basebackup": ["no-sync", {"checkpoint": "fast"}],
-                "parameters": {"unix_socket_directories": "", "wal_retrieve_retry_interval": "100ms"},
+                "parameters": {
+                    "unix_socket_directories": "",
+                    "wal_retrieve_retry_interval": "300ms",
+                    // The server would take longer to compile pg_rewind's query than to rewind.
+                    "jit": "off",
+                },
             },
         });
         if !settings.is_synchronous {
@@ -222,18 +231,39 @@ impl Machine {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw()).env("HOME", folder.path());
         }
         let patroni = Process::spawn(&mut command);
-        Self { patroni, command, for_clients, for_replication, for_patroni, folder, port, api_port }
+        Self {
+            patroni,
+            command,
+            for_clients,
+            for_replication,
+            for_patroni,
+            folder,
+            port,
+            api_port,
+            connection: Mutex::default(),
+        }
     }
 
     /// Asks the server directly. None if it does not answer.
     async fn holds(&self, condition: &str) -> Option<bool> {
         let ask = async {
-            let url = format!("postgres://postgres:{PASSWORD}@{}/postgres", self.port.address());
-            let (client, connection) = tokio_postgres::connect(&url, NoTls).await.ok()?;
-            tokio::spawn(connection);
-            Some(client.query_one(condition, &[]).await.ok()?.get(0))
+            let mut kept = self.connection.lock().await;
+            let client = match kept.take().filter(|client| !client.is_closed()) {
+                Some(client) => client,
+                None => self.connect().await?,
+            };
+            let answer = client.query_one(condition, &[]).await.ok()?.get(0);
+            *kept = Some(client);
+            Some(answer)
         };
         timeout(Duration::from_secs(1), ask).await.ok()?
+    }
+
+    async fn connect(&self) -> Option<tokio_postgres::Client> {
+        let url = format!("postgres://postgres:{PASSWORD}@{}/postgres", self.port.address());
+        let (client, connection) = tokio_postgres::connect(&url, NoTls).await.ok()?;
+        tokio::spawn(connection);
+        Some(client)
     }
 
     pub fn proxies(&self) -> impl Iterator<Item = &Proxy> {

@@ -238,20 +238,21 @@ impl Round<'_> {
 /// How long it takes until every instance has granted locks and made a sale. That includes any halt.
 async fn serves_again(world: &World, fault: Fault) -> Duration {
     let began = Instant::now();
-    let probes = world.instances.iter().flat_map(|instance| {
-        (0..=PROBED_LOCKS).map(move |probe| async move {
-            let request = || match probe {
-                PROBED_LOCKS => instance.post("/stock/probe/decrement"),
-                _ => instance.post(format!("/locks/probe-{probe}")).form("mode=shared&ttl=1s"),
-            };
-            // Given up early, so that a request stuck on a frozen node does not hide the recovery.
-            // The limit grows, so that a busy host can still answer within it.
-            let limit = || Duration::from_millis(500).max(began.elapsed() / 4);
-            let send = || request().timeout(limit()).try_send();
-            while !send().await.is_ok_and(|reply| reply.status < 300) {
-                sleep_ms(40).await;
-            }
-        })
+    let succeeds = async |request: &dyn Fn() -> Call| {
+        // Given up early, so that a request stuck on a frozen node does not hide the recovery.
+        // The limit grows, so that a busy host can still answer within it.
+        let limit = || Duration::from_millis(500).max(began.elapsed() / 4);
+        while !request().timeout(limit()).try_send().await.is_ok_and(|reply| reply.status < 300) {
+            sleep_ms(40).await;
+        }
+    };
+    let probes = world.instances.iter().map(async |instance| {
+        succeeds(&|| instance.post("/stock/probe/decrement")).await;
+        let locks = (0..PROBED_LOCKS).map(async |number| {
+            let path = format!("/locks/probe-{number}");
+            succeeds(&|| instance.post(&path).form("mode=shared&ttl=1s")).await;
+        });
+        join_all(locks).await;
     });
     let recovered = timeout(2 * PATIENCE, join_all(probes)).await;
     assert!(recovered.is_ok(), "the service did not recover from {fault:?}");

@@ -136,7 +136,6 @@ impl Caller {
     }
 
     pub async fn work(mut self, role: Role) -> History {
-        let pause_ms = crate::number_from("CHAOS_PAUSE_MS").unwrap_or(1);
         while !self.world.stop.is_cancelled() {
             let in_shop = match role {
                 Role::Sales | Role::Orders => Some(self.world.shop.clone().read_owned().await),
@@ -159,7 +158,7 @@ impl Caller {
             }
             drop(in_shop);
             // With no pause, callers would starve the failure detectors of the processor.
-            sleep_ms(pause_ms).await;
+            pause(1).await;
         }
         self.history
     }
@@ -227,7 +226,7 @@ impl Caller {
             Outcome::Unknown => &mut tally.unknown,
         } += 1;
         if !matches!(outcome, Outcome::Done(_) | Outcome::Refused(_)) {
-            sleep_ms(BACK_OFF_MS).await;
+            pause(BACK_OFF_MS).await;
         }
         outcome
     }
@@ -251,4 +250,8 @@ impl Caller {
             }
         }
     }
+}
+
+async fn pause(least_ms: u64) {
+    sleep_ms(least_ms.max(crate::number_from("CHAOS_PAUSE_MS").unwrap_or(0))).await;
 }
