@@ -94,7 +94,7 @@ test-dist:
 
 # Breaks each topology under load and checks what callers were told; then shows that the checker catches faults.
 # CHAOS=redis,redlock picks configurations, CHAOS_SECONDS the length of a round and CHAOS_SEED its schedule.
-# CHAOS_BUYERS adds callers.
+# CHAOS_BUYERS adds callers, and CHAOS_PAUSE_MS slows them down.
 chaos: redis patroni
 	cargo test --release --locked --test chaos -- $(chaos_flags) --skip upgrade
 
