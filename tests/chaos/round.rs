@@ -79,9 +79,14 @@ impl Round<'_> {
             }
         };
         let more = [(Role::Sales, crate::number_from("CHAOS_BUYERS").unwrap_or(0) as usize)];
-        let mut callers = JoinSet::new();
+        let (mut callers, mut after_upgrade) = (JoinSet::new(), Vec::new());
         for role in roles.iter().chain(&more).flat_map(|&(role, count)| repeat_n(role, count)) {
-            callers.spawn(new_caller().work(role));
+            let work = new_caller().work(role);
+            match role {
+                // The last release has no guarded commit, and does not remember a refused one.
+                Role::Orders => after_upgrade.push(work),
+                _ => drop(callers.spawn(work)),
+            }
         }
         let is_counted = CancellationToken::new();
         let reader = tokio::spawn(new_caller().follow_ledger(is_counted.clone()));
@@ -92,6 +97,7 @@ impl Round<'_> {
             self.upgrade(&mut system).await;
             schedule.outages.push(Span { sent: Duration::ZERO, answered: world.began.elapsed() });
         }
+        callers.extend(after_upgrade);
         // The last release has no halt to watch for.
         let operator = tokio::spawn(operator.operate(is_counted.clone()));
         self.deal_faults(&mut system, &world, &mut random, &mut schedule).await;
